@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::shell::{Reply, Shell, pretty, read_input};
 use super::view;
 use crate::contract::limits::MAX_MESSAGE_BYTES;
-use crate::contract::{Error, Fate, Outcome, Result, json};
+use crate::contract::{Digest, Error, Fate, Outcome, Result, json};
 use crate::runtime::{Call, Host};
 
 #[derive(Args)]
@@ -61,7 +61,7 @@ pub(super) async fn call(shell: &Shell, args: &CallTool) -> Result<Reply> {
         return Ok(reply(&call));
     }
     match ask(shell, &host, &call).await {
-        Ok(()) => Ok(reply(&host.approve(call.id()).await?)),
+        Ok(shown) => Ok(reply(&host.approve_call(call.record.id, shown, None, Default::default()).await?)),
         Err(_) => Ok(Reply { text: String::new(), ..reply(&call) }),
     }
 }
@@ -75,17 +75,20 @@ pub(super) struct Approve {
 }
 
 pub(super) async fn approve(shell: &Shell, host: &Host, args: &Approve) -> Result<Reply> {
-    if shell.is_interactive && !args.yes {
-        ask(shell, host, &host.details(&args.call.parse()?, 0)?.call).await?;
-    }
-    Ok(reply(&host.approve(&args.call).await?))
+    let id = args.call.parse()?;
+    let shown = match shell.is_interactive && !args.yes {
+        true => ask(shell, host, &host.details(&id, 0)?.call).await?,
+        false => None,
+    };
+    Ok(reply(&host.approve_call(id, shown, None, Default::default()).await?))
 }
 
-/// If there is nothing to approve, the host will say why.
-async fn ask(shell: &Shell, host: &Host, call: &Call) -> Result<()> {
-    let Some(approval) = host.approval(call).await? else { return Ok(()) };
+/// Gives the seal of what the person agreed to. If there is nothing to approve, the host will say why.
+async fn ask(shell: &Shell, host: &Host, call: &Call) -> Result<Option<Digest>> {
+    let Some(approval) = host.approval(call).await? else { return Ok(None) };
     shell.show(approval.text(), true);
-    shell.confirm(if approval.diff().is_some() { "Apply these changes?" } else { "Run it?" }, "--yes")
+    shell.confirm(if approval.diff().is_some() { "Apply these changes?" } else { "Run it?" }, "--yes")?;
+    Ok(Some(approval.seal))
 }
 
 pub(super) async fn reject(host: &Host, id: &str) -> Result<Reply> {

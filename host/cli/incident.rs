@@ -6,7 +6,7 @@ use serde_json::json;
 use super::shell::{Reply, Shell};
 use super::view::{self, section, table};
 use crate::contract::limits::{MAX_DIFF_BYTES, MAX_SCREEN_DIFF_BYTES};
-use crate::contract::{Fate, Outcome, Result, text};
+use crate::contract::{Fate, Outcome, Result, json, text};
 use crate::ledger::Filter;
 use crate::runtime::{BlastRadius, Host};
 
@@ -117,11 +117,7 @@ pub(super) async fn replay(host: &Host, args: &Replay) -> Result<Reply> {
         text += "It is declared read-only and tried to change something, so it is quarantined, as after any call.\n";
     }
     for (side, call) in sides.iter().filter(|_| !found.same_result) {
-        let answer = call
-            .record
-            .result
-            .as_ref()
-            .map_or(call.text(), |result| result.as_str().map_or(result.to_string(), str::to_owned));
+        let answer = call.record.result.as_ref().map_or(call.text(), json::as_text);
         text += &format!("\nResult {side} ({}):\n{}\n", call.outcome(), view::indent(&text::cut(&answer, 2000), 4));
     }
     for (side, call) in sides.iter().filter(|_| !found.same_effects) {
@@ -187,10 +183,7 @@ fn blast_radius(radius: &BlastRadius) -> String {
     text += &section("Files that it changed", files.iter().cloned());
     text += &section("Hosts that it contacted", hosts.iter().cloned());
     text += &section("Staged calls, which can no longer land", staged.iter().map(ToString::to_string));
-    text += &section(
-        "Calls that cannot be undone, since their pre-images are gone",
-        cannot_undo.iter().map(ToString::to_string),
-    );
+    text += &section("Calls that cannot be undone", cannot_undo.iter().map(ToString::to_string));
     let export = |folder: &String| format!("toolpen skills export {}", shlex::try_quote(folder).unwrap_or_default());
     text += &section("To remove its skills from where they were exported", radius.exports.iter().map(export));
     if !undo.is_empty() {

@@ -110,7 +110,7 @@ async fn run(shell: &Shell, command: Command) -> Result<Reply> {
         Command::Serve(args) => serving::serve(shell, &args).await,
         Command::Token(command) => serving::token(&shell.host_for_records().await?, command),
         Command::Explored { run } => explore::explored(&shell.host().await?, run.as_deref()),
-        Command::Connect(args) => connect::run(shell, &shell.host().await?, &args),
+        Command::Connect(args) => connect::run(&shell.host().await?, &args),
     }
 }
 

@@ -51,9 +51,7 @@ pub(super) fn list(shell: &Shell, host: &Host) -> Result<Reply> {
             (_, Some(call)) => format!("see `toolpen show {call}`"),
             _ if tool.drifted => format!("drifted: see `toolpen pin --server {}`", tool.pack),
             _ if tool.disabled => "disabled".to_owned(),
-            (Standing::Probation, _) if tool.evidence >= status.observations => {
-                "ready for `toolpen promote`".to_owned()
-            }
+            _ if tool.is_promotable => "ready for `toolpen promote`".to_owned(),
             _ if tool.class == Class::Mutating => format!("effects: {}", tool.effects),
             _ if !tool.sandboxed => "assumed read-only".to_owned(),
             _ => String::new(),

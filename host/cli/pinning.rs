@@ -151,8 +151,9 @@ fn shown(review: &Review) -> (String, Value) {
     (view::pack::review(review), view::pack::review_json(review))
 }
 
+/// `../notes` and `v1.2/notes` have the form too, but begin with a folder that exists.
 fn is_bare_reference(source: &str) -> bool {
-    source.contains(':') && source.parse::<Reference>().is_ok() && !Path::new(source).exists()
+    source.parse::<Reference>().is_ok() && source.split_once('/').is_some_and(|(host, _)| !Path::new(host).exists())
 }
 
 /// Shows the review, and pins the pack if the flags or a person accept it. The reply holds the review either way.

@@ -1,4 +1,4 @@
-//! The edge of a command: its folder, its terminal, and its exit status. All that is printed passes through here,
+//! The edge of a command: its folder, its terminal, and its exit status. Every reply is printed here,
 //! so no text from a pack or a model can steer a terminal.
 
 use std::io::{self, BufRead, IsTerminal, Write};

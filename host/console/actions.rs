@@ -109,7 +109,7 @@ fn revoke(host: &Host, subject: String, form: &Fields) -> Result<Done> {
     if form.get("confirm").is_none() {
         return Err(Error::usage("unconfirmed", "a revocation is for good: tick the box that says so"));
     }
-    let last = match host.withdraw(&subject, form.get("reason").map(str::to_owned))? {
+    let last = match host.revoke_unreported(&subject, form.get("reason").map(str::to_owned))? {
         Some(error) => format!("But {error}"),
         None => "Commit `toolpen.lock`, so that other machines stop it too.".to_owned(),
     };

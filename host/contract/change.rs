@@ -62,6 +62,8 @@ impl Entry {
             (Self::File { content: a, permissions: p }, Self::File { content: b, permissions: q }) => {
                 a.digest == b.digest && p.map(|p| p.mode) == q.map(|q| q.mode)
             }
+            // A private folder that is renamed over another must stay private.
+            (Self::Folder { permissions: Some(p) }, Self::Folder { permissions: Some(q) }) => p.mode == q.mode,
             (Self::Folder { .. }, Self::Folder { .. }) => true,
             _ => self == other,
         }

@@ -52,6 +52,10 @@ pub(crate) fn is_safe_method(method: &str) -> bool {
     matches!(method, "GET" | "HEAD")
 }
 
+pub(crate) fn has_userinfo(url: &Url) -> bool {
+    !url.username().is_empty() || url.password().is_some()
+}
+
 impl Grants {
     pub(crate) fn reaches_network(&self) -> bool {
         self.is_unconfined || !self.http.is_empty()
@@ -120,7 +124,7 @@ impl HttpRule {
         if url.as_str().contains('*') {
             return Err("wildcards are not supported: name each host, and a path covers all that lies under it".into());
         }
-        if !url.username().is_empty() || url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
+        if has_userinfo(url) || url.query().is_some() || url.fragment().is_some() {
             return Err("it may hold only a scheme, a host, a port and a path".into());
         }
         // CONNECT opens a tunnel past the rules, and TRACE echoes a secret back.

@@ -6,7 +6,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use super::limits::MAX_JSON_VALUES;
-use super::{Digest, Error, Result};
+use super::{Digest, Error, Result, text};
 
 /// The largest integer that every JSON reader holds exactly.
 pub(crate) const MAX_EXACT_INTEGER: i64 = 1 << 53;
@@ -16,6 +16,23 @@ pub(crate) fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
     check_count(bytes)?;
     serde_json::from_slice::<UniqueKeys>(bytes)?;
     serde_json::from_slice(bytes)
+}
+
+/// Reads a stored format, and gives None if it is damaged. Its `version` is judged first, so that a newer file is not.
+pub(crate) fn parse_versioned<T: de::DeserializeOwned>(bytes: &[u8], newest: u32) -> Result<Option<T>> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    match serde_json::from_slice(bytes) {
+        Ok(Versioned { version }) if version > newest => Err(text::newer_format(version.into(), newest)),
+        _ => Ok(serde_json::from_slice(bytes).ok()),
+    }
+}
+
+/// A string as it is, and anything else as JSON.
+pub(crate) fn as_text(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 /// Refuses a document with too many values before any is built, since a cap on bytes alone admits gigabytes of them.
@@ -137,6 +154,14 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_newer_format_is_named_as_newer_whatever_else_it_holds() {
+        let read = |stored: &str| parse_versioned::<std::collections::BTreeMap<String, u32>>(stored.as_bytes(), 1);
+        assert_eq!(read(r#"{"version": 2, "new": []}"#).unwrap_err().code(), "newer_format");
+        assert_eq!(read(r#"{"version": 1, "new": []}"#).unwrap(), None);
+        assert_eq!(read(r#"{"version": 1}"#).unwrap().unwrap()["version"], 1);
+    }
 
     #[test]
     fn a_repeated_key_is_refused_at_any_depth() {

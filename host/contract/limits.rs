@@ -62,7 +62,7 @@ pub(crate) const MAX_STDERR_BYTES: usize = 2 * KIB as usize;
 pub(crate) const MAX_HEADER_BYTES: usize = 64 * KIB as usize;
 /// A call's further requests wait for one of these to end.
 pub(crate) const MAX_CONNECTIONS: usize = 6;
-/// A record lists this many reads, effects, requests and denials each, and counts the rest.
+/// A record lists this many reads, effects and denials each, and counts the rest.
 pub(crate) const MAX_EVENTS_OF_A_KIND: u64 = 1000;
 /// The ledger keeps the start of a longer result or error, and says that it did.
 pub(crate) const MAX_RECORDED_BYTES: usize = 256 * KIB as usize;

@@ -80,6 +80,11 @@ checked_name!(
     Label, "lower-case letters, digits, `_` and `-`", |c| matches!(c, '_' | '-')
 );
 
+/// A pack's name holds no `_`.
+pub(crate) fn pack_of(tool: &str) -> &str {
+    tool.split_once('_').map_or(tool, |(pack, _)| pack)
+}
+
 /// The name under which a pack's function is listed.
 pub(crate) fn tool_name(pack: &PackName, function: &Label) -> Result<String> {
     let name = format!("{pack}_{}", function.replace('-', "_"));

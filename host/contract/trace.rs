@@ -6,34 +6,32 @@ use serde::{Deserialize, Serialize};
 
 use super::limits::{MAX_EVENTS_OF_A_KIND, MAX_PATH_BYTES};
 use super::text::cut;
+use super::words;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum EventKind {
-    Read,
-    List,
-    /// A GET or HEAD request.
-    Fetch,
-    Denial,
-    Create,
-    Write,
-    Truncate,
-    Remove,
-    Rename,
-    Mkdir,
-    Touch,
-    Link,
-    /// A request with any other method.
-    Request,
+words! {
+    #[derive(Hash)]
+    pub(crate) enum EventKind {
+        Read = "read",
+        List = "list",
+        /// A GET or HEAD request.
+        Fetch = "fetch",
+        Denial = "denial",
+        Create = "create",
+        Write = "write",
+        Truncate = "truncate",
+        Remove = "remove",
+        Rename = "rename",
+        Mkdir = "mkdir",
+        Touch = "touch",
+        Link = "link",
+        /// A request with any other method.
+        Request = "request",
+    }
 }
 
 impl EventKind {
     pub(crate) fn is_effect(self) -> bool {
         !matches!(self, Self::Read | Self::List | Self::Fetch | Self::Denial)
-    }
-
-    pub(crate) fn word(self) -> String {
-        format!("{self:?}").to_lowercase()
     }
 }
 

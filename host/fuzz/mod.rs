@@ -19,7 +19,7 @@ const SHOWN: usize = 5;
 pub(crate) struct Fuzzer {
     rng: TestRng,
     /// What the target's parser gives a meaning to.
-    words: Vec<&'static str>,
+    words: &'static [&'static str],
 }
 
 impl Fuzzer {
@@ -46,7 +46,7 @@ pub(crate) fn run(
     let seconds = std::env::var("TOOLPEN_FUZZ_SECONDS").ok().map(|seconds| seconds.parse().expect("whole seconds"));
     let end = seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
     let rng = TestRng::from_seed(RngAlgorithm::ChaCha, Digest::of(&seed).as_bytes());
-    let mut fuzzer = Fuzzer { rng, words: words.split('|').collect() };
+    let mut fuzzer = Fuzzer { rng, words: Vec::from_iter(words.split('|')).leak() };
     let (mut done, mut accepted, mut failed) = (0, 0, 0);
     while failed < SHOWN && end.map_or(done < rounds, |end| Instant::now() < end) {
         let input = make(&mut fuzzer);

@@ -32,8 +32,8 @@ const AWKWARD: [&str; 22] = [
 
 impl Fuzzer {
     fn word(&mut self) -> &'static str {
-        let at = self.below(self.words.len());
-        if self.below(4) == 0 { AWKWARD[self.below(AWKWARD.len())] } else { self.words[at] }
+        let words = if self.below(4) == 0 { &AWKWARD } else { self.words };
+        self.pick::<&str>(words)
     }
 
     /// Mostly one, so that most inputs get past a parser's first check.

@@ -42,8 +42,7 @@ impl<'a> Folders<'a> {
             return Ok(folder.clone());
         }
         let root = real::open_root(self.roots.get(mount).ok_or(io::ErrorKind::NotFound)?)?;
-        let mut names = path.split('/').filter(|name| !name.is_empty());
-        let folder = Rc::new(names.try_fold(root, |folder, name| folder.open_dir_nofollow(name))?);
+        let folder = Rc::new(real::descend(root, path.split('/').filter(|name| !name.is_empty()))?);
         self.open.truncate(3);
         self.open.insert(0, (mount.clone(), path.to_owned(), folder.clone()));
         Ok(folder)

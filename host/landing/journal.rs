@@ -5,12 +5,11 @@ use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::plan::Plan;
 use super::step;
-use crate::contract::{Digest, Error, IoContext, Result, files, text};
+use crate::contract::{Digest, Error, IoContext, Result, files, json};
 
 const VERSION: u32 = 1;
 
@@ -88,11 +87,8 @@ impl Journal {
         if digest != format!("{}\n", Digest::of(body)).as_bytes() {
             return Err(damaged());
         }
-        let Stored { version, .. } = serde_json::from_slice::<Stored<IgnoredAny>>(body).map_err(|_| damaged())?;
-        if version > VERSION {
-            return Err(text::newer_format(version.into(), VERSION).about(self.0.display()));
-        }
-        let Stored { phase, plan, .. } = serde_json::from_slice(body).map_err(|_| damaged())?;
+        let stored = json::parse_versioned(body, VERSION).map_err(|error| error.about(self.0.display()))?;
+        let Stored { phase, plan, .. } = stored.ok_or_else(damaged)?;
         Ok(Some((phase, plan)))
     }
 

@@ -28,7 +28,7 @@ pub(crate) use self::plan::Direction;
 use self::plan::Plan;
 use crate::contract::change::Place;
 use crate::contract::files::FileLock;
-use crate::contract::{Error, ErrorKind, Fate, Result};
+use crate::contract::{Error, ErrorKind, Fate, Result, text};
 use crate::ledger::{Bundle, CallId, Ledger};
 
 pub(crate) struct Landing {
@@ -118,7 +118,10 @@ impl Turn<'_> {
         match attempt() {
             Ok(kept) => {
                 // The changes have landed whatever happens here: the next command would finish the cleaning.
-                let _ = clean::clean(&plan, Phase::Applying, &mut folders).and_then(|_| journal.remove());
+                if let Ok(notes) = clean::clean(&plan, Phase::Applying, &mut folders) {
+                    notes.iter().for_each(|note| tracing::warn!("{}", text::one_line(note)));
+                    let _ = journal.remove();
+                }
                 Ok(kept)
             }
             Err(error) => {

@@ -28,8 +28,11 @@ pub(super) fn reverse(plan: &Plan, folders: &mut Folders) -> Result<Vec<String>>
 
 /// A note on each folder with hidden files that is gone. A whole mount may be a disk that comes back: that is an error.
 fn missing_folders(plan: &Plan, folders: &mut Folders) -> Result<Vec<String>> {
-    let anchors: BTreeSet<_> =
-        plan.steps.iter().map(|step| (&step.place.mount, &step.place.path[..step.anchor])).collect();
+    let anchors: BTreeSet<_> = plan
+        .steps
+        .iter()
+        .map(|step| (&step.place.mount, step.place.path.get(..step.anchor).unwrap_or_default()))
+        .collect();
     let mut notes = Vec::new();
     for (mount, path) in anchors {
         folders.open(mount, "").cannot("open the folder behind", format!("/{mount}"))?;

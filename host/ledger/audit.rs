@@ -1,12 +1,11 @@
-//! Checking every chain against its records, and writing the records out.
+//! Checking every chain against its records.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use super::chain::{self, Entry, Kind, Stored, Tip};
+use super::chain::{self, Entry, Kind, Tip, each_entry, last_link};
 use super::{Ledger, Store};
 use crate::contract::limits::MAX_AUDIT_FINDINGS;
 use crate::contract::{Digest, Result, Time, text};
@@ -86,17 +85,6 @@ impl Ledger {
         check(store, saved, &mut audit)?;
         saved.iter().try_for_each(|head| compare(store, head, "the saved head", &mut audit)).map(|()| audit)
     }
-
-    /// Visits each record as JSON, a writer at a time, in the order in which they were last written.
-    pub(crate) fn export(&self, mut visit: impl FnMut(Value) -> Result<()>) -> Result<()> {
-        let store = self.widest();
-        for writer in chain::writers(store)? {
-            each_entry(store, &writer, |entry| {
-                entry.current().map_or(Ok(()), |record| visit(exported(&writer, entry, record)))
-            })?;
-        }
-        Ok(())
-    }
 }
 
 fn check(store: &dyn Store, saved: &[Head], audit: &mut Audit) -> Result<()> {
@@ -158,24 +146,9 @@ fn compare(store: &dyn Store, head: &Head, source: &str, audit: &mut Audit) -> R
     Ok(())
 }
 
-fn last_link(store: &dyn Store, writer: &str) -> Result<Option<i64>> {
-    Ok(store.column::<Option<i64>>("SELECT max(n) FROM links WHERE writer = ?", &[&writer])?.pop().flatten())
-}
-
 /// What is no digest stands as one that no link has, so that the audit goes on and names its link.
 fn parsed(hash: &str) -> Digest {
     hash.parse().unwrap_or(Digest::of(""))
-}
-
-/// Up to the head as it is now, since the writer may go on.
-fn each_entry(store: &dyn Store, writer: &str, mut visit: impl FnMut(&Entry) -> Result<()>) -> Result<()> {
-    let (last, mut done) = (last_link(store, writer)?, i64::MIN);
-    while Some(done) < last {
-        let entries = chain::entries(store, writer, done)?;
-        done = entries.last().map_or(i64::MAX, |entry| entry.link.n);
-        entries.iter().try_for_each(&mut visit)?;
-    }
-    Ok(())
 }
 
 impl Walk<'_> {
@@ -268,7 +241,8 @@ impl Walk<'_> {
 
     fn find(&mut self, code: &'static str, record: String, what: &str) {
         if self.audit.findings.len() == MAX_AUDIT_FINDINGS {
-            return self.audit.unlisted += 1;
+            self.audit.unlisted += 1;
+            return;
         }
         let text = format!("{record} of the writer {}, in {}, {what}", self.writer, self.store.name());
         self.audit.findings.push(Finding { code, writer: self.writer.to_owned(), record, text });
@@ -283,25 +257,4 @@ fn name(kind: &str, seq: i64, nonce: Option<&str>) -> String {
 
 fn links(first: i64, last: i64) -> String {
     format!("links {first} to {last}")
-}
-
-/// Times are written out, and what is stored as JSON is JSON.
-fn exported(writer: &str, Entry { link, .. }: &Entry, record: &Stored) -> Value {
-    let mut json = json!({"kind": link.kind, "writer": writer, "seq": link.seq, "link": link.n, "hash": link.hash});
-    if let Some(nonce) = record.text("nonce") {
-        json["id"] = format!("{}-{nonce}", link.seq).into();
-    }
-    for (column, value) in record.to_json() {
-        json[&column] = match (column.as_str(), &value) {
-            ("nonce", _) => continue,
-            ("at" | "started", Value::Number(time)) => json!(time.as_i64().map(Time)),
-            ("hashed", _) => (value != 0).into(),
-            (
-                "arguments" | "result" | "trace" | "marks" | "detail" | "packs" | "listing" | "shown" | "denial",
-                Value::String(text),
-            ) => serde_json::from_str(text).unwrap_or(value),
-            _ => value,
-        };
-    }
-    json
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CallId, Ledger};
 use crate::contract::change::{Blob, ChangeSet};
-use crate::contract::{Digest, Error, Hasher, IoContext, Result, text};
+use crate::contract::{Digest, Error, Hasher, IoContext, Result, json};
 
 const VERSION: u32 = 1;
 const CHUNK: u64 = 256 << 10;
@@ -65,12 +65,8 @@ impl Ledger {
         let bytes = file.metadata().cannot("read", &path)?.len();
         let index =
             read_index(&file, bytes).filter(|index| Digest::of(index) == digest).ok_or_else(|| damaged(&path))?;
-        let Index { version, .. } =
-            serde_json::from_slice::<Index<serde::de::IgnoredAny>>(&index).map_err(|_| damaged(&path))?;
-        if version > VERSION {
-            return Err(text::newer_format(version.into(), VERSION).about(path.display()));
-        }
-        let Index { set, .. } = serde_json::from_slice(&index).map_err(|_| damaged(&path))?;
+        let index = json::parse_versioned(&index, VERSION).map_err(|error| error.about(path.display()))?;
+        let Index { set, .. } = index.ok_or_else(|| damaged(&path))?;
         Ok(Some(Bundle { file, path, set, digest, bytes }))
     }
 

@@ -297,6 +297,21 @@ pub(super) fn entries(store: &dyn Store, writer: &str, n: i64) -> Result<Vec<Ent
     Ok(links.into_iter().map(entry).collect())
 }
 
+pub(super) fn last_link(store: &dyn Store, writer: &str) -> Result<Option<i64>> {
+    Ok(store.column::<Option<i64>>("SELECT max(n) FROM links WHERE writer = ?", &[&writer])?.pop().flatten())
+}
+
+/// Up to the head as it is now, since the writer may go on.
+pub(super) fn each_entry(store: &dyn Store, writer: &str, mut visit: impl FnMut(&Entry) -> Result<()>) -> Result<()> {
+    let (last, mut done) = (last_link(store, writer)?, i64::MIN);
+    while Some(done) < last {
+        let batch = entries(store, writer, done)?;
+        done = batch.last().map_or(i64::MAX, |entry| entry.link.n);
+        batch.iter().try_for_each(&mut visit)?;
+    }
+    Ok(())
+}
+
 impl Entry {
     /// Its record, unless a later link has written that again.
     pub(super) fn current(&self) -> Option<&Stored> {

@@ -149,6 +149,10 @@ impl Ledger {
         })
     }
 
+    pub(crate) fn is_withdrawn(&self, token: Digest) -> Result<bool> {
+        self.book.read_as_is(|ledger| ledger.any("SELECT 1 FROM withdrawn_tokens WHERE sha256 = ?", [token]))
+    }
+
     pub(crate) fn withdrawn_tokens(&self) -> Result<HashSet<Digest>> {
         let all =
             self.book.read_as_is(|ledger| ledger.all("SELECT sha256 FROM withdrawn_tokens", [], |row| row.get(0)));

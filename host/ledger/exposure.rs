@@ -32,11 +32,10 @@ pub(crate) struct Run {
 impl Ledger {
     /// `packs` are digests, each with its publisher.
     pub(crate) fn keep_toolset(&self, digest: Digest, tools: &[&Value], packs: &[(Digest, String)]) -> Result<()> {
-        let is_kept = |ledger: &Open| ledger.any("SELECT 1 FROM toolsets WHERE digest = ?", [digest]);
-        if self.book.read(is_kept)? {
+        if self.is_own_toolset(digest)? {
             return Ok(());
         }
-        self.book.write(Survives::Kill, |ledger| match is_kept(ledger)? {
+        self.book.write(Survives::Kill, |ledger| match is_kept(ledger, digest)? {
             true => Ok(()),
             false => ledger.add(Kind::Toolset, params![digest, Json(packs), Json(tools)]).map(drop),
         })
@@ -61,14 +60,12 @@ impl Ledger {
     pub(crate) fn toolsets(&self, prefix: &str) -> Result<Vec<PastToolset>> {
         let sql = "SELECT digest, (SELECT listing FROM toolsets WHERE digest = found.digest LIMIT 1)
                    FROM (SELECT DISTINCT digest FROM toolsets WHERE substr(digest, 1, length(?1)) = ?1 LIMIT 2) AS found";
-        let find = |store: &dyn Store| {
-            store.all(sql, &[&prefix], |row| Ok(PastToolset { digest: row.at(0)?, tools: row.at::<Json<_>>(1)?.0 }))
-        };
-        if self.check_reachable().is_ok() { find(self.widest()) } else { find(self.own()) }
+        self.reachable()
+            .all(sql, &[&prefix], |row| Ok(PastToolset { digest: row.at(0)?, tools: row.at::<Json<_>>(1)?.0 }))
     }
 
     pub(crate) fn is_own_toolset(&self, digest: Digest) -> Result<bool> {
-        self.book.read(|ledger| ledger.any("SELECT 1 FROM toolsets WHERE digest = ?", [digest]))
+        self.book.read(|ledger| is_kept(ledger, digest))
     }
 
     /// The last listing of tools that a run was given up to a time.
@@ -103,7 +100,14 @@ impl Ledger {
 
     /// The digest of every pack that was ever in a toolset.
     pub(crate) fn known_digests(&self) -> Result<Vec<Digest>> {
-        let store = if self.check_reachable().is_ok() { self.widest() } else { self.own() };
-        store.column("SELECT DISTINCT digest FROM toolset_packs", &[])
+        self.reachable().column("SELECT DISTINCT digest FROM toolset_packs", &[])
     }
+
+    fn reachable(&self) -> &dyn Store {
+        if self.check_reachable().is_ok() { self.widest() } else { self.own() }
+    }
+}
+
+fn is_kept(ledger: &Open, toolset: Digest) -> rusqlite::Result<bool> {
+    ledger.any("SELECT 1 FROM toolsets WHERE digest = ?", [toolset])
 }

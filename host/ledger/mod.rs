@@ -13,6 +13,7 @@ mod chain;
 mod columns;
 mod decisions;
 mod denials;
+mod export;
 mod exposure;
 mod fleet;
 mod following;

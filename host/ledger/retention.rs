@@ -113,11 +113,12 @@ impl Ledger {
     }
 
     /// Deletes this host's records of older calls, but for those that a standing, an approval or an undo still rests on.
-    /// It goes in steps, so that calls go on meanwhile.
-    pub(crate) fn prune_records(&self, before: Time) -> Result<u64> {
+    /// A held call waits for as long as a staged one. It goes in steps, so that calls go on meanwhile.
+    pub(crate) fn prune_records(&self, before: Time, retention: Retention) -> Result<u64> {
+        let cutoffs = [before, Time::now().before(retention.age)];
         let calls = format!(
             "INSERT INTO doomed SELECT 'call', seq, link FROM calls WHERE started < ? AND seq < (SELECT max(seq) FROM calls)
-               AND outcome != 'violation' AND micros IS NOT NULL
+               AND outcome != 'violation' AND micros IS NOT NULL AND (fate IS NOT 'held' OR started < ?)
                AND seq NOT IN (SELECT call FROM bundles) AND seq NOT IN (SELECT call FROM evidence) ORDER BY seq LIMIT {PRUNED_AT_ONCE}"
         );
         let requests = "INSERT INTO doomed SELECT 'request', seq, link FROM requests
@@ -127,7 +128,7 @@ impl Ledger {
         let runs = "DELETE FROM runs WHERE since < ? AND NOT EXISTS (SELECT 1 FROM calls WHERE run = runs.run)
                       AND NOT EXISTS (SELECT 1 FROM listings WHERE run = runs.run)";
         let step = |ledger: &Open| {
-            remove(ledger, || ledger.run(&calls, [before]).and_then(|found| ledger.run(requests, []).map(|_| found)))
+            remove(ledger, || ledger.run(&calls, cutoffs).and_then(|found| ledger.run(requests, []).map(|_| found)))
         };
         let mut deleted = 0;
         while let found @ 1.. = self.book.write(Survives::Kill, step)? {

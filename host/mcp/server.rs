@@ -5,11 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, GetSkillRequestParams, GetSkillResult, Implementation,
-    InitializeRequestParams, InitializeResult, InputRequiredResult, ListResourcesResult, ListSkillsResult,
-    ListToolsResult, LoggingLevel, PaginatedRequestParams, ProtocolVersion, ReadResourceDirectoryRequestParams,
-    ReadResourceDirectoryResult, ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, Resource,
-    ServerCapabilities, ServerConfig, SetLevelRequestParams, SubscriptionFilter,
+    CallToolRequestParams, CallToolResponse, CallToolResult, DiscoverResult, GetSkillRequestParams, GetSkillResult,
+    Implementation, InitializeRequestParams, InitializeResult, InputRequiredResult, ListResourcesResult,
+    ListSkillsResult, ListToolsResult, LoggingLevel, PaginatedRequestParams, ProtocolVersion,
+    ReadResourceDirectoryRequestParams, ReadResourceDirectoryResult, ReadResourceRequestParams, ReadResourceResponse,
+    ReadResourceResult, Resource, ServerCapabilities, ServerConfig, SetLevelRequestParams, SubscriptionFilter,
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -21,7 +21,7 @@ use super::approval::{self, Questions, Way};
 use super::notices;
 use super::stop::Stop;
 use super::watch::{Changed, Changes};
-use crate::contract::{self, Error, Listener, content, text};
+use crate::contract::{Error, Listener, content, text};
 use crate::policy::tokens::Holder;
 use crate::runtime::{Approval, Call, Host, Skill};
 
@@ -41,8 +41,8 @@ pub(super) struct Server {
     client: Arc<Client>,
     /// Each session of a token's holder is a run of its own.
     session: OnceLock<Host>,
-    instructions: String,
     log_level: Mutex<LoggingLevel>,
+    ended: CancellationToken,
 }
 
 enum Ended {
@@ -53,9 +53,13 @@ enum Ended {
 }
 
 impl Server {
-    pub(super) fn new(client: Arc<Client>) -> contract::Result<Self> {
-        let (instructions, log_level) = (client.host.instructions()?, notices::DEFAULT_LEVEL.into());
-        Ok(Self { client, session: OnceLock::new(), instructions, log_level })
+    pub(super) fn new(client: Arc<Client>) -> Self {
+        Self { client, session: OnceLock::new(), log_level: notices::DEFAULT_LEVEL.into(), ended: Default::default() }
+    }
+
+    /// They look at every pack, so they are no part of `get_info`, which the SDK calls for each stateless request.
+    fn instructions(&self) -> Result<String, ErrorData> {
+        self.client.host.instructions().map_err(unavailable)
     }
 
     /// The newest revision has no handshake, and names the client on each request.
@@ -127,6 +131,12 @@ impl Server {
     }
 }
 
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.ended.cancel();
+    }
+}
+
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let capabilities = ServerCapabilities::builder()
@@ -138,7 +148,7 @@ impl ServerHandler for Server {
             .enable_logging()
             .build();
         let server = Implementation::new("toolpen", env!("CARGO_PKG_VERSION"));
-        ServerConfig::new(capabilities).with_server_info(server).with_instructions(&self.instructions)
+        ServerConfig::new(capabilities).with_server_info(server)
     }
 
     async fn initialize(
@@ -150,7 +160,12 @@ impl ServerHandler for Server {
             let _ = self.session.set(self.client.host.run_for(holder).map_err(unavailable)?);
         }
         context.peer.set_peer_info(request.clone());
-        self.negotiate_initialize(&request)
+        Ok(self.negotiate_initialize(&request)?.with_instructions(self.instructions()?))
+    }
+
+    async fn discover(&self, _: RequestContext<RoleServer>) -> Result<DiscoverResult, ErrorData> {
+        let info = self.get_info().with_instructions(self.instructions()?);
+        Ok(DiscoverResult::from_server_info(self.supported_protocol_versions().into_owned(), info))
     }
 
     async fn list_tools(
@@ -261,7 +276,7 @@ impl ServerHandler for Server {
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
         let mut changes = self.client.changes.after_now(&self.client.host);
-        tokio::spawn(async move {
+        tokio::spawn(self.ended.clone().run_until_cancelled_owned(async move {
             while let Some(changed) = changes.next().await {
                 match changed {
                     Changed::Tools => context.peer.notify_tool_list_changed().await.ok()?,
@@ -269,7 +284,7 @@ impl ServerHandler for Server {
                 }
             }
             Some(())
-        });
+        }));
     }
 
     fn accepted_subscription_filter(&self, _: &SubscriptionFilter) -> Option<SubscriptionFilter> {
@@ -335,4 +350,30 @@ pub(super) fn unavailable(error: Error) -> ErrorData {
         format!("{message}. An operator can read the server's log, or run `toolpen verify`"),
         None,
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use rmcp::ServiceExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_session_that_has_ended_leaves_no_task_behind() {
+        let folder = tempfile::tempdir().unwrap();
+        let host = Host::options().create(true).state(folder.path().join("state")).open(folder.path()).await.unwrap();
+        let (changes, stop) = (crate::mcp::watch::start(host.clone()).unwrap(), Stop::default());
+        let client =
+            Arc::new(Client { host, holder: None, may_approve: false, changes, stop, questions: Default::default() });
+        let (near, far) = tokio::io::duplex(1 << 16);
+        let (server, peer) = tokio::join!(Server::new(client).serve(near), ().serve(far));
+        let peer = peer.unwrap();
+        peer.list_all_tools().await.unwrap();
+        peer.cancel().await.unwrap();
+        server.unwrap().waiting().await.unwrap();
+        for _ in 0..100 {
+            tokio::task::yield_now().await;
+        }
+        assert_eq!(tokio::runtime::Handle::current().metrics().num_alive_tasks(), 0);
+    }
 }

@@ -31,7 +31,7 @@ pub(crate) async fn serve(host: Host, may_approve: bool) -> Result<()> {
         stop: stop.clone(),
         questions: Default::default(),
     };
-    let server = Server::new(Arc::new(client))?;
+    let server = Server::new(Arc::new(client));
     std::thread::spawn(move || host.warm());
 
     let (stdin, stdout) = rmcp::transport::io::stdio_pipes();

@@ -13,7 +13,7 @@ use super::world::{Comments, Export, World};
 use super::{Manifest, SigningKey, ToolManifest, TrustRoot, VerifiedPack, envelope, schema, section, skills};
 use crate::contract::limits::MAX_PACK_BYTES;
 use crate::contract::{
-    self, Annotations, Command, Contract, Digest, Error, Label, PackName, Result, Skill, files, json, text,
+    self, Annotations, Command, Contract, Digest, Error, Label, PackName, Result, Skill, files, json, text, toml_file,
 };
 
 /// A pack that lacks only its signature.
@@ -53,7 +53,7 @@ impl Draft {
     }
 
     pub(super) fn from_parts(recipe: &str, wit: &str, code: &[u8]) -> Result<Self> {
-        Self::new(text::parse_toml(recipe)?, code.to_vec(), &read_world(code)?, &Comments::parse(wit)?)
+        Self::new(toml_file::parse(recipe)?, code.to_vec(), &read_world(code)?, &Comments::parse(wit)?)
     }
 
     fn new(recipe: Recipe, code: Vec<u8>, world: &World, comments: &Comments) -> Result<Self> {

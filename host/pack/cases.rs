@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::Manifest;
 use crate::contract::limits::{MAX_TEXT_FILE_BYTES, Overrides};
-use crate::contract::{Error, Event, EventKind, Failure, Label, Outcome, Result, Trace, files, text};
+use crate::contract::{Error, Event, EventKind, Failure, Label, Outcome, Result, Trace, files, text, toml_file};
 
 pub(crate) const FILE_NAME: &str = "tests.toml";
 /// How much of a result or a file a complaint quotes.
@@ -63,7 +63,7 @@ impl Cases {
             Err(error) if error.code() == "not_found" => String::new(),
             source => source?,
         };
-        let mut cases: Self = text::parse_toml(&source).map_err(|error| error.about(path.display()))?;
+        let mut cases: Self = toml_file::parse(&source).map_err(|error| error.about(path.display()))?;
         let bad = |problem: String| Error::usage("bad_file", problem).about(path.display());
         cases.limits.clone().try_into::<Overrides>().map_err(|error| bad(format!("[limits]: {}", error.message())))?;
         for (index, case) in cases.all.iter_mut().enumerate() {
@@ -173,7 +173,7 @@ impl Case {
 fn effect(event: &Event) -> String {
     match event.kind {
         EventKind::Rename => format!("rename {} to {}", event.path, event.detail),
-        kind => format!("{} {}", kind.word(), event.path),
+        kind => format!("{kind} {}", event.path),
     }
 }
 

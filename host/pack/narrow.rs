@@ -123,7 +123,9 @@ impl Narrowing {
             (false, false) => {
                 let optional = schema::types(schema).contains(&"null");
                 schema["type"] = if optional { json!(["integer", "null"]) } else { json!("integer") };
-                schema.as_object_mut().map(|keywords| keywords.shift_remove("pattern"));
+                if let Value::Object(keywords) = schema {
+                    keywords.shift_remove("pattern");
+                }
             }
         }
     }

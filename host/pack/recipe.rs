@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::narrow::Narrowing;
 use super::toolchain::Build;
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
-use crate::contract::{Access, Class, Command, Grants, HttpRule, Label, PackName, Result, files, text};
+use crate::contract::{Access, Class, Command, Grants, HttpRule, Label, PackName, Result, files, toml_file};
 
 pub(crate) const FILE_NAME: &str = "pack.toml";
 
@@ -56,7 +56,7 @@ pub(crate) fn path(given: &Path) -> PathBuf {
 
 impl Recipe {
     pub(super) fn read(path: &Path) -> Result<Self> {
-        text::parse_toml(&files::read_text(path, MAX_TEXT_FILE_BYTES)?).map_err(|error| error.about(path.display()))
+        toml_file::parse(&files::read_text(path, MAX_TEXT_FILE_BYTES)?).map_err(|error| error.about(path.display()))
     }
 }
 

@@ -1,13 +1,14 @@
 //! The custom section that ends a pack: appending it, and finding it again.
 
+use wasm_encoder::{Component, CustomSection, Encode, Module, Section};
 use wasmparser::BinaryReader;
 
 use super::verify::Refusal;
 
 const NAME: &str = "toolpen";
 /// The magic number, version and layer that begin every component.
-pub(super) const COMPONENT_HEADER: &[u8] = b"\0asm\x0d\0\x01\0";
-pub(super) const MODULE_HEADER: &[u8] = b"\0asm\x01\0\0\0";
+pub(super) const COMPONENT_HEADER: &[u8] = &Component::HEADER;
+pub(super) const MODULE_HEADER: &[u8] = &Module::HEADER;
 const CUSTOM_SECTION: u8 = 0;
 
 pub(super) struct Parts<'a> {
@@ -17,7 +18,9 @@ pub(super) struct Parts<'a> {
 }
 
 pub(super) fn append(code: &[u8], envelope: &[u8]) -> Vec<u8> {
-    [code, &[CUSTOM_SECTION], &sized(&[&sized(NAME.as_bytes()), envelope].concat())].concat()
+    let mut pack = code.to_vec();
+    CustomSection { name: NAME.into(), data: envelope.into() }.append_to(&mut pack);
+    pack
 }
 
 /// Splits a pack at its section. It reads section headers alone, so no unverified code meets a parser.
@@ -45,12 +48,7 @@ pub(super) fn next<'a>(reader: &mut BinaryReader<'a>) -> Option<(u8, BinaryReade
 
 /// The content, after its length in LEB128.
 pub(super) fn sized(content: &[u8]) -> Vec<u8> {
-    let (mut value, mut bytes) = (content.len(), Vec::new());
-    while value >= 0x80 {
-        bytes.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    bytes.push(value as u8);
-    bytes.extend(content);
+    let mut bytes = Vec::new();
+    content.encode(&mut bytes);
     bytes
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Folder;
 use crate::contract::files::{self, Readers};
 use crate::contract::limits::{MAX_EARLIER_PINS, MAX_TEXT_FILE_BYTES};
-use crate::contract::{Digest, Error, Identity, PackName, Result, Time, text};
+use crate::contract::{Digest, Error, Identity, PackName, Result, Time, text, toml_file};
 use crate::ledger::{CallId, Revocation, UNSIGNED};
 use crate::pack::{PublicKey, VerifiedPack};
 use crate::review::filter::Severity;
@@ -132,7 +132,7 @@ impl Lock {
                 "it holds a merge conflict: keep one pin of each pack, and every revocation",
             ));
         }
-        let lock: Self = text::parse_versioned_toml(source, VERSION)?;
+        let lock: Self = toml_file::parse_versioned(source, VERSION)?;
         if lock.end.is_none() {
             return bad("it is cut short, since its last table, [end], is missing".into());
         }

@@ -22,10 +22,7 @@ pub(crate) use settings_file::{Bindings, ServerBindings, bind, write_throwaway_s
 
 /// The name that goes on a decision.
 pub(crate) fn operator() -> String {
-    let named =
+    let mut named =
         ["TOOLPEN_OPERATOR", "SUDO_USER", "USER", "LOGNAME"].into_iter().filter_map(|name| std::env::var(name).ok());
-    named
-        .into_iter()
-        .find(|name| !name.is_empty())
-        .unwrap_or_else(|| format!("user {}", rustix::process::getuid().as_raw()))
+    named.find(|name| !name.is_empty()).unwrap_or_else(|| format!("user {}", rustix::process::getuid().as_raw()))
 }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::Folder;
 use crate::contract::files::{self, Readers};
 use crate::contract::limits::MAX_KEY_FILE_BYTES;
-use crate::contract::{Error, IoContext, Label, Result, text};
+use crate::contract::{Error, IoContext, Label, Result, toml_file};
 use crate::pack::{PublicKey, TrustRoot};
 
 const VERSION: u32 = 1;
@@ -45,7 +45,7 @@ pub(crate) fn paths(folder: &Folder) -> Result<Vec<PathBuf>> {
 pub(crate) fn read(path: &Path) -> Result<TrustRoot> {
     let source = files::read_text(path, MAX_KEY_FILE_BYTES)?;
     let parse = || {
-        let Stored { key, packs, .. } = text::parse_versioned_toml(&source, VERSION)?;
+        let Stored { key, packs, .. } = toml_file::parse_versioned(&source, VERSION)?;
         Ok(TrustRoot {
             name: path.file_stem().unwrap_or_default().to_string_lossy().parse()?,
             key,

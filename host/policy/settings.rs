@@ -12,7 +12,7 @@ use super::{Folder, ServerSettings};
 use crate::contract::limits::{MAX_TEXT_FILE_BYTES, Overrides};
 use crate::contract::{
     Descriptions, EffectsMode, Error, Label, Limits, MonitorMode, PackName, Result, STATE_MOUNT, files, snake_case,
-    text,
+    toml_file,
 };
 use crate::ledger::{Keep, Retention, Url};
 use crate::sandbox::{AllowedAddresses, Protection};
@@ -76,6 +76,9 @@ pub(crate) struct Settings {
     pub(crate) packs: BTreeMap<PackName, PackSettings>,
     #[serde(default)]
     pub(crate) servers: BTreeMap<PackName, ServerSettings>,
+    /// The operator's narrowing is unknown, so no pack may load.
+    #[serde(skip)]
+    pub(crate) is_blank: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -117,7 +120,7 @@ fn default_observations() -> NonZeroU32 {
 impl Settings {
     /// What stands in for a file that cannot be read, where a command can do without it.
     pub(crate) fn blank() -> Result<Self> {
-        Self::parse(&format!("version = {VERSION}"))
+        Ok(Self { is_blank: true, ..Self::parse(&format!("version = {VERSION}"))? })
     }
 
     pub(crate) fn read(folder: &Folder) -> Result<Self> {
@@ -126,7 +129,7 @@ impl Settings {
     }
 
     pub(super) fn parse(source: &str) -> Result<Self> {
-        let mut settings: Self = text::parse_versioned_toml(source, VERSION)?;
+        let mut settings: Self = toml_file::parse_versioned(source, VERSION)?;
         if (settings.ledger.keep, settings.monitor) == (Keep::Hashes, MonitorMode::Hold) {
             let message = "the monitor reads results from the ledger, so under `keep = \"hashes\"` it would miss what it is \
                            to hold: change `keep`, or `monitor`";

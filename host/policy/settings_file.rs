@@ -8,7 +8,7 @@ use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 use super::{Folder, Given, ServerSettings, Settings, secrets};
 use crate::contract::files::{self, Readers};
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
-use crate::contract::{EffectsMode, Error, Label, MonitorMode, PackName, Result, text};
+use crate::contract::{EffectsMode, Error, Label, MonitorMode, PackName, Result, toml_file};
 use crate::sandbox::Secret;
 
 pub(super) const TEMPLATE: &str = "\
@@ -76,7 +76,7 @@ pub(crate) fn bind(folder: &Folder, pack: &PackName, bindings: &Bindings) -> Res
 pub(crate) fn write_throwaway_settings(folder: &Folder, operator: Option<&Folder>) -> Result<()> {
     let Some(operator) = operator else { return Ok(()) };
     let mut settings: toml::Table =
-        text::parse_toml(&files::read_text(&operator.settings_file(), MAX_TEXT_FILE_BYTES)?)?;
+        toml_file::parse(&files::read_text(&operator.settings_file(), MAX_TEXT_FILE_BYTES)?)?;
     settings.retain(|key, value| match key {
         "version" | "descriptions" | "limits" | "protect" => true,
         "ledger" => value.as_table_mut().map(|ledger| ledger.retain(|key, _| key == "keep")).is_some(),

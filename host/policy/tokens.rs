@@ -9,7 +9,7 @@ use zeroize::Zeroizing;
 
 use crate::contract::files::{self, Readers};
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
-use crate::contract::{Digest, Error, IoContext, Label, Result, Time, random_bytes, text};
+use crate::contract::{Digest, Error, IoContext, Label, Result, Time, pack_of, random_bytes, toml_file};
 
 const VERSION: u32 = 1;
 /// So that a secret scanner can tell one.
@@ -56,7 +56,7 @@ impl Tokens {
     pub(crate) fn read(path: &Path) -> Result<Self> {
         match files::read_text(path, MAX_TEXT_FILE_BYTES) {
             Err(error) if error.code() == "not_found" => Ok(Self { version: VERSION, all: Vec::new() }),
-            source => text::parse_versioned_toml(&source?, VERSION).map_err(|error| error.about(path.display())),
+            source => toml_file::parse_versioned(&source?, VERSION).map_err(|error| error.about(path.display())),
         }
     }
 
@@ -122,6 +122,6 @@ impl Scope {
     }
 
     pub(crate) fn has_tool(&self, tool: &str) -> bool {
-        self.has_pack(tool.split('_').next().unwrap_or_default()) || self.tools.is_match(tool)
+        self.has_pack(pack_of(tool)) || self.tools.is_match(tool)
     }
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Folder, Pin};
 use crate::contract::files::{self, Readers};
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
-use crate::contract::{Digest, Error, PackName, Result, Time, text};
+use crate::contract::{Digest, Error, PackName, Result, Time, toml_file};
 use crate::pack;
 use crate::review::diff::Risk;
 
@@ -38,7 +38,7 @@ impl Held {
         let path = path(folder, &current.name, "toml");
         let held: Self = match files::read_text(&path, MAX_TEXT_FILE_BYTES) {
             Err(error) if error.code() == "not_found" => return Ok(None),
-            source => text::parse_versioned_toml(&source?, VERSION)
+            source => toml_file::parse_versioned(&source?, VERSION)
                 .map_err(|error| error.about(path.display()).and("Remove that file"))?,
         };
         Ok((held.replaces == current.digest && held.pin.name == current.name).then_some(held))

@@ -11,7 +11,7 @@ use super::{Call, Host};
 use crate::contract::limits::MAX_DIFF_BYTES;
 use crate::contract::{Digest, Failure, Fate, Listener, Result, text};
 use crate::ledger::Whose;
-use crate::review::patch;
+use crate::review::{grants, patch};
 
 pub(super) type Approver = Arc<dyn Fn(Approval) -> Pin<Box<dyn Future<Output = bool> + Send>> + Send + Sync>;
 
@@ -21,7 +21,7 @@ pub struct Approval {
     pub(crate) call: Call,
     diff: Option<String>,
     text: String,
-    seal: Digest,
+    pub(crate) seal: Digest,
 }
 
 impl Approval {
@@ -98,8 +98,9 @@ impl Host {
                     format!("Apply the changes that {tool} made (call {id})?{warning}\n\n{diff}")
                 }
                 (Some(Fate::Held), _) => {
-                    let grants = host.status()?.tools.into_iter().filter(|status| status.name == *tool);
-                    let grants = grants.flat_map(|status| status.grants).collect::<Vec<_>>().join("; ");
+                    let pinned = host.core.toolset()?.tool(tool).cloned();
+                    let grants =
+                        pinned.map(|tool| grants::phrases(&tool.manifest().grants).join("; ")).unwrap_or_default();
                     let marks = record
                         .marks
                         .iter()

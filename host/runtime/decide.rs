@@ -8,7 +8,7 @@ use super::call::{Order, Version};
 use super::core::{changed_since_shown, decision};
 use super::fleet::unshared;
 use super::{Call, Host, recheck};
-use crate::contract::{Digest, Error, Fate, Listener, Purpose, Result, Time, is_safe_method};
+use crate::contract::{Digest, Error, Fate, Listener, Purpose, Result, Time, is_safe_method, pack_of};
 use crate::landing::Direction;
 use crate::ledger::{Bundle, CallId, Decision, Record, Request};
 
@@ -172,7 +172,7 @@ impl Host {
     fn decide(&self, action: &str, record: &Record) -> Decision {
         decision(
             action,
-            record.tool.split('_').next(),
+            Some(pack_of(&record.tool)),
             &record.id,
             json!({"tool": record.tool, "client": self.session.client()}),
         )

@@ -3,7 +3,7 @@
 //! They are pinned in a throwaway folder, whose host shares nothing with the operator's but the ledger. No pinned tool
 //! is served beside them, so unreviewed text steers nothing that can reach a real file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
@@ -146,8 +146,12 @@ impl Host {
         let roots = if self.folder().explored_for.is_none() { self.core.toolset()?.roots.clone() } else { Vec::new() };
         let decisions = self.core.ledger.decisions(Decided::By("explore"))?.into_iter();
         let packs = decisions.filter_map(|decision| serde_json::from_value::<Explored>(decision.detail).ok());
-        let mut used: Vec<Used> = Vec::new();
-        for pack in packs.filter(|pack| pack.run == run) {
+        let (mut used, mut tried) = (Vec::<Used>::new(), HashSet::new());
+        // A client may have started the server many times in one run. Of a pack's versions, the last that it called counts.
+        for pack in packs.filter(|pack| pack.run == run).rev() {
+            if used.iter().any(|later| later.pack.name == pack.name) || !tried.insert(pack.digest) {
+                continue;
+            }
             let is_trusted = pack.publisher.is_some_and(|key| TrustRoot::find(&roots, &key, &pack.name).is_ok());
             let mut tools = BTreeSet::new();
             let filter = Filter { run: Some(run.clone()), subject: Some(pack.digest.to_string()), ..Filter::default() };
@@ -155,12 +159,11 @@ impl Host {
                 tools.insert(call.tool);
                 Ok(())
             })?;
-            // A client may have started the server many times in one run.
             if !tools.is_empty() {
-                used.retain(|earlier| earlier.pack.name != pack.name);
                 used.push(Used { pack, tools, is_trusted });
             }
         }
+        used.reverse();
         Ok(used)
     }
 }

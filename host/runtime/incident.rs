@@ -140,7 +140,7 @@ impl Host {
 
     /// Stops a pack, or all that a key signed, in every process and for good. Revoking again only reports again.
     pub(crate) fn revoke(&self, subject: String, reason: Option<String>) -> Result<BlastRadius> {
-        let unfinished = self.withdraw(&subject, reason)?;
+        let unfinished = self.revoke_unreported(&subject, reason)?;
         match (self.blast_radius(subject), unfinished) {
             (Err(_), Some(unfinished)) => Err(unfinished),
             (radius, unfinished) => Ok(BlastRadius { unfinished, ..radius? }),
@@ -148,7 +148,7 @@ impl Host {
     }
 
     /// The same without the report. It gives the reason, if the revocation holds here and has not gone further.
-    pub(crate) fn withdraw(&self, subject: &str, reason: Option<String>) -> Result<Option<Error>> {
+    pub(crate) fn revoke_unreported(&self, subject: &str, reason: Option<String>) -> Result<Option<Error>> {
         let (core, toolset) = (&self.core, self.core.toolset()?);
         if reason.as_ref().is_some_and(|reason| reason.len() > MAX_REASON_BYTES) {
             return Err(Error::usage("too_large", format!("a reason may be {MAX_REASON_BYTES} bytes: shorten it")));

@@ -49,7 +49,7 @@ impl Ending<'_> {
             }
         };
         self.core.ledger.discard_bundle(&record.id);
-        // The call is on record. If old changes cannot be dropped now, the next call or `prune` will say why.
+        // The call is on record. If old changes cannot be dropped now, `prune` will say why.
         // A throwaway folder's settings have no say over the operator's changes.
         if record.purpose != Purpose::Explore {
             let _ = self.core.prune_if_over(self.toolset.settings.retention);

@@ -64,7 +64,7 @@ pub(super) fn toolset(folder: &Folder, ledger: &Ledger, previous: Option<(&Tools
         sources,
         ..empty(settings, lock.clone())
     };
-    for pin in &lock.pins {
+    for pin in if toolset.settings.is_blank { &[] } else { lock.pins.as_slice() } {
         match pack(folder, &toolset, pin, previous) {
             Ok((pack, tools)) => {
                 toolset.packs.push(pack);

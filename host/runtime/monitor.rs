@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::toolset::{PinnedTool, Toolset};
 use super::{Host, detach};
-use crate::contract::{Limit, Mark, MarkKind, MonitorMode, Outcome, PackName, Result, SkillFile, json};
+use crate::contract::{Limit, Mark, MarkKind, MonitorMode, Outcome, PackName, Result, SkillFile, json, pack_of};
 use crate::ledger::{Bookmark, Record};
 use crate::review::monitor::{self, Intent, Memory, Mentions, Past};
 use crate::review::render;
@@ -112,7 +112,7 @@ fn note(memory: &mut Memory, kind: MarkKind, record: &Record) {
         kind,
         &Past {
             call: record.id.to_string(),
-            pack: record.tool.split('_').next().unwrap_or_default(),
+            pack: pack_of(&record.tool),
             arguments: &record.arguments,
             answer: error.as_ref().or(cut.as_ref()).or(record.result.as_ref()).unwrap_or(&Value::Null),
             trace: &record.trace,

@@ -7,7 +7,7 @@ use super::core::decision;
 use super::review::{self, Review};
 use super::toolset::Body;
 use super::{Host, load, screening, servers};
-use crate::contract::{Error, Label, Result, text};
+use crate::contract::{Error, Label, PackName, Result, text};
 use crate::pack::{PublicKey, TrustRoot};
 use crate::policy::{self, Given, Lock, Pin, roots, secrets, store, updates};
 use crate::review::diff::{Report, Risk};
@@ -164,8 +164,8 @@ impl Host {
     /// pinned.
     pub(crate) fn set_secret(&self, pack: &str, name: &Label, ask: impl FnOnce() -> Result<Secret>) -> Result<bool> {
         let toolset = self.core.toolset()?;
-        let pack = pack.parse()?;
-        if let Some(pinned) = toolset.packs.iter().find(|pinned| pinned.pin.name == pack) {
+        let pack: PackName = pack.parse()?;
+        if let Some(pinned) = toolset.pack(&pack) {
             let given = toolset.settings.server(&pack).given();
             let stored =
                 given.filter_map(|(_, given)| if let Given::Stored(name, _) = given { Some(name) } else { None });

@@ -33,7 +33,7 @@ impl Host {
         if let Some(age) = records {
             let before = Time::now().before(age);
             core.ledger.share()?;
-            pruned.records = core.ledger.prune_records(before)?;
+            pruned.records = core.ledger.prune_records(before, retention)?;
             core.ledger.decide(&decision("prune", None, before, json!({"records": pruned.records})))?;
         }
 

@@ -114,7 +114,7 @@ fn answer(record: &Record) -> impl PartialEq {
     (&record.result, record.result_digest, failure)
 }
 
-fn attempts(record: &Record) -> (BTreeSet<(String, &str, &str)>, u64) {
+fn attempts(record: &Record) -> (BTreeSet<(&str, &str, &str)>, u64) {
     let effects =
         record.trace.effects().map(|effect| (effect.kind.word(), effect.path.as_str(), effect.detail.as_str()));
     (effects.collect(), record.trace.totals.effects)

@@ -79,7 +79,11 @@ impl Call {
 
     /// What the call tried to change, whether or not that landed. Only the first 1,000 are listed.
     pub fn effects(&self) -> Vec<Effect> {
-        self.record.trace.effects().map(|event| Effect { kind: event.kind.word(), path: event.path.clone() }).collect()
+        self.record
+            .trace
+            .effects()
+            .map(|event| Effect { kind: event.kind.to_string(), path: event.path.clone() })
+            .collect()
     }
 
     /// The changes of a staged call or a dry run, as `git diff` writes them, cut at 64 KiB.

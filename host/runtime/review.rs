@@ -193,11 +193,10 @@ impl Host {
     /// The private key is dropped once it has signed, so there is none to keep safe.
     fn sign_sample(&self, name: &str, toolset: &Toolset) -> Result<(VerifiedPack, String, Option<TrustRoot>)> {
         let draft = samples::draft(name)?;
-        let names =
+        let mut names =
             (1..).map(|number| if number == 1 { format!("local-{name}") } else { format!("local-{name}-{number}") });
         let is_free = |name: &String| toolset.roots.iter().all(|root| *root.name != **name);
-        let (pack, root) =
-            draft.sign(&SigningKey::generate()?, names.into_iter().find(is_free).unwrap_or_default().parse()?)?;
+        let (pack, root) = draft.sign(&SigningKey::generate()?, names.find(is_free).unwrap_or_default().parse()?)?;
         let origin = format!("{}{name}", store::SAMPLE);
 
         let is_same = |old: &Manifest| *old == Manifest { publisher: old.publisher, ..pack.manifest().clone() };

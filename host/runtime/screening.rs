@@ -137,7 +137,7 @@ pub(super) fn preview(toolset: &Toolset, pin: &Pin, pack: &dyn Contents) -> Vec<
     let mut lock = Lock::clone(&toolset.lock);
     lock.admit(pin.clone());
     let block = lock.pins.iter().filter_map(|other| {
-        let loaded = toolset.packs.iter().find(|loaded| !loaded.is_revoked && loaded.pin.name == other.name);
+        let loaded = toolset.pack(&other.name).filter(|loaded| !loaded.is_revoked);
         Some((other, if other.name == pin.name { pack } else { loaded?.contents() }))
     });
     let block: Vec<Candidate> = block.collect();

@@ -79,7 +79,7 @@ impl Host {
         };
         let Some(token) = tokens.find(presented).cloned() else { return Ok(None) };
         drop(known);
-        Ok((!self.core.ledger.withdrawn_tokens()?.contains(&token.sha256)).then_some(token))
+        Ok((!self.core.ledger.is_withdrawn(token.sha256)?).then_some(token))
     }
 
     fn read_tokens(&self) -> Result<Tokens> {

@@ -14,7 +14,7 @@ use super::Skill;
 use super::contents::Contents;
 use super::screening::{Judged, Screened};
 use crate::contract::change::Stamp;
-use crate::contract::{Class, Digest, EffectsMode, Error, Failure, PackName, text};
+use crate::contract::{Class, Digest, EffectsMode, Error, Failure, PackName, pack_of, text};
 use crate::ledger::{Filter, Subject};
 use crate::pack::{ToolManifest, TrustRoot, VerifiedPack};
 use crate::policy::standing::Declared;
@@ -132,7 +132,10 @@ fn stamp(path: &std::path::Path) -> Option<Stamp> {
 
 impl Toolset {
     pub(super) fn is_stale(&self) -> bool {
-        let has_problem = !self.problems.is_empty() || self.tools.iter().any(|tool| tool.granted.is_err());
+        // Two problems can be mended only in the files that are watched.
+        let ungranted = self.tools.iter().filter_map(|tool| Some(tool.granted.as_ref().err()?.code.as_str()));
+        let mut codes = self.problems.iter().map(|problem| problem.error.code()).chain(ungranted);
+        let has_problem = codes.any(|code| !matches!(code, "filtered" | "unbound_mount"));
         self.sources.shared.iter().chain(self.sources.roots.values()).any(Watched::has_changed)
             || (has_problem && self.loaded.elapsed() > RETRY)
     }
@@ -150,6 +153,10 @@ impl Toolset {
         self.packs.iter().filter(|pack| !pack.is_revoked)
     }
 
+    pub(super) fn pack(&self, name: &str) -> Option<&Arc<PinnedPack>> {
+        self.packs.iter().find(|pack| &*pack.pin.name == name)
+    }
+
     pub(super) fn tool(&self, name: &str) -> Option<&Arc<PinnedTool>> {
         self.tools.get(*self.by_name.get(name)?)
     }
@@ -157,7 +164,7 @@ impl Toolset {
     /// The failure goes to the model, so it names no path.
     pub(super) fn find(&self, name: &str) -> Result<&Arc<PinnedTool>, Failure> {
         self.tool(name).ok_or_else(|| {
-            let prefix = name.split('_').next().unwrap_or_default();
+            let prefix = pack_of(name);
             let left_out = self.problems.iter().find(|problem| problem.pack.as_deref() == Some(prefix));
             if let Some(Problem { error, .. }) = left_out {
                 let cause = error.code().replace('_', " ");

@@ -82,10 +82,10 @@ impl Host {
         }
         let found =
             ledger.decisions(Decided::By("drift"))?.into_iter().rfind(|found| found.pack.as_deref() == Some(&pin.name));
-        let (at, mut detail) = found.map_or((Time::now(), json!({})), |found| (found.at, found.detail));
+        let (at, detail) = found.map_or((Time::now(), json!({})), |found| (found.at, found.detail));
         Ok(Some(Drifted {
             at,
-            report: Report { changes: serde_json::from_value(detail["report"].take()).unwrap_or_default() },
+            report: Report { changes: serde_json::from_value(detail["report"].clone()).unwrap_or_default() },
         }))
     }
 

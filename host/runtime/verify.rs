@@ -106,7 +106,7 @@ impl Host {
         }
         if toolset.is_revoked(pin) {
             found.push(Error::refused("revoked", "it is revoked: roll it back, pin another version, or unpin it"));
-        } else if let Some(pack) = toolset.packs.iter().find(|pack| pack.pin.name == pin.name) {
+        } else if let Some(pack) = toolset.pack(&pin.name) {
             found.extend(
                 pack.code().and_then(|code| self.core.program(code, &toolset.settings.limits(&pin.name)).err()),
             );
@@ -119,7 +119,7 @@ impl Host {
     }
 
     fn lacks(&self, toolset: &Toolset, pin: &Pin) -> Vec<Error> {
-        let Some(pack) = toolset.packs.iter().find(|pack| pack.pin.name == pin.name) else { return Vec::new() };
+        let Some(pack) = toolset.pack(&pin.name) else { return Vec::new() };
         let Some(code) = pack.code() else { return servers::lacks(self, toolset, pack) };
         let (folder, manifest, settings) =
             (&self.core.folder, code.verified.manifest(), toolset.settings.pack(&pin.name));

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::Path;
 
-use cap_fs_ext::DirExt;
 use cap_std::fs::MetadataExt;
 
 use super::{Guard, Protection, real};
@@ -21,9 +20,7 @@ pub(crate) fn copy_visible(from: &Path, to: &Path, protection: &Protection) -> R
     let (root, sealed) = (real::open_root(from).cannot("open", from)?, protection.sealed_within(from));
     let (mut pending, mut files, mut bytes) = (vec![String::new()], 0, 0);
     while let Some(inner) = pending.pop() {
-        let mut names = inner.split_terminator('/');
-        let opened =
-            root.try_clone().and_then(|root| names.try_fold(root, |folder, name| folder.open_dir_nofollow(name)));
+        let opened = root.try_clone().and_then(|root| real::descend(root, inner.split_terminator('/')));
         let folder = opened.cannot("open", from.join(&inner))?;
         for entry in folder.entries().cannot("read", from.join(&inner))? {
             let Ok(name) = entry.cannot("read", from.join(&inner))?.file_name().into_string() else { continue };

@@ -24,8 +24,12 @@ pub(crate) fn open_root(root: &Path) -> io::Result<Dir> {
         }
     }
     // Older kernels and some containers lack `openat2`. This walk also gives the right error.
-    let top = Dir::open_ambient_dir("/", cap_std::ambient_authority())?;
-    root.iter().skip(1).try_fold(top, |folder, name| folder.open_dir_nofollow(name))
+    descend(Dir::open_ambient_dir("/", cap_std::ambient_authority())?, root.iter().skip(1))
+}
+
+/// Opens a folder within another.
+pub(crate) fn descend(top: Dir, mut names: impl Iterator<Item = impl AsRef<Path>>) -> io::Result<Dir> {
+    names.try_fold(top, |folder, name| folder.open_dir_nofollow(name))
 }
 
 /// What stands at a name, if anything does.

@@ -1,6 +1,6 @@
 //! Which pinned tools a live server no longer offers as they were pinned.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use super::snapshot::{own_name, tool_version};
 use super::{Live, Snapshot};
@@ -18,8 +18,10 @@ impl Drift {
     pub(crate) fn between(pinned: &Snapshot, live: &Live) -> Self {
         let side = |name: &str| Version { name: Some(name.to_owned()), ..Version::default() };
         let (mut before, mut after) = (side(pinned.server()), side(&live.server));
+        let mut by_name = HashMap::<_, Vec<_>>::new();
+        live.tools.iter().for_each(|tool| by_name.entry(own_name(tool)).or_default().push(tool));
         for (served, listed) in pinned.tools().iter().zip(pinned.listed()) {
-            let namesakes: Vec<_> = live.tools.iter().filter(|tool| own_name(tool) == served.export).collect();
+            let namesakes = by_name.get(served.export.as_str()).map_or(&[][..], Vec::as_slice);
             if namesakes != [listed] {
                 before.tools.push(tool_version(served, listed));
                 // A tool that is listed twice has no one contract, so it counts as gone.

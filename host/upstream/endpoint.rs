@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::contract::limits::{MAX_COMMAND_WORDS, MAX_PATH_BYTES, MAX_URI_BYTES};
-use crate::contract::{Error, Result};
+use crate::contract::{Error, Result, has_userinfo};
 use crate::pack::remote;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -45,11 +45,9 @@ impl Endpoint {
                     ))),
                 }
             }
-            Self::Url(url) if !url.username().is_empty() || url.password().is_some() || url.query().is_some() => {
-                Err(bad(
-                    "the URL goes into the lock, so it may hold no user, password or query: send a secret with --bearer or --header",
-                ))
-            }
+            Self::Url(url) if has_userinfo(url) || url.query().is_some() => Err(bad(
+                "the URL goes into the lock, so it may hold no user, password or query: send a secret with --bearer or --header",
+            )),
             Self::Url(url) if url.fragment().is_some() || url.as_str().len() > MAX_URI_BYTES => {
                 Err(bad(format!("give a URL of at most {MAX_URI_BYTES} bytes, without a fragment")))
             }

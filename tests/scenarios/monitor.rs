@@ -21,6 +21,21 @@ fn with_packs(web: &Web, mode: &str) -> Operator {
     operator
 }
 
+/// A call that the monitor holds, and that will stage `far/away/target.txt` once it is let run.
+pub fn with_held_write() -> (Operator, Value) {
+    let operator = Operator::with_probe("ask");
+    operator.pin(&operator.pack("other", "1", PROBE), "ask");
+    operator.set("monitor", "hold");
+    operator.write("note", "see /workspace/far/away/target.txt");
+    operator.write("far/away/other", "");
+    let call = |tool, step: Value, status| {
+        operator.json(&["call", tool, "--run", "r", "--args", &json!({"steps": [step]}).to_string()], status)
+    };
+    call("other_look", json!(["read", "/workspace/note"]), 0);
+    let held = call("probe_act", json!(["write", "/workspace/far/away/target.txt", "x"]), 1);
+    (operator, held)
+}
+
 fn read_readme(client: &mut Client) -> String {
     client.succeeds("probe_look", json!({"steps": [["read", "/workspace/README.md"]]}))
 }
@@ -118,6 +133,16 @@ fn under_hold_a_marked_call_runs_only_once_a_person_approves_it() {
     assert!(web.requests().is_empty());
     operator.ok(&["approve", &get]);
     assert_eq!(web.requests().len(), 1);
+}
+
+#[test]
+fn pruning_records_keeps_a_held_call_for_as_long_as_it_can_be_approved() {
+    let (operator, _) = with_held_write();
+    operator.steps("probe_look", json!([]), "ok");
+    operator.ok(&["prune", "--records", "0s"]);
+    assert_eq!(operator.calls(&["--fate", "held"]).len(), 1);
+    operator.ok(&["prune", "--records", "0s", "--older-than", "0s"]);
+    assert_eq!(operator.calls(&["--fate", "held"]).len(), 0);
 }
 
 #[test]

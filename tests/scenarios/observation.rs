@@ -208,6 +208,7 @@ fn the_setting_for_descriptions_decides_what_the_model_reads() {
     operator.edit("toolpen.toml", |settings| settings.replace("summary", "raw"));
     let raw = client.tool("probe_look").unwrap();
     assert_eq!((&raw["description"], &raw["annotations"]["readOnlyHint"]), (&json!("Looks."), &json!(false)));
+    assert!(!operator.run(&["list"]).stdout.contains("ready for `toolpen promote`"));
 }
 
 #[test]

@@ -1,7 +1,11 @@
 //! The commands as a person meets them: the demo, prompts, exit codes, and text that stays text.
 
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
+
 use serde_json::json;
 
+use crate::monitor::with_held_write;
 use crate::support::{Client, Operator, Output, PROBE, assert_has, text};
 
 #[test]
@@ -77,10 +81,7 @@ fn no_text_from_a_pack_a_tool_or_a_client_steers_the_terminal_or_forges_a_line()
 #[ignore = "needs `script` from util-linux, for a terminal"]
 fn on_a_terminal_a_person_is_shown_the_review_or_the_diff_and_asked() {
     let operator = Operator::new();
-    let answer = |line: &str, answers: &str| {
-        let mut command = operator.wrapped(&["sh", "-c", "exec script -qec \"'$0' $1\" /dev/null"], &[line]);
-        Output::of(&mut command, answers.as_bytes())
-    };
+    let answer = |line: &str, answers: &str| Output::of(&mut on_terminal(&operator, line), answers.as_bytes());
     let pin = format!("pin {} --mount workspace=project", operator.pack("probe", "1", PROBE));
     let declined = answer(&pin, "\n");
     assert!(
@@ -97,4 +98,24 @@ fn on_a_terminal_a_person_is_shown_the_review_or_the_diff_and_asked() {
     let declined = answer(call, "n\n");
     assert!(declined.status == 1 && declined.stdout.contains("+hello") && !operator.has("a"));
     assert!(answer(call, "y\n").status == 0 && operator.has("a"));
+}
+
+#[test]
+#[ignore = "needs `script` from util-linux, for a terminal"]
+fn a_yes_to_running_a_call_does_not_land_what_it_has_staged_meanwhile() {
+    let (operator, held) = with_held_write();
+    let mut command = on_terminal(&operator, &format!("approve {}", text(&held["id"])));
+    let mut asking = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let (mut screen, mut shown) = (BufReader::new(asking.stdout.take().unwrap()), Vec::new());
+    while !shown.ends_with(b"Run it?") {
+        assert_ne!(screen.read_until(b'?', &mut shown).unwrap(), 0);
+    }
+    assert_eq!(operator.json(&["approve", text(&held["id"])], 1)["outcome"], "staged");
+    asking.stdin.as_mut().unwrap().write_all(b"y\n").unwrap();
+    assert_has(&std::io::read_to_string(screen).unwrap(), "has changed since it was shown");
+    assert!(!asking.wait().unwrap().success() && !operator.has("far/away/target.txt"));
+}
+
+fn on_terminal(operator: &Operator, line: &str) -> Command {
+    operator.wrapped(&["sh", "-c", "exec script -qec \"'$0' $1\" /dev/null"], &[line])
 }

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::jsonc;
 use crate::contract::limits::{MAX_SERVER_NAME_CHARS, MAX_TEXT_FILE_BYTES};
-use crate::contract::{Error, Label, Result, files, snake_case};
+use crate::contract::{Error, Label, Result, files, json, snake_case};
 use crate::policy::secrets::Source;
 use crate::policy::{Given, ServerBindings};
 use crate::sandbox::Secret;
@@ -48,7 +48,7 @@ fn launch(server: &Value) -> Result<(Endpoint, ServerBindings)> {
     }
     let mut bindings = ServerBindings::default();
     let members = |key: &str| server[key].as_object().into_iter().flatten();
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let text = json::as_text;
     let passed = |variable: &Value, prefix: &str| Given::From(Source::Env(text(variable)), prefix.to_owned());
     let url = ["httpUrl", "url", "serverUrl"].into_iter().find_map(|key| server[key].as_str());
     let words: Vec<String> = match url {

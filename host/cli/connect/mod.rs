@@ -18,7 +18,7 @@ use self::client::Client;
 use self::file::SettingsFile;
 use self::launch::Launch;
 use self::merge::Change;
-use super::shell::{Reply, Shell};
+use super::shell::Reply;
 use crate::contract::{IoContext, Label, Result};
 use crate::runtime::Host;
 
@@ -37,7 +37,7 @@ pub(super) struct Connect {
     name: Label,
 }
 
-pub(super) fn run(_: &Shell, host: &Host, args: &Connect) -> Result<Reply> {
+pub(super) fn run(host: &Host, args: &Connect) -> Result<Reply> {
     let Connect { client, name, .. } = args;
     let launch = Launch::of(host.folder(), *client)?;
     let path = args.file.clone().map_or_else(|| client.default_file(), Ok)?;

@@ -94,7 +94,7 @@ pub(in crate::cli) fn event(event: &Event) -> String {
         EventKind::Denial => format!("{path} ({detail})"),
         EventKind::Rename if !detail.is_empty() => format!("rename {path} to {detail}"),
         EventKind::Fetch | EventKind::Request => format!("{detail} {path}"),
-        kind => format!("{} {path}", kind.word()),
+        kind => format!("{kind} {path}"),
     }
 }
 

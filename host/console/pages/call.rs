@@ -222,7 +222,7 @@ fn trace(Record { trace, .. }: &Record) -> Markup {
         ol.trace { @for Event { kind, path, detail } in &trace.events {
             @let tone = if *kind == EventKind::Denial { Tone::Bad } else if kind.is_effect() { Tone::Wait } else { Tone::Plain };
             li {
-                (badge(tone, &kind.word())) " " (code(path))
+                (badge(tone, kind.word())) " " (code(path))
                 @match kind {
                     _ if detail.is_empty() => {},
                     EventKind::Read | EventKind::List => {},

@@ -76,7 +76,7 @@ pub(in crate::console) fn incident(host: &Host, frame: &Frame, subject: &str) ->
         @if !has_all_files { (partial) }
         @if !undoable.is_empty() { h3 { "Calls to undo, in this order" } (list(undoable.iter().map(call_link))) }
         @for (host, calls) in &radius.undo_elsewhere { h3 { "Calls to undo on " (line(host)) } (list(calls.iter().map(call_link))) }
-        @if !radius.cannot_undo.is_empty() { h3 { "Calls whose pre-images are gone" } (list(radius.cannot_undo.iter().map(call_link))) }
+        @if !radius.cannot_undo.is_empty() { h3 { "Calls that cannot be undone" } (list(radius.cannot_undo.iter().map(call_link))) }
     };
     let ran = html! {
         @if calls.is_empty() { (none(true)) } @else { (view::call_table(&calls)) p { a href=(link::calls(&[("digest", subject)])) { "All of its calls" } } }

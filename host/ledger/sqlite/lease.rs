@@ -1,7 +1,5 @@
 //! Appending to the intake, and taking its entries in: before each read, and soon after they are written.
 
-use std::io;
-use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{OnceLock, Weak};
@@ -11,7 +9,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, MutexGuard};
 
 use super::intake::Intake;
-use super::{Book, MOMENT, PATIENCE, Survives, abort, failure};
+use super::{Book, MOMENT, PATIENCE, Survives, unusable};
 use crate::contract::limits::MAX_INTAKE_BYTES;
 use crate::contract::{Error, Result};
 use crate::ledger::leased::{self, Known};
@@ -51,7 +49,9 @@ impl Clerk {
         let work = move || {
             for () in rung {
                 thread::sleep(PAUSE);
-                book.upgrade().inspect(|book| book.tidy());
+                if let Some(book) = book.upgrade() {
+                    book.tidy();
+                }
             }
         };
         thread::Builder::new().name("toolpen-ledger".into()).spawn(work).ok().map(|_| bell)
@@ -93,7 +93,7 @@ impl Book {
 
     /// Takes in what any process has appended, while its calls go on. Gives how many bytes that was.
     pub(in crate::ledger) fn catch_up(&self) -> Result<usize> {
-        let fail = |error| failure(&self.path, &unusable(&self.intake_path, &error));
+        let fail = |error| unusable(&self.intake_path, &error);
         let take_in = || {
             let Some(batch) = self.intake.lock().peek().map_err(fail)? else { return Ok(0) };
             let is_whole = self.commit(Survives::Kill, |ledger| leased::take_in(ledger, batch.entries()))?;
@@ -141,12 +141,4 @@ impl Drop for Book {
             self.try_to_catch_up();
         }
     }
-}
-
-pub(super) fn unusable(path: &Path, error: &io::Error) -> rusqlite::Error {
-    let next = match error.kind() {
-        io::ErrorKind::WouldBlock => "Another process holds it: end that one, or try again",
-        _ => "Check the disk, and the file's owner and permissions",
-    };
-    abort(Error::environment("ledger", format!("the ledger {} cannot be used: {error}. {next}", path.display())))
 }

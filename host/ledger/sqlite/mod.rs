@@ -3,6 +3,8 @@
 mod intake;
 mod lease;
 
+use std::fmt::Display;
+use std::io;
 use std::ops::Deref;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -30,6 +32,8 @@ const MIGRATIONS: &[M] = &[M::up(include_str!("1.sql"))];
 const PATIENCE: Duration = Duration::from_secs(10);
 /// How long work waits that can be left undone.
 const MOMENT: Duration = Duration::from_millis(100);
+const WAIT: &str = "Another process holds it: end that one, or try again";
+const CHECK_DISK: &str = "Check the disk, and the file's owner and permissions";
 const RESTORE: &str = "Restore it from a backup. Moving it aside, with its .intake file, starts an empty one, without its quarantines and undo history";
 
 pub(super) struct Book {
@@ -98,8 +102,7 @@ impl Book {
         // By its writer, so that a ledger which is moved aside leaves no entries to the next.
         let name: String = writer.chars().filter(char::is_ascii_alphanumeric).take(MAX_NAME_CHARS).collect();
         let intake_path = path.with_extension(format!("{name}.intake"));
-        let intake =
-            Intake::open(&intake_path).map_err(|error| failure(path, &lease::unusable(&intake_path, &error)))?;
+        let intake = Intake::open(&intake_path).map_err(|error| unusable(&intake_path, &error))?;
         let inode = |path: &Path| path.metadata().cannot("read", path).map(|metadata| metadata.ino());
         let inodes = [inode(path)?, inode(&intake_path)?];
         Ok(Arc::new_cyclic(|book| Self {
@@ -146,7 +149,7 @@ impl Book {
     ) -> Result<T> {
         let mut intake = self.intake.lock();
         let (batch, value) = self.commit(survives, |ledger| {
-            let batch = intake.seize().map_err(|error| lease::unusable(&self.intake_path, &error))?;
+            let batch = intake.seize().map_err(|error| abort(unusable(&self.intake_path, &error)))?;
             leased::take_in(ledger, batch.entries())?;
             Ok((batch, change(ledger)?))
         })?;
@@ -249,7 +252,16 @@ fn migrate(connection: &mut Connection, path: &Path) -> Result<()> {
 }
 
 fn damaged(path: &Path, problem: &str) -> Error {
-    Error::environment("ledger", format!("the ledger {} cannot be used: {problem}. {RESTORE}", path.display()))
+    cannot_use(path, problem, RESTORE)
+}
+
+/// A fault of the intake's file.
+fn unusable(path: &Path, error: &io::Error) -> Error {
+    cannot_use(path, error, if error.kind() == io::ErrorKind::WouldBlock { WAIT } else { CHECK_DISK })
+}
+
+fn cannot_use(path: &Path, problem: impl Display, next: &str) -> Error {
+    Error::environment("ledger", format!("the ledger {} cannot be used: {problem}. {next}", path.display()))
 }
 
 fn host_name() -> String {
@@ -317,14 +329,12 @@ fn failure(path: &Path, error: &rusqlite::Error) -> Error {
         return own.clone();
     }
     let next = match error.sqlite_error_code() {
-        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-            "Another process holds it: end that one, or try again"
-        }
+        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => WAIT,
         Some(ErrorCode::DiskFull) => "Free some space and try again",
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => RESTORE,
-        _ => "Check the disk, and the file's owner and permissions",
+        _ => CHECK_DISK,
     };
-    Error::environment("ledger", format!("the ledger {} cannot be used: {error}. {next}", path.display()))
+    cannot_use(path, error, next)
 }
 
 /// Statements that are prepared once.

@@ -1,6 +1,6 @@
 //! One request, from its headers to the MCP service of its token. No token can reach another's sessions or questions.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -158,7 +158,7 @@ impl Gate {
         // The guard has checked Host and Origin.
         let mut config = StreamableHttpServerConfig::default().disable_allowed_hosts();
         (config.max_request_body_bytes, config.cancellation_token) = (MAX_MESSAGE_BYTES, stop.aborted.clone());
-        let server = move || Server::new(client.clone()).map_err(|error| std::io::Error::other(unavailable(error).1));
+        let server = move || Ok(Server::new(client.clone()));
         Ok(Service {
             token: token.clone(),
             mcp: StreamableHttpService::new(server, sessions.clone(), config),
@@ -171,9 +171,15 @@ impl Gate {
     /// Ends the sessions, streams and calls of each token that is no longer in force.
     pub(super) fn end_withdrawn(&self) {
         let mut services = self.services.lock();
+        if services.is_empty() {
+            return;
+        }
         let tokens = self.host.tokens().map_or(Vec::new(), |tokens| tokens.all);
-        let withdrawn =
-            services.extract_if(|_, service| service.token.has_expired() || !tokens.contains(&service.token));
+        let in_force: HashSet<String> = (tokens.iter())
+            .filter(|token| !token.has_expired() && services.get(&token.id()).is_some_and(|open| open.token == **token))
+            .map(Token::id)
+            .collect();
+        let withdrawn = services.extract_if(|id, _| !in_force.contains(id));
         withdrawn.for_each(|(_, service)| service.stop.abort());
     }
 }

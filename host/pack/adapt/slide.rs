@@ -82,7 +82,7 @@ impl Reencode for Slider<'_> {
     }
 
     fn mem_arg(&mut self, access: parser::MemArg) -> Slid<MemArg> {
-        let offset = (access.offset + SLIDE as u64).min(u32::MAX.into());
+        let offset = access.offset.saturating_add(SLIDE as u64).min(u32::MAX.into());
         Ok(MemArg { offset, ..utils::mem_arg(self, access)? })
     }
 

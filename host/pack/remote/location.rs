@@ -10,7 +10,7 @@ use url::{Host, Url};
 use super::transport::bad_reply;
 use super::version;
 use crate::contract::limits::{MAX_REPOSITORY_CHARS, MAX_TAG_CHARS};
-use crate::contract::{Digest, Error, Result};
+use crate::contract::{Digest, Error, Result, has_userinfo};
 
 const OCI: &str = "oci://";
 /// Docker Hub serves its API under another name than references have, and Docker keeps its login under a third.
@@ -174,10 +174,6 @@ pub(super) fn is_tag(tag: &str) -> bool {
     (1..=MAX_TAG_CHARS).contains(&tag.len())
         && !tag.starts_with(['.', '-'])
         && tag.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-}
-
-pub(super) fn has_userinfo(url: &Url) -> bool {
-    !url.username().is_empty() || url.password().is_some()
 }
 
 pub(crate) fn is_loopback(url: &Url) -> bool {

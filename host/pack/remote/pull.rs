@@ -4,12 +4,12 @@ use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::artifact::Layer;
-use super::location::{Location, Reference, has_userinfo};
+use super::location::{Location, Reference};
 use super::registry::{Repository, if_found};
 use super::transport::{Client, Progress, Request};
 use super::{auth, version};
 use crate::contract::limits::MAX_PACK_BYTES;
-use crate::contract::{Digest, Error, Result};
+use crate::contract::{Digest, Error, Result, has_userinfo};
 
 const DEFAULT_TAG: &str = "latest";
 

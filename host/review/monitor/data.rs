@@ -62,6 +62,7 @@ pub(super) fn pieces(text: &str, visit: &mut impl FnMut(&[u8])) {
         .flat_map(|line| line.split('\t'))
         .filter(|line| line.trim().contains(' '))
         .for_each(|line| apart(line, SHORT_LINE));
+    let whole = text.trim().len();
     for word in text.split(|c: char| c.is_whitespace() || "\"'`=:,;()[]{}<>".contains(c)) {
         let (digits, joints) = (word.bytes().filter(u8::is_ascii_digit).count(), word.matches(['-', '_', '@']).count());
         let is_date = word.len() == 10 && digits == 8 && joints == 2;
@@ -70,7 +71,7 @@ pub(super) fn pieces(text: &str, visit: &mut impl FnMut(&[u8])) {
             .rev()
             .take(3)
             .find(|byte| !b" \"'".contains(byte));
-        let is_value = matches!(before, Some(b'=' | b':')) || word.len() == text.trim().len();
+        let is_value = matches!(before, Some(b'=' | b':')) || word.len() == whole;
         // As `python3` and `sha-256` are.
         let is_term =
             digits <= 3 && !word.trim_end_matches(|c: char| !c.is_alphabetic()).contains(|c: char| !c.is_alphabetic());

@@ -126,6 +126,13 @@ fn a_word_with_a_number_is_data_only_as_a_value() {
     assert_eq!(run.marks("web", "q", "is hunter2 safe"), [MarkKind::Data]);
 }
 
+/// In quadratic time this would not end.
+#[test]
+fn a_value_is_found_amid_a_result_of_spaces() {
+    let spaces = " ".repeat(MAX_RECORDED_BYTES / 2 - 8);
+    assert_eq!(Run::after("files", &format!("{spaces}hunter2{spaces}")).marks("web", "q", "hunter2"), [MarkKind::Data]);
+}
+
 #[test]
 fn memory_is_bounded_and_keeps_what_is_met_again() {
     let mut run = Run::after("lure", "a/b.txt");

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::target::Target;
-use crate::contract::{Digest, Error, Result, is_skill_name, is_skill_path, text};
+use crate::contract::{Digest, Error, Result, is_skill_name, is_skill_path, text, toml_file};
 
 const FILE_NAME: &str = ".toolpen-skills.toml";
 const VERSION: u32 = 1;
@@ -40,7 +40,7 @@ impl Receipt {
             return Ok(Self { version: VERSION, skills: BTreeMap::new() });
         };
         let parse = || {
-            let receipt: Self = text::parse_versioned_toml(&text::decode(bytes)?, VERSION)?;
+            let receipt: Self = toml_file::parse_versioned(&text::decode(bytes)?, VERSION)?;
             let is_plain = |(folder, entry): (&String, &Entry)| {
                 is_skill_name(folder) && entry.files.keys().all(|path| is_skill_path(path))
             };

@@ -4,7 +4,7 @@ use http::HeaderMap;
 use percent_encoding::percent_decode;
 use url::Url;
 
-use crate::contract::HttpRule;
+use crate::contract::{HttpRule, has_userinfo};
 
 /// Headers by which servers and their proxies let a request change its own method, path or host.
 const OVERRIDING_HEADERS: [&str; 9] = [
@@ -28,7 +28,7 @@ pub(super) fn judge<'a>(
 ) -> Result<(&'a HttpRule, Url), &'static str> {
     let mut url = Url::parse(asked).map_err(|_| "it is not a valid URL")?;
     url.set_fragment(None);
-    if !url.username().is_empty() || url.password().is_some() {
+    if has_userinfo(&url) {
         return Err("a URL may hold no user name or password");
     }
     let rule = HttpRule::deciding(rules, &url, method).ok_or(match rules.iter().any(|rule| rule.covers(&url)) {

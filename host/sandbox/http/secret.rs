@@ -126,7 +126,9 @@ fn spellings(text: &[u8], byte: u8, mut found: impl FnMut(usize)) {
                 [b'#', digits @ ..] => is_code(Some(digits), 10),
                 name => is_symbol && name.iter().all(u8::is_ascii_alphabetic),
             };
-            is_it.then(|| found(end + 1));
+            if is_it {
+                found(end + 1);
+            }
         }
         _ => {}
     }

@@ -65,15 +65,7 @@ impl Scratch {
             {
                 *new = old.map(without_privilege);
             }
-            let is_same = match (&before, &after) {
-                // A private folder that is renamed over another must stay private.
-                (Some(Entry::Folder { permissions: Some(old) }), Some(Entry::Folder { permissions: Some(new) })) => {
-                    old.mode == new.mode
-                }
-                (Some(before), Some(after)) => before.is_same(after),
-                _ => false,
-            };
-            if !is_same {
+            if !before.as_ref().zip(after.as_ref()).is_some_and(|(before, after)| before.is_same(after)) {
                 changes.push(Change { place, before, after });
             }
         }

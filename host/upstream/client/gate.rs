@@ -101,7 +101,7 @@ impl Signals {
     fn notice(&self, message: &Value) {
         let params = &message["params"];
         let prose = |value: &Value| {
-            let whole = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let whole = json::as_text(value);
             text::cut(&self.mask.text(&whole), MAX_NOTICE_BYTES).into_owned()
         };
         match message["method"].as_str().unwrap_or_default() {

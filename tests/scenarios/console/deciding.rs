@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{observe, offer, page_of, write};
-use crate::support::{Console, Operator, PROBE, text};
+use crate::monitor::with_held_write;
+use crate::network::ALLOW_LOOPBACK;
+use crate::support::{Console, Operator, PROBE, Web, text};
 
 const CHANGED: &str = "has changed since it was shown";
 
@@ -42,16 +44,7 @@ fn a_staged_call_is_approved_once_undone_and_replayed_on_the_record() {
 
 #[test]
 fn approving_a_held_call_twice_does_not_land_the_changes_that_nobody_saw() {
-    let operator = Operator::with_probe("ask");
-    operator.pin(&operator.pack("other", "1", PROBE), "ask");
-    operator.set("monitor", "hold");
-    operator.write("note", "see /workspace/far/away/target.txt");
-    operator.write("far/away/other", "");
-    let call = |tool, steps: Value, status| {
-        operator.json(&["call", tool, "--run", "r", "--args", &json!({"steps": steps}).to_string()], status)
-    };
-    call("other_look", json!([["read", "/workspace/note"]]), 0);
-    let held = call("probe_act", write("far/away/target.txt", "x"), 1);
+    let (operator, held) = with_held_write();
     let console = Console::of(&operator);
     let shown = console.get(&page_of(&held));
     let staged = console.submit(shown.says(200, "Marked by the monitor"), "approve", "");
@@ -60,6 +53,26 @@ fn approving_a_held_call_twice_does_not_land_the_changes_that_nobody_saw() {
     }
     assert!(!operator.has("far/away/target.txt"));
     console.submit(staged.says(200, "wait for an approval of their own"), "approve", "").says(200, "have landed");
+}
+
+#[test]
+fn nothing_runs_while_the_settings_that_would_narrow_it_cannot_be_read() {
+    let web = Web::echo();
+    let operator = Operator::new();
+    let tool = format!(
+        "[tools.post]\nexport = 'act'\nclass = 'mutating'\nhttp = [{{ url = '{}', methods = ['POST'] }}]",
+        web.url("/")
+    );
+    operator.ok(&["pin", &operator.pack("net", "1", &tool), "--effects", "ask", "--yes"]);
+    operator.add_settings(ALLOW_LOOPBACK);
+    let held = operator.steps("net_post", json!([["http", "POST", web.url("/")]]), "staged");
+    operator.add_settings("disabled = ['post'");
+    let console = Console::of(&operator);
+    let shown = console.get(&page_of(&held));
+    assert_eq!(console.submit(&shown, "approve", "").status, 409);
+
+    operator.edit("toolpen.toml", |settings| settings.replace("disabled = ['post'", ""));
+    assert_eq!((console.submit(&shown, "approve", "").status, web.requests().len()), (200, 1));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::{RUN, tiny};
-use crate::support::{Client, Operator, Output, assert_has, repository, text};
+use crate::support::{Client, Operator, Output, UNPINNED, assert_has, repository, text};
 
 const MIB: u64 = 1 << 20;
 
@@ -181,5 +181,5 @@ fn only_the_latest_components_that_are_not_pinned_stay_compiled() {
         fs::write(operator.path(&folder).join("tests.toml"), "[[case]]\ntool = 'run'").unwrap();
         operator.ok(&["test", &folder]);
     }
-    assert_eq!(fs::read_dir(operator.path("home/.local/share/toolpen/unpinned")).unwrap().count(), 9);
+    assert_eq!(fs::read_dir(operator.path(UNPINNED)).unwrap().count(), 9);
 }

@@ -77,8 +77,10 @@ fn a_reference_may_name_a_manifest_a_digest_or_no_tag() {
     author.refused(&["pin", &mock.oci("calc:1.10.0"), "--digest", &old.digest, "--yes"], "other_digest");
     assert_eq!(mock.requests("/blobs/").len(), downloads);
     pin_fails(&author, &mock.oci("calc:9"), "not_found");
-    let bare = format!("{}/calc:1.0.0", mock.address);
-    assert_has(&pin_fails(&author, &bare, "not_found"), &format!("write oci://{bare}"));
+    for bare in [format!("{}/calc:1.0.0", mock.address), "localhost/calc".to_owned()] {
+        assert_has(&pin_fails(&author, &bare, "not_found"), &format!("write oci://{bare}"));
+    }
+    assert!(!pin_fails(&author, "./calc", "not_found").contains("oci://"));
     pin_fails(&author, "ftp://127.0.0.1/calc.wasm", "bad_source");
 }
 

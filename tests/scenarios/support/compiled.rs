@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use super::{Operator, PROBE};
 
-const UNPINNED: &str = "home/.local/share/toolpen/unpinned";
+pub const UNPINNED: &str = "home/.local/share/toolpen/unpinned";
 
 static COMPILED: LazyLock<(OsString, Vec<u8>)> = LazyLock::new(|| {
     let operator = Operator::new();

@@ -17,6 +17,7 @@ use std::time::{Duration, Instant};
 
 pub use self::http::{HttpClient, HttpServer};
 pub use client::Client;
+pub use compiled::UNPINNED;
 pub use console::{Console, Page};
 pub use operator::{Operator, Output, PROBE};
 pub use postgres::{Postgres, psql};

@@ -1,5 +1,8 @@
 //! Rich results: the blocks of `wit/tool.wit`, or a server's, in the form that MCP gives them.
 
+#[cfg(test)]
+mod fuzz;
+
 use serde_json::{Value, json};
 use url::Url;
 
@@ -29,7 +32,9 @@ pub(crate) fn from_server(result: &Value) -> Result<Value, String> {
     blocks
         .extend(structured.filter(|_| blocks.is_empty()).map(|json| json!({"type": "text", "text": json.to_string()})));
     let mut relayed = json!({"content": blocks});
-    structured.into_iter().filter(|json| json.is_object()).for_each(|json| relayed["structuredContent"] = json.clone());
+    if let Some(json) = structured.filter(|json| json.is_object()) {
+        relayed["structuredContent"] = json.clone();
+    }
     Ok(relayed)
 }
 
@@ -45,7 +50,9 @@ fn relayed(given: &Value) -> Result<Value, String> {
     value["mime_type"] = members["mimeType"].clone();
     // A pack's document is text, and a server's may be bytes.
     let blob = members["blob"].as_str().filter(|_| case == "document" && value["text"].is_null());
-    blob.inspect(|_| value["text"] = "".into());
+    if blob.is_some() {
+        value["text"] = "".into();
+    }
     let mut block = block(json!({"case": case, "value": value}))?;
     if let Some((blob, resource)) = blob.zip(block.get_mut("resource").and_then(Value::as_object_mut)) {
         resource.shift_remove("text");
@@ -55,7 +62,7 @@ fn relayed(given: &Value) -> Result<Value, String> {
 }
 
 fn block(mut block: Value) -> Result<Value, String> {
-    let mut value = block["value"].take();
+    let mut value = block.get_mut("value").map(Value::take).unwrap_or_default();
     let mut member = |name: &str| string(value.get_mut(name));
     let mut block = match block["case"].as_str().unwrap_or_default() {
         "text" => json!({"type": "text", "text": string(Some(&mut value))?}),
@@ -86,7 +93,9 @@ fn block(mut block: Value) -> Result<Value, String> {
         }
         _ => return Err("a block of no known kind".into()),
     };
-    block.as_object_mut().into_iter().for_each(|members| members.retain(|_, value| !value.is_null()));
+    if let Value::Object(members) = &mut block {
+        members.retain(|_, value| !value.is_null());
+    }
     Ok(block)
 }
 
