@@ -120,8 +120,16 @@ pub(super) async fn replay(host: &Host, args: &Replay) -> Result<Reply> {
         let answer = call.record.result.as_ref().map_or(call.text(), json::as_text);
         text += &format!("\nResult {side} ({}):\n{}\n", call.outcome(), view::indent(&text::cut(&answer, 2000), 4));
     }
-    for (side, call) in sides.iter().filter(|_| !found.same_effects) {
-        text += &section(&format!("Effects {side}"), call.record.trace.effects().map(view::call::event));
+    let effects = sides.map(|(_, call)| Vec::from_iter(call.record.trace.effects().map(view::call::event)));
+    if !found.same_effects && effects[0] == effects[1] {
+        let [first, second] = sides.map(|(_, call)| call.id());
+        text += &format!(
+            "They wrote other bytes to the same paths: compare `toolpen show {first}` and `toolpen show {second}`.\n"
+        );
+    } else if !found.same_effects {
+        for ((side, _), effects) in sides.iter().zip(effects) {
+            text += &section(&format!("Effects {side}"), effects.into_iter());
+        }
     }
     text += &section("Read by the recorded call, and changed since", found.changed_files.iter().cloned());
     if found.requests_not_sent > 0 {

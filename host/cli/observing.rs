@@ -59,8 +59,9 @@ pub(super) async fn observe(host: &Host, args: &Observe) -> Result<Reply> {
     let counted = calls.iter().filter(|(_, counted, _)| *counted).count();
     let next = if evidence >= needed { format!(" Next, run `toolpen promote {tool}`.") } else { String::new() };
     lines.push(format!(
-        "{}, {counted} counted. `{tool}` has {evidence} of the {needed} observations that it needs.{next}",
-        text::count(calls.len(), "call")
+        "{}, {counted} counted. `{tool}` has {}, and needs {needed}.{next}",
+        text::count(calls.len(), "call"),
+        text::count(evidence, "observation")
     ));
     // Files come and go, so a past call that fails today is no fault.
     let has_failed = calls.iter().any(|(outcome, ..)| *outcome != Outcome::Ok);

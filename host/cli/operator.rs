@@ -123,7 +123,7 @@ pub(super) fn secret(shell: &Shell, host: &Host, Secret::Set { pack, name }: Sec
         json!({"pack": pack, "name": name}),
         format!("Stored `{name}` for {pack}. It holds from the next call."),
     )
-    .remark(if is_pinned { String::new() } else { format!("warning: no pack `{pack}` is pinned yet") }))
+    .remark(if is_pinned { String::new() } else { format!("warning: no pack or server `{pack}` is pinned yet") }))
 }
 
 pub(super) fn toolset(host: &Host, which: Option<&str>) -> Result<Reply> {

@@ -66,6 +66,7 @@ pub(super) async fn init(shell: &Shell, args: &Init) -> Result<Reply> {
             host.review(&Source::Sample(name.to_owned(), workspace.map(Into::into)), &[], args.consent.effects)?;
         let one = consent(shell, &host, &review, shown(&review), &args.consent);
         if one.status != 0 {
+            shell.note(&format!("{folder} is an operator's folder now, without that sample."));
             return Ok(one);
         }
         shell.show(&one.text, false);

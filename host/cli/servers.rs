@@ -147,10 +147,12 @@ fn pin_all(shell: &Shell, host: &Host, file: &Path, only: Option<&PackName>, arg
         (reply.json["name"], reply.json["pinned"]) = (name.into(), (reply.status == 0).into());
         replies.push(reply.json);
     }
-    let text = format!(
-        "Pinned {pinned} of {}. {} is unchanged: remove those from it, or the client can still call them directly.",
-        text::count(replies.len(), "server"),
-        file.display()
-    );
+    let mut text = format!("Pinned {pinned} of {}.", text::count(replies.len(), "server"));
+    if pinned > 0 {
+        text += &format!(
+            " {} is unchanged: remove those from it, or the client can still call them directly.",
+            file.display()
+        );
+    }
     Ok(Reply::new(json!({"servers": replies}), text).failed_if(pinned < replies.len()))
 }

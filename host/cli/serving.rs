@@ -133,13 +133,18 @@ pub(super) enum Token {
     },
 }
 
-pub(super) fn token(host: &Host, command: Token) -> Result<Reply> {
+pub(super) fn token(shell: &Shell, host: &Host, command: Token) -> Result<Reply> {
     let many = |tokens: &[tokens::Token]| json!({"tokens": tokens.iter().map(describe).collect::<Vec<_>>()});
     match command {
         Token::Create { client, packs, tools, expires, no_approve } => {
             let (holder, status) = (Holder { client, packs, tools, may_approve: !no_approve }, host.status()?);
             let (token, secret) = host.create_token(holder, expires.map(|age| Time::now().after(age)))?;
             let scope = token.holder.scope()?;
+            for pattern in
+                token.holder.unmatched(&status.tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>())
+            {
+                shell.note(&format!("warning: `{}` matches no tool that is pinned now", text::one_line(pattern)));
+            }
             let tools = text::count(status.tools.iter().filter(|tool| scope.has_tool(&tool.name)).count(), "tool");
             let mut json = describe(&token);
             json["token"] = secret.as_str().into();

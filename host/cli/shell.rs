@@ -134,7 +134,7 @@ impl Shell {
         if !self.is_interactive {
             return Err(Error::refused(
                 "unconfirmed",
-                format!("nothing was changed, since nobody can be asked here: read the review, and add {flag}"),
+                format!("it was not done, since nobody can be asked here: read the review, and add {flag}"),
             ));
         }
         let _ = write!(io::stderr(), "{} [y/N] ", text::one_line(question));
@@ -142,7 +142,7 @@ impl Shell {
         io::stdin().lock().read_line(&mut answer).cannot("read", "the answer")?;
         match answer.trim().to_ascii_lowercase().as_str() {
             "y" | "yes" => Ok(()),
-            _ => Err(Error::refused("declined", "declined, so nothing was changed")),
+            _ => Err(Error::refused("declined", "declined, so it was not done")),
         }
     }
 

@@ -109,6 +109,17 @@ impl Holder {
             tools: compile(&self.tools, "`files_read` or `*_search`")?,
         })
     }
+
+    /// The patterns that give none of these tools, as a misspelt one would.
+    pub(crate) fn unmatched(&self, tools: &[&str]) -> Vec<&String> {
+        let misses = |pattern: &str, part: fn(&str) -> &str| {
+            Glob::new(pattern)
+                .map(|glob| glob.compile_matcher())
+                .is_ok_and(|glob| !tools.iter().any(|tool| glob.is_match(part(tool))))
+        };
+        let packs = self.packs.iter().filter(|pattern| misses(pattern, pack_of));
+        packs.chain(self.tools.iter().filter(|pattern| misses(pattern, |tool| tool))).collect()
+    }
 }
 
 impl Scope {

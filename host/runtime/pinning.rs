@@ -171,7 +171,12 @@ impl Host {
                 given.filter_map(|(_, given)| if let Given::Stored(name, _) = given { Some(name) } else { None });
             let wanted = pinned.code().map_or_else(|| stored.collect(), |code| code.verified.manifest().secrets());
             if !wanted.contains(&name) {
-                let advice = text::suggest(name, wanted.iter().map(|name| &***name));
+                let mut advice = text::suggest(name, wanted.iter().map(|name| &***name));
+                if pinned.pin.is_server() {
+                    advice += &format!(
+                        ". First name it under [servers.{pack}], as in env.VARIABLE = {{ secret = \"{name}\" }}"
+                    );
+                }
                 return Err(Error::usage("unknown_secret", format!("`{pack}` uses no secret `{name}`; {advice}")));
             }
         }

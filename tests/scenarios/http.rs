@@ -337,3 +337,12 @@ fn a_token_is_told_only_of_changes_within_its_scope() {
     operator.ok(&["pin", "guides.wasm", "--yes"]);
     assert_eq!(notices.next().unwrap()["method"], "notifications/resources/list_changed");
 }
+
+#[test]
+fn a_pattern_that_gives_a_token_no_tool_is_named() {
+    let operator = Operator::with_probe("auto");
+    let made = operator.run(&["token", "create", "bot", "--packs", "pro*,prob", "--tools", "*_look,probe_lok"]);
+    let warned: Vec<_> =
+        made.stderr.lines().filter_map(|line| line.strip_prefix("warning: `")?.split('`').next()).collect();
+    assert_eq!((made.status, warned), (0, vec!["prob", "probe_lok"]));
+}

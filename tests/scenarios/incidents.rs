@@ -148,6 +148,9 @@ fn a_replay_runs_the_recorded_digest_on_todays_files_and_lands_nothing() {
     assert_eq!(operator.ok(&["replay", text(&read["id"]), "--with", &newer])["replayed"]["digest"], newer_digest);
     assert_eq!(operator.status("probe_look")["evidence"], 0);
 
+    let appended = operator.steps("probe_act", json!([["append", "/workspace/a.txt", "!"]]), "landed");
+    assert_has(&operator.run(&["replay", text(&appended["id"])]).stdout, "other bytes to the same paths");
+
     operator.write("a.txt", "two");
     let replay = operator.json(&["replay", text(&read["id"])], 1);
     assert_eq!((&replay["same_result"], &replay["same_effects"]), (&json!(false), &json!(true)));

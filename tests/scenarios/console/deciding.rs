@@ -68,11 +68,10 @@ fn nothing_runs_while_the_settings_that_would_narrow_it_cannot_be_read() {
     let held = operator.steps("net_post", json!([["http", "POST", web.url("/")]]), "staged");
     operator.add_settings("disabled = ['post'");
     let console = Console::of(&operator);
-    let shown = console.get(&page_of(&held));
-    assert_eq!(console.submit(&shown, "approve", "").status, 409);
+    assert!(console.get(&page_of(&held)).says(200, "It can no longer be approved").form("approve").is_none());
 
     operator.edit("toolpen.toml", |settings| settings.replace("disabled = ['post'", ""));
-    assert_eq!((console.submit(&shown, "approve", "").status, web.requests().len()), (200, 1));
+    assert_eq!((console.submit(&console.get(&page_of(&held)), "approve", "").status, web.requests().len()), (200, 1));
 }
 
 #[test]
