@@ -58,16 +58,17 @@ fn losses(operator: &Operator) -> usize {
 #[test]
 fn an_answered_call_is_on_record_after_a_kill_and_only_once() {
     let (operator, ids) = killed();
-    let entries = fs::read(intake(&operator)).unwrap();
+    let (entries, mut audits) = (fs::read(intake(&operator)).unwrap(), Vec::new());
     for _ in 0..2 {
         let calls = operator.calls(&[]);
         assert_eq!(calls.iter().rev().skip(1).map(|call| call["id"].clone()).collect::<Vec<_>>(), ids);
         assert_eq!((&calls[0]["outcome"], text(&calls[0]["result"][0]).len()), (&json!("ok"), 5));
         assert_eq!(operator.status("probe_look")["evidence"], 6);
-        operator.ok(&["verify", "--ledger"]);
+        audits.push(operator.ok(&["verify", "--ledger"]));
         // As a power cut could leave it.
         fs::write(intake(&operator), &entries).unwrap();
     }
+    assert_eq!(audits[0]["heads"], audits[1]["heads"]);
     assert_eq!(losses(&operator), 0);
 }
 
@@ -185,4 +186,19 @@ fn a_long_call_is_answered_while_the_database_is_locked() {
     let (mut client, database) = (leased(&operator), database(&operator));
     database.execute_batch("BEGIN IMMEDIATE").unwrap();
     client.succeeds("probe_look", json!({"steps": [["sleep", "300"]]}));
+}
+
+#[test]
+fn an_entry_does_not_finish_another_call_that_has_its_number() {
+    let (operator, _) = killed();
+    let entries = fs::read(intake(&operator)).unwrap();
+    fs::write(intake(&operator), "").unwrap();
+    let mut client = Client::connect(&operator, "agent");
+    client.send_steps("probe_look", json!([["sleep", "20000"]]));
+    operator.wait_until_running(1);
+    drop(client);
+    // Without its first entry, which starts call 2.
+    let second = 32 + u32::from_be_bytes(entries[24..28].try_into().unwrap()) as usize;
+    fs::write(intake(&operator), [&entries[..24], &entries[second..]].concat()).unwrap();
+    assert_eq!(operator.calls(&["--outcome", "ok"]).len(), 5);
 }

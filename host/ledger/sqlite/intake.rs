@@ -215,4 +215,13 @@ mod tests {
         assert_eq!([(); 4].map(|()| intake.append(&entry)), [true, true, true, false]);
         assert!(intake.seize().unwrap().entries() == (vec![&entry[..]; 3], 0));
     }
+
+    #[test]
+    fn what_lies_past_the_limit_is_counted_and_not_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let mut intake = Intake::<()>::open(&folder.path().join("intake")).unwrap();
+        intake.file.set_len(HEADER_BYTES + MAX_INTAKE_BYTES + 9).unwrap();
+        let batch = intake.seize().unwrap();
+        assert_eq!((batch.len() as u64, batch.entries().1), (MAX_INTAKE_BYTES, MAX_INTAKE_BYTES + 9));
+    }
 }
