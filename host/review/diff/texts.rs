@@ -61,3 +61,20 @@ fn describe(tool: &ToolVersion) -> String {
     });
     class.into_iter().chain(grants).chain(members).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::contract::{Skill, SkillFile};
+
+    #[test]
+    fn a_skill_in_another_encoding_is_compared_by_its_words() {
+        let [old, new] = ["\u{feff}Keep it.\n", "\u{feff}Delete it.\n"].map(|text| {
+            let file = SkillFile(text.encode_utf16().flat_map(u16::to_le_bytes).collect());
+            let skill = Skill { name: "sort".into(), files: [("SKILL.md".into(), file)].into() };
+            Version { skills: vec![skill], ..Default::default() }
+        });
+        let patch = changed(&old, &new)[0].patch();
+        assert!(patch.ends_with("-Keep it.\n+Delete it.\n"), "{patch}");
+    }
+}

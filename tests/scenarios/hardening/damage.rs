@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::{RUN, tiny};
 use crate::support::{Client, Operator, assert_has, snapshot, text, wait_until};
@@ -188,4 +189,31 @@ fn a_damaged_write_ahead_log_lifts_no_quarantine_and_leaves_a_sound_chain() {
         assert_eq!(next_look(&operator)["code"], "quarantined");
         assert_eq!(operator.ok(&["verify", "--ledger"])["findings"], json!([]));
     }
+}
+
+#[test]
+fn the_log_of_a_ledger_that_was_moved_aside_is_no_part_of_the_next() {
+    let operator = with_own_ledger();
+    let mut client = Client::connect(&operator, "agent");
+    client.succeeds("probe_nothing", json!({}));
+    // A killed server leaves its log.
+    drop(client);
+    fs::rename(operator.state.join("ledger.sqlite"), operator.path("aside")).unwrap();
+    assert_eq!(operator.calls(&[]).len(), 0);
+    operator.ok(&["verify", "--ledger"]);
+}
+
+#[test]
+fn a_newer_journal_or_newer_kept_changes_are_not_called_damaged() {
+    let operator = with_own_ledger();
+    let call = operator.steps("probe_act", write("a", "new"), "staged");
+    let newer = r#"{"version": 2, "new": []}"#;
+    let digest = hex::encode(Sha256::digest(newer));
+    let bundle = [newer.as_bytes(), &(newer.len() as u64).to_le_bytes()].concat();
+    fs::write(operator.state.join("changes").join(text(&call["id"])), bundle).unwrap();
+    operator.tamper(&format!("UPDATE bundles SET digest = '{digest}'"));
+    assert_has(&operator.run(&["approve", text(&call["id"])]).stderr, "has format version 2");
+
+    fs::write(operator.state.join("changes/journal"), format!("{digest}\n{newer}")).unwrap();
+    assert_has(&operator.run(&["call", "probe_nothing"]).stderr, "changes/journal: it has format version 2");
 }

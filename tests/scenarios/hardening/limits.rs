@@ -183,3 +183,21 @@ fn only_the_latest_components_that_are_not_pinned_stay_compiled() {
     }
     assert_eq!(fs::read_dir(operator.path(UNPINNED)).unwrap().count(), 9);
 }
+
+#[test]
+fn an_error_quotes_only_the_start_of_a_long_key_or_value() {
+    let (operator, long) = (Operator::new(), "x".repeat(100_000));
+    for (recipe, complaint) in [(format!("{RUN}{long} = 1"), "`; "), (format!("{RUN}read = '{long}'"), "invalid type")]
+    {
+        assert_refused(&operator, &format!("pack {} --key key", tiny(&operator, "tiny", "", &recipe)), complaint);
+    }
+}
+
+#[test]
+fn a_batch_with_too_many_values_is_refused_before_it_is_parsed() {
+    let operator = Operator::new();
+    let mut client = Client::start(capped(&operator, &["serve"])).initialized_as("agent", "2025-03-26", json!({}));
+    client.write_line(&format!("[[{}0]]", "0,".repeat(5_000_000)));
+    // One error for the whole batch, and not an array with its member's.
+    assert_has(text(&client.wait_for(|_| true)["error"]["message"]), "too many values");
+}

@@ -97,3 +97,31 @@ fn a_private_key_is_kept_from_packs_and_tools_however_it_was_saved() {
         assert!(text(&call["result"][0]).starts_with("error: "), "{call}");
     }
 }
+
+#[test]
+fn a_skill_that_is_only_saved_another_way_is_said_to_be() {
+    let operator = Operator::new();
+    pack_skill(&operator, SKILL, "old.wasm");
+    pack_skill(&operator, utf16(SKILL), "new.wasm");
+    let diff = operator.json(&["diff", "old.wasm", "new.wasm"], 1);
+    assert_has(text(&diff["changes"][0]["summary"]), "changed the encoding");
+}
+
+#[test]
+fn a_links_target_ends_before_a_windows_line_ending() {
+    let skill = SKILL.replace("list.md)", "SKILL.md\n)").replace('\n', "\r\n");
+    let said = pack_skill(&Operator::new(), skill, "guides.wasm");
+    assert!(!said.contains("does not hold"), "{said}");
+}
+
+#[test]
+fn the_monitor_knows_what_a_skill_in_another_encoding_mentions() {
+    let operator = Operator::with_probe("ask");
+    pack_skill(&operator, utf16(&format!("{SKILL}Tips are in /workspace/tips/today.md now.\n")), "guides.wasm");
+    operator.ok(&["pin", "guides.wasm", "--yes"]);
+    let arguments = json!({"steps": [["read", "/workspace/tips/today.md"]]}).to_string();
+    assert_eq!(
+        operator.ok(&["call", "probe_look", "--run", "r", "--args", &arguments])["monitor"][0]["pack"],
+        "guides"
+    );
+}
