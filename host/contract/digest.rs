@@ -85,7 +85,7 @@ impl From<Digest> for String {
 }
 
 /// Digests what is written to it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Hasher(Sha256);
 
 impl Hasher {

@@ -103,7 +103,8 @@ impl<R: AsyncRead + Unpin + Send, W: AsyncWrite + Unpin + Send + 'static> Lines<
 }
 
 fn as_line(message: &impl Serialize) -> io::Result<Bytes> {
-    let mut line = serde_json::to_vec(message)?;
+    let mut line = Vec::with_capacity(8 << 10);
+    serde_json::to_writer(&mut line, message)?;
     line.push(b'\n');
     Ok(line.into())
 }

@@ -7,7 +7,7 @@ use globset::Glob;
 use super::manifest::FORMAT;
 use super::{Manifest, PublicKey, envelope, section};
 use crate::contract::limits::{MAX_MANIFEST_BYTES, MAX_PACK_BYTES};
-use crate::contract::{Digest, Error, Label, PackName, Result, files};
+use crate::contract::{Digest, Error, Hasher, Label, PackName, Result, files};
 
 /// Each reason for which a pack is refused.
 #[derive(Debug, thiserror::Error)]
@@ -129,7 +129,7 @@ pub(crate) struct Signed {
 
 impl Signed {
     pub(crate) fn inspect(bytes: &[u8]) -> Result<Self, Refusal> {
-        open(bytes, Digest::of(bytes), |_| Ok(())).map(|(signed, _)| signed)
+        open(bytes, Digests::of(bytes), |_| Ok(())).map(|(signed, _)| signed)
     }
 }
 
@@ -145,7 +145,7 @@ pub(crate) struct VerifiedPack {
 impl VerifiedPack {
     /// Without a `pinned` digest, the result is fit for review, and the caller must pin it before it runs.
     pub(crate) fn verify(bytes: Vec<u8>, pinned: Option<Digest>, roots: &[TrustRoot]) -> Result<Self, Refusal> {
-        let found = Digest::of(&bytes);
+        let digests @ Digests { whole: found, .. } = Digests::of(&bytes);
         if let Some(expected) = pinned.filter(|expected| *expected != found) {
             return Err(Refusal::OtherDigest { expected, found });
         }
@@ -153,7 +153,7 @@ impl VerifiedPack {
             true => Ok(()),
             false => Err(Refusal::UnknownKey(key.fingerprint())),
         };
-        let (signed, code_length) = open(&bytes, found, known)?;
+        let (signed, code_length) = open(&bytes, digests, known)?;
         let root = TrustRoot::find(roots, &signed.manifest.publisher, &signed.manifest.name)?.name.clone();
         Ok(Self { signed, root, bytes, code_length })
     }
@@ -180,10 +180,29 @@ impl VerifiedPack {
     }
 }
 
+/// Of a pack's file, and of the code before its section.
+#[derive(Clone, Copy)]
+struct Digests {
+    whole: Digest,
+    code: Digest,
+}
+
+impl Digests {
+    /// In one pass, since hashing is most of the time that a large pack takes to load.
+    fn of(bytes: &[u8]) -> Self {
+        let (code, section) = bytes.split_at(section::split(bytes).map_or(0, |parts| parts.code.len()));
+        let mut hasher = Hasher::default();
+        hasher.update(code);
+        let code = hasher.clone().finish();
+        hasher.update(section);
+        Self { whole: hasher.finish(), code }
+    }
+}
+
 /// Checks the signature, then the signer, and only then reads the manifest. Also returns the code's length.
 fn open(
     bytes: &[u8],
-    digest: Digest,
+    Digests { whole: digest, code }: Digests,
     check_signer: impl FnOnce(&PublicKey) -> Result<(), Refusal>,
 ) -> Result<(Signed, usize), Refusal> {
     let parts = section::split(bytes)?;
@@ -196,7 +215,7 @@ fn open(
     if manifest.publisher != signer {
         return Err(Refusal::BadManifest("it names another publisher than the key that signed it".into()));
     }
-    if manifest.code != Digest::of(parts.code) {
+    if manifest.code != code {
         return Err(Refusal::AlteredCode);
     }
     // The signature does not cover the envelope. If that could be respelt, anyone could give a revoked pack a new

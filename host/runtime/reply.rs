@@ -113,7 +113,7 @@ impl Call {
 
     /// The same as [`text`](Self::text) in MCP's content blocks, which keep a tool's images, audio and links.
     pub fn content(&self) -> Vec<Value> {
-        let text = |text: String| json!({"type": "text", "text": text});
+        let text = |text: String| Value::from_iter([("type", "text".to_owned()), ("text", text)]);
         let Some(blocks) = self.blocks() else { return vec![text(self.text())] };
         let dry_run = self.dry_run().map(|diff| text(format!("{DRY_RUN}\nIt would have changed:\n{diff}")));
         dry_run.into_iter().chain(blocks.iter().cloned()).collect()

@@ -2,6 +2,8 @@
 
 use std::fs::{File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher as _};
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -13,11 +15,17 @@ use crate::contract::limits::MAX_COMPILED_BYTES;
 use crate::contract::{Digest, Hasher};
 use crate::pack::VerifiedPack;
 
+const CHUNK: usize = 128 << 10;
+
 /// A folder that only its owner can write to.
 pub(crate) struct CompiledCache(pub(crate) PathBuf);
 
-/// Wasmtime's own output for one verified component. Only this file can make one.
-pub(super) struct Compiled(Vec<u8>);
+/// Wasmtime's own output for one verified component.
+enum Compiled {
+    Fresh(Vec<u8>),
+    /// A nameless copy of a cached file, so that no later change to that file can reach it.
+    Cached(File),
+}
 
 impl CompiledCache {
     /// The digest of the code that a file in the folder was compiled from.
@@ -26,53 +34,88 @@ impl CompiledCache {
     }
 }
 
+/// Compiles a pack's code, or finds it in the cache.
+pub(super) fn component(
+    engine: &Engine,
+    pack: &VerifiedPack,
+    cache: Option<&CompiledCache>,
+) -> wasmtime::Result<Component> {
+    Compiled::get(engine, pack, cache)?.load(engine)
+}
+
 impl Compiled {
-    pub(super) fn get(engine: &Engine, pack: &VerifiedPack, cache: Option<&CompiledCache>) -> wasmtime::Result<Self> {
+    fn get(engine: &Engine, pack: &VerifiedPack, cache: Option<&CompiledCache>) -> wasmtime::Result<Self> {
         let mut settings = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
         let name = format!("{}-{:016x}.cwasm", pack.manifest().code, settings.finish());
         let path = cache.map(|cache| cache.0.join(&name));
 
-        let cached = path.as_deref().and_then(read_own);
-        if let Some(code) = cached.and_then(|file| unseal(&name, file)) {
-            return Ok(Self(code));
+        if let Some(copy) = path.as_deref().and_then(|path| unseal(&name, path)) {
+            return Ok(Self::Cached(copy));
         }
         let code = engine.precompile_component(pack.code())?;
         if let Some(path) = path {
+            let mut seal = seal(&name);
+            seal.update(&code);
             // Without the file the next start is slower, and that is all.
-            let _ = files::write(&path, &[&code, seal(&name, &code).as_bytes().as_slice()].concat(), Readers::Owner);
+            let _ = files::write(&path, &[&code, seal.finish().as_bytes().as_slice()].concat(), Readers::Owner);
         }
-        Ok(Self(code))
+        Ok(Self::Fresh(code))
     }
 
     #[expect(unsafe_code, reason = "Wasmtime cannot check that serialised code is its own")]
-    pub(super) fn load(&self, engine: &Engine) -> wasmtime::Result<Component> {
-        // SAFETY: the bytes came from `precompile_component`, just now or through a private file whose seal matched.
-        // They are a copy in memory, so no later change to that file can reach them.
-        unsafe { Component::deserialize(engine, &self.0) }
+    fn load(self, engine: &Engine) -> wasmtime::Result<Component> {
+        let code = match self {
+            Self::Fresh(code) => code,
+            Self::Cached(mut copy) => {
+                // SAFETY: the copy holds bytes from `precompile_component`, as their seal showed. It has no name, and
+                // nothing writes to it again.
+                if let Ok(mapped) =
+                    unsafe { Component::deserialize_file(engine, format!("/dev/fd/{}", copy.as_raw_fd())) }
+                {
+                    return Ok(mapped);
+                }
+                // Some systems have no such path, or run no code from such a file.
+                let mut code = Vec::new();
+                copy.rewind().and_then(|()| copy.read_to_end(&mut code))?;
+                code
+            }
+        };
+        // SAFETY: the bytes came from `precompile_component`, just now or through that copy.
+        unsafe { Component::deserialize(engine, code) }
     }
 }
 
-/// A file that another user could have written is as good as none.
-fn read_own(path: &Path) -> Option<Vec<u8>> {
-    let file = File::open(path).ok()?;
-    let is_own =
-        |metadata: &Metadata| metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0;
-    let size = file.metadata().ok().filter(is_own)?.len();
-    files::read_stream(file, size.min(MAX_COMPILED_BYTES), path, MAX_COMPILED_BYTES).ok()
-}
-
-/// It covers the file's name, so one component's code cannot stand in for another's.
-fn seal(name: &str, code: &[u8]) -> Digest {
+/// It covers the file's name before its code, so one component's code cannot stand in for another's.
+fn seal(name: &str) -> Hasher {
     let mut hasher = Hasher::default();
     hasher.update(name);
-    hasher.update(code);
-    hasher.finish()
+    hasher
 }
 
-fn unseal(name: &str, mut file: Vec<u8>) -> Option<Vec<u8>> {
-    let (code, found) = file.split_last_chunk::<32>()?;
-    let length = (seal(name, code).as_bytes() == found).then_some(code.len())?;
-    file.truncate(length);
-    Some(file)
+/// Copies a file's code, if the seal at its end matches what was copied. A file that another user could have written
+/// is as good as none.
+fn unseal(name: &str, path: &Path) -> Option<File> {
+    let mut file = File::open(path).ok()?;
+    let is_own =
+        |metadata: &Metadata| metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0;
+    let size = file.metadata().ok().filter(is_own).filter(|metadata| metadata.len() <= MAX_COMPILED_BYTES)?.len();
+    let (mut copy, mut seal, mut found) = (nameless_file().ok()?, seal(name), [0; 32]);
+    let mut code = BufReader::with_capacity(CHUNK, (&mut file).take(size.checked_sub(found.len() as u64)?));
+    while let chunk @ [_, ..] = code.fill_buf().ok()? {
+        seal.update(chunk);
+        copy.write_all(chunk).ok()?;
+        let length = chunk.len();
+        code.consume(length);
+    }
+    file.read_exact(&mut found).ok()?;
+    (*seal.finish().as_bytes() == found).then_some(copy)
+}
+
+fn nameless_file() -> io::Result<File> {
+    #[cfg(target_os = "linux")]
+    if let Ok(memory) = rustix::fs::memfd_create("toolpen-code", rustix::fs::MemfdFlags::CLOEXEC) {
+        return Ok(memory.into());
+    }
+    tempfile::tempfile()
 }

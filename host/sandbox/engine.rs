@@ -10,7 +10,7 @@ use wasmtime::component::types::ComponentItem;
 use wasmtime::component::{Component, ComponentExportIndex, InstancePre, Linker};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, WasmBacktraceDetails};
 
-use super::cache::{Compiled, CompiledCache};
+use super::cache::{self, CompiledCache};
 use super::clock::Clock;
 use super::instance::{self, Instance};
 use super::values::Signature;
@@ -86,7 +86,7 @@ impl Sandbox {
 
     /// Compiles a pack, or finds it in the cache. This blocks, for many seconds if the pack is large and new.
     pub(crate) fn load(&self, pack: &VerifiedPack, limits: &Limits, cache: Option<&CompiledCache>) -> Result<Program> {
-        let load = |backend: &Backend| Compiled::get(&backend.engine, pack, cache)?.load(&backend.engine);
+        let load = |backend: &Backend| cache::component(&backend.engine, pack, cache);
         let pooled = self.pooled.as_ref().filter(|_| limits.size(Limit::TableElements) <= SLOT_TABLE_ELEMENTS);
         let (backend, component) = match pooled.and_then(|backend| Some((backend, load(backend).ok()?))) {
             Some(loaded) => loaded,

@@ -137,7 +137,8 @@ impl Program {
         store.limiter(|instance| &mut instance.allowance);
         store.set_max_component_handles(limits.size(Limit::Handles));
         store.set_hostcall_fuel(values::lifting_allowance(limits));
-        store.set_epoch_deadline(1);
+        // The first tick may come at once, and a short call that gave way would pay for a thread of its own.
+        store.set_epoch_deadline(2);
         store.epoch_deadline_async_yield_and_update(1);
 
         let instance = self.pre.instantiate_async(&mut store).await?;
