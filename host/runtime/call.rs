@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -226,7 +227,7 @@ impl Host {
                     network,
                     reporter: listener.map(|listener| Reporter::new(listener, tool.declared.class).into()),
                 };
-                until(run(tool, granted, (program, &arguments), links, &trace, cancel), watched).await
+                until(pin!(run(tool, granted, (program, &arguments), links, &trace, cancel)), watched).await
             }
         };
         if cancel.is_cancelled() {

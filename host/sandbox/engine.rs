@@ -139,6 +139,8 @@ fn pool(slots: u32) -> PoolingAllocationConfig {
         // Wiping the pages that a call dirtied is much cheaper than handing them back and faulting them in again.
         .linear_memory_keep_resident(2 << 20)
         .table_keep_resident(64 << 10)
+        // Otherwise each version that is pinned while a server runs takes a new slot, until all hold that much.
+        .max_unused_warm_slots(16)
         .pagemap_scan(Enabled::Auto);
     pool
 }
