@@ -140,9 +140,8 @@ pub(super) fn token(shell: &Shell, host: &Host, command: Token) -> Result<Reply>
             let (holder, status) = (Holder { client, packs, tools, may_approve: !no_approve }, host.status()?);
             let (token, secret) = host.create_token(holder, expires.map(|age| Time::now().after(age)))?;
             let scope = token.holder.scope()?;
-            for pattern in
-                token.holder.unmatched(&status.tools.iter().map(|tool| tool.name.as_str()).collect::<Vec<_>>())
-            {
+            let names: Vec<_> = status.tools.iter().map(|tool| tool.name.as_str()).collect();
+            for pattern in token.holder.unmatched(&names).into_iter().filter(|_| status.problems.is_empty()) {
                 shell.note(&format!("warning: `{}` matches no tool that is pinned now", text::one_line(pattern)));
             }
             let tools = text::count(status.tools.iter().filter(|tool| scope.has_tool(&tool.name)).count(), "tool");

@@ -76,9 +76,8 @@ pub(crate) struct Settings {
     pub(crate) packs: BTreeMap<PackName, PackSettings>,
     #[serde(default)]
     pub(crate) servers: BTreeMap<PackName, ServerSettings>,
-    /// The operator's narrowing is unknown, so no pack may load.
     #[serde(skip)]
-    pub(crate) is_blank: bool,
+    is_blank: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -121,6 +120,14 @@ impl Settings {
     /// What stands in for a file that cannot be read, where a command can do without it.
     pub(crate) fn blank() -> Result<Self> {
         Ok(Self { is_blank: true, ..Self::parse(&format!("version = {VERSION}"))? })
+    }
+
+    /// Nothing may run under blank settings, which lack the operator's narrowing.
+    pub(crate) fn check_read(&self) -> Result<()> {
+        match self.is_blank {
+            true => Err(Error::refused("bad_settings", "toolpen.toml cannot be read, so nothing runs: mend it")),
+            false => Ok(()),
+        }
     }
 
     pub(crate) fn read(folder: &Folder) -> Result<Self> {

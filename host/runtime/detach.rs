@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::contract::{Error, Result};
 
-/// Polls the work once, which a guest ends within a tick, and gives the rest a thread. If the caller then drops this
+/// Polls the work once, which a guest ends within two ticks, and gives the rest a thread. If the caller then drops this
 /// future, the work is cancelled, and still runs on to write its record.
 pub(super) async fn drive<T: Send + 'static>(
     mut work: Pin<Box<dyn Future<Output = Result<T>> + Send>>,

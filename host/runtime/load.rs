@@ -64,7 +64,7 @@ pub(super) fn toolset(folder: &Folder, ledger: &Ledger, previous: Option<(&Tools
         sources,
         ..empty(settings, lock.clone())
     };
-    for pin in if toolset.settings.is_blank { &[] } else { lock.pins.as_slice() } {
+    for pin in &lock.pins {
         match pack(folder, &toolset, pin, previous) {
             Ok((pack, tools)) => {
                 toolset.packs.push(pack);
@@ -109,6 +109,7 @@ pub(super) fn pack(
     previous: Option<(&Toolset, &AtStart)>,
 ) -> Result<(Arc<PinnedPack>, Vec<Arc<PinnedTool>>)> {
     let settings = &toolset.settings;
+    settings.check_read()?;
     let limits =
         previous.map_or(settings.limits(&pin.name), |(_, start)| settings.limits(&pin.name).within(&start.limits));
     let known = previous.and_then(|(last, _)| {

@@ -25,6 +25,7 @@ impl Host {
     pub(crate) fn review_server(&self, wanted: Wanted, accepted: &[Risk]) -> Result<Review<Snapshot>> {
         let Wanted { name, endpoint, mut bindings, effects } = wanted;
         let (folder, toolset) = (&self.core.folder, self.core.reload_if(|_| true)?);
+        toolset.settings.check_read()?;
         toolset.check_kind(&name, true)?;
         let current = toolset.lock.pin(&name).cloned();
         let endpoint = match endpoint {

@@ -2,7 +2,7 @@
 
 use std::fs::{File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher as _};
-use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+use std::io::{BufRead, BufReader, Read, Seek, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -20,11 +20,11 @@ const CHUNK: usize = 128 << 10;
 /// A folder that only its owner can write to.
 pub(crate) struct CompiledCache(pub(crate) PathBuf);
 
-/// Wasmtime's own output for one verified component.
+/// Wasmtime's own output for one verified component. It is a copy, so no later change to the cache can reach it.
 enum Compiled {
-    Fresh(Vec<u8>),
-    /// A nameless copy of a cached file, so that no later change to that file can reach it.
-    Cached(File),
+    Bytes(Vec<u8>),
+    /// A nameless file, which Wasmtime maps where it would copy bytes twice.
+    Mappable(File),
 }
 
 impl CompiledCache {
@@ -50,8 +50,12 @@ impl Compiled {
         let name = format!("{}-{:016x}.cwasm", pack.manifest().code, settings.finish());
         let path = cache.map(|cache| cache.0.join(&name));
 
-        if let Some(copy) = path.as_deref().and_then(|path| unseal(&name, path)) {
-            return Ok(Self::Cached(copy));
+        let cached = path.as_deref().and_then(|path| match file_in_memory() {
+            Some(copy) => unseal(&name, path, copy).map(Self::Mappable),
+            None => unseal(&name, path, Vec::new()).map(Self::Bytes),
+        });
+        if let Some(cached) = cached {
+            return Ok(cached);
         }
         let code = engine.precompile_component(pack.code())?;
         if let Some(path) = path {
@@ -60,14 +64,14 @@ impl Compiled {
             // Without the file the next start is slower, and that is all.
             let _ = files::write(&path, &[&code, seal.finish().as_bytes().as_slice()].concat(), Readers::Owner);
         }
-        Ok(Self::Fresh(code))
+        Ok(Self::Bytes(code))
     }
 
     #[expect(unsafe_code, reason = "Wasmtime cannot check that serialised code is its own")]
     fn load(self, engine: &Engine) -> wasmtime::Result<Component> {
         let code = match self {
-            Self::Fresh(code) => code,
-            Self::Cached(mut copy) => {
+            Self::Bytes(code) => code,
+            Self::Mappable(mut copy) => {
                 // SAFETY: the copy holds bytes from `precompile_component`, as their seal showed. It has no name, and
                 // nothing writes to it again.
                 if let Ok(mapped) =
@@ -81,7 +85,7 @@ impl Compiled {
                 code
             }
         };
-        // SAFETY: the bytes came from `precompile_component`, just now or through that copy.
+        // SAFETY: the bytes came from `precompile_component`, just now or through a copy whose seal matched.
         unsafe { Component::deserialize(engine, code) }
     }
 }
@@ -95,12 +99,12 @@ fn seal(name: &str) -> Hasher {
 
 /// Copies a file's code, if the seal at its end matches what was copied. A file that another user could have written
 /// is as good as none.
-fn unseal(name: &str, path: &Path) -> Option<File> {
+fn unseal<W: Write>(name: &str, path: &Path, mut copy: W) -> Option<W> {
     let mut file = File::open(path).ok()?;
     let is_own =
         |metadata: &Metadata| metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0;
     let size = file.metadata().ok().filter(is_own).filter(|metadata| metadata.len() <= MAX_COMPILED_BYTES)?.len();
-    let (mut copy, mut seal, mut found) = (nameless_file().ok()?, seal(name), [0; 32]);
+    let (mut seal, mut found) = (seal(name), [0; 32]);
     let mut code = BufReader::with_capacity(CHUNK, (&mut file).take(size.checked_sub(found.len() as u64)?));
     while let chunk @ [_, ..] = code.fill_buf().ok()? {
         seal.update(chunk);
@@ -112,10 +116,11 @@ fn unseal(name: &str, path: &Path) -> Option<File> {
     (*seal.finish().as_bytes() == found).then_some(copy)
 }
 
-fn nameless_file() -> io::Result<File> {
+/// None under `ulimit -f`, since the kernel would end the process for a copy that is too large.
+fn file_in_memory() -> Option<File> {
     #[cfg(target_os = "linux")]
-    if let Ok(memory) = rustix::fs::memfd_create("toolpen-code", rustix::fs::MemfdFlags::CLOEXEC) {
-        return Ok(memory.into());
+    if rustix::process::getrlimit(rustix::process::Resource::Fsize).current.is_none() {
+        return rustix::fs::memfd_create("toolpen-code", rustix::fs::MemfdFlags::CLOEXEC).ok().map(File::from);
     }
-    tempfile::tempfile()
+    None
 }

@@ -71,7 +71,7 @@ impl Program {
         arguments.map_err(|problem| Failure::new(Failure::BAD_ARGUMENTS, problem))
     }
 
-    /// The future gives way at every tick of the clock, and blocks for file reads in between.
+    /// The future gives way at every tick of the clock but the first, and blocks for file reads in between.
     /// `trace` fills as the guest runs, and is emptied into the result.
     pub(crate) async fn run(
         &self,

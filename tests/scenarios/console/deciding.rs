@@ -66,8 +66,11 @@ fn nothing_runs_while_the_settings_that_would_narrow_it_cannot_be_read() {
     operator.ok(&["pin", &operator.pack("net", "1", &tool), "--effects", "ask", "--yes"]);
     operator.add_settings(ALLOW_LOOPBACK);
     let held = operator.steps("net_post", json!([["http", "POST", web.url("/")]]), "staged");
+    let done = operator.steps("net_post", json!([]), "staged");
+    operator.ok(&["approve", text(&done["id"])]);
     operator.add_settings("disabled = ['post'");
     let console = Console::of(&operator);
+    console.submit(&console.get(&page_of(&done)), "replay", "").says(409, "toolpen.toml cannot be read");
     assert!(console.get(&page_of(&held)).says(200, "It can no longer be approved").form("approve").is_none());
 
     operator.edit("toolpen.toml", |settings| settings.replace("disabled = ['post'", ""));

@@ -201,3 +201,12 @@ fn a_batch_with_too_many_values_is_refused_before_it_is_parsed() {
     // One error for the whole batch, and not an array with its member's.
     assert_has(text(&client.wait_for(|_| true)["error"]["message"]), "too many values");
 }
+
+#[test]
+fn compiled_code_loads_under_a_limit_on_files_that_is_below_its_size() {
+    let operator = Operator::with_probe("auto");
+    let compiled = fs::read_dir(operator.state.join("compiled")).unwrap().next().unwrap().unwrap();
+    let script = format!("ulimit -f {} && exec \"$0\" \"$@\"", compiled.metadata().unwrap().len() / 512 - 1);
+    let called = Output::of(&mut operator.wrapped(&["sh", "-c", &script], &["call", "probe_nothing"]), b"");
+    assert_eq!(called.status, 0, "{}", called.stderr);
+}
