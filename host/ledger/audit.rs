@@ -88,7 +88,7 @@ impl Ledger {
 }
 
 fn check(store: &dyn Store, saved: &[Head], audit: &mut Audit) -> Result<()> {
-    for writer in chain::writers(store)? {
+    for (writer, _) in chain::ends(store)? {
         Walk { store, writer: &writer, audit }
             .follow(saved.iter().filter(|head| head.writer == writer).map(|head| head.link).min())?;
     }

@@ -244,16 +244,14 @@ impl Open<'_> {
     }
 }
 
-/// The writers that have links in a store.
-pub(super) fn writers(store: &dyn Store) -> Result<Vec<String>> {
-    let mut found: Vec<String> = Vec::new();
-    loop {
-        let sql = format!("SELECT min(writer) FROM links WHERE writer {} ?", if found.is_empty() { ">=" } else { ">" });
-        match store.column(&sql, &[&found.last().map_or("", String::as_str)])?.pop().flatten() {
-            Some(next) => found.push(next),
-            None => return Ok(found),
-        }
-    }
+/// Each writer that has links in a store, with the number of its last. In a fleet it goes from one to the next by the
+/// index, where a `GROUP BY` would read every link.
+pub(super) fn ends(store: &dyn Store) -> Result<Vec<(String, i64)>> {
+    let sql = "WITH RECURSIVE found (name) AS (
+                   SELECT min(writer) FROM links
+                   UNION ALL SELECT (SELECT min(writer) FROM links WHERE writer > name) FROM found WHERE name IS NOT NULL
+               ) SELECT name, (SELECT max(n) FROM links WHERE writer = name) FROM found WHERE name IS NOT NULL ORDER BY name";
+    store.all(sql, &[], |row| Ok((row.at(0)?, row.at(1)?)))
 }
 
 /// The next few links after `n`. None are left if it is empty.

@@ -10,7 +10,7 @@ impl Ledger {
     /// Visits each record as JSON, a writer at a time, in the order in which they were last written.
     pub(crate) fn export(&self, mut visit: impl FnMut(Value) -> Result<()>) -> Result<()> {
         let store = self.widest();
-        for writer in chain::writers(store)? {
+        for (writer, _) in chain::ends(store)? {
             each_entry(store, &writer, |entry| {
                 entry.current().map_or(Ok(()), |record| visit(exported(&writer, entry, record)))
             })?;

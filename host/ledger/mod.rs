@@ -87,8 +87,8 @@ impl Ledger {
             let others: i64 = ledger.pragma_query_value(None, "data_version", |row| row.get(0))?;
             Ok(format!("{others}.{}", ledger.total_changes()))
         })?;
-        let shared =
-            self.is_shared().then(|| self.widest().column::<String>("SELECT pg_current_snapshot()::text", &[]).ok());
+        // Each write to a fleet adds a link. The server's own counters would move with all of its other databases.
+        let shared = self.is_shared().then(|| chain::ends(self.widest()).ok());
         Ok(format!("{own} {shared:?}"))
     }
 

@@ -113,3 +113,19 @@ fn every_host_shows_a_call_and_only_its_own_can_decide_on_it() {
             .any(|made| made["action"] == "approve" && made["host"] == "a")
     );
 }
+
+#[test]
+#[ignore = "needs PostgreSQL's server programs"]
+fn a_console_hears_of_each_hosts_records_and_of_nothing_else_on_the_server() {
+    let (postgres, a, b) = pair("auto");
+    let hosts = [a.sibling("c"), a, b];
+    let console = Console::of(&hosts[2]);
+    let pulse = || console.get("/pulse").body;
+    for host in hosts.iter().chain(&hosts) {
+        let before = pulse();
+        postgres.sql("CREATE TABLE unrelated (); DROP TABLE unrelated");
+        assert_eq!(pulse(), before);
+        observe(host, "probe_look", 1);
+        assert_ne!(pulse(), before);
+    }
+}
