@@ -247,10 +247,12 @@ impl Open<'_> {
 /// Each writer that has links in a store, with the number of its last. In a fleet it goes from one to the next by the
 /// index, where a `GROUP BY` would read every link.
 pub(super) fn ends(store: &dyn Store) -> Result<Vec<(String, i64)>> {
-    let sql = "WITH RECURSIVE found (name) AS (
+    let sql = "WITH RECURSIVE found (writer) AS (
                    SELECT min(writer) FROM links
-                   UNION ALL SELECT (SELECT min(writer) FROM links WHERE writer > name) FROM found WHERE name IS NOT NULL
-               ) SELECT name, (SELECT max(n) FROM links WHERE writer = name) FROM found WHERE name IS NOT NULL ORDER BY name";
+                   UNION ALL SELECT (SELECT min(links.writer) FROM links WHERE links.writer > found.writer)
+                   FROM found WHERE found.writer IS NOT NULL
+               ) SELECT found.writer, (SELECT max(links.n) FROM links WHERE links.writer = found.writer)
+                 FROM found WHERE found.writer IS NOT NULL ORDER BY found.writer";
     store.all(sql, &[], |row| Ok((row.at(0)?, row.at(1)?)))
 }
 

@@ -81,14 +81,14 @@ impl Ledger {
         self.book.arrears()
     }
 
-    /// Differs after any write, by any process or host.
+    /// Differs once any process or host has added a record, and when the fleet fails or is back.
     pub(crate) fn pulse(&self) -> Result<String> {
         let own = self.book.read(|ledger| {
             let others: i64 = ledger.pragma_query_value(None, "data_version", |row| row.get(0))?;
             Ok(format!("{others}.{}", ledger.total_changes()))
         })?;
         // Each write to a fleet adds a link. The server's own counters would move with all of its other databases.
-        let shared = self.is_shared().then(|| chain::ends(self.widest()).ok());
+        let shared = self.is_shared().then(|| (chain::ends(self.widest()).ok(), self.health().outcome.is_ok()));
         Ok(format!("{own} {shared:?}"))
     }
 

@@ -44,6 +44,8 @@ fn home_names_all_that_waits_and_says_when_nothing_does() {
     operator.pin(&operator.pack("probe", "1", PROBE), "ask");
     home().says(200, "5 tools from 1 pin").says(200, "Nothing needs you");
     assert_ne!(pulse(), before);
+    // The page put the new toolset on record. In a fleet that is sent within a moment, or by the next command.
+    operator.ok(&["list"]);
     assert_eq!(pulse(), pulse());
 
     observe(&operator, "probe_glance");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{pair, promote, standing, write};
+use super::{observe, pair, promote, standing, write};
 use crate::support::{Client, Operator, PROBE, text, wait_until};
 
 fn forge_denial(host: &Operator, number: u32, denial: &str) {
@@ -155,4 +155,13 @@ fn forged_rows_stop_no_quarantine_revocation_or_hold() {
         "0".repeat(32)
     ));
     [&digest[..12], &digest].into_iter().for_each(|named| drop(a.ok(&["revoke", named])));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's server programs"]
+fn an_added_column_hides_no_writer_from_the_audit() {
+    let (postgres, a, b) = pair("auto");
+    [&a, &b].iter().for_each(|host| observe(host, "probe_look", 1));
+    postgres.sql("ALTER TABLE links ADD COLUMN name text; UPDATE links SET name = writer");
+    assert_eq!(a.ok(&["verify", "--ledger"])["heads"].as_array().unwrap().len(), 2);
 }

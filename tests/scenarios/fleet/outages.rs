@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 
 use super::{call, pair, promote, token, write};
-use crate::support::{Client, HttpServer, PATIENCE, assert_has, psql, text, wait_until};
+use crate::support::{Client, Console, HttpServer, PATIENCE, assert_has, psql, text, wait_until};
 
 #[test]
 #[ignore = "needs PostgreSQL's server programs"]
@@ -150,4 +150,16 @@ fn a_database_that_is_read_only_or_locked_lets_nothing_land_and_gathers_no_conne
     wait_until("it has given that connection up", || waiting().lines().all(|pid| pid != first));
     assert_has(&server.get("/readyz", ""), " 503 ");
     assert!(!a.has("a"));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's server programs"]
+fn a_console_hears_of_a_database_that_can_be_read_and_not_written() {
+    let (postgres, a, _) = pair("ask");
+    let console = Console::of(&a);
+    let before = console.get("/pulse").body;
+    postgres.sql("ALTER SYSTEM SET default_transaction_read_only = on");
+    postgres.sql("SELECT pg_reload_conf()");
+    wait_until("its pages are out of date", || console.get("/pulse").body != before);
+    console.get("/").says(200, "the database is read-only");
 }
