@@ -95,6 +95,9 @@ impl Gate {
     /// A page that the script fetches leaves the visitor's news for one that the person does.
     async fn show(&self, path: &str, query: Fields, visitor: Arc<Visitor>, is_refresh: bool) -> Result<Reply, Refusal> {
         let path = link::segments(path);
+        if let Some((kind, text)) = routes::asset(&path) {
+            return Ok(reply(StatusCode::OK, kind, text));
+        }
         let shown = self.host.blocking(move |host| {
             let frame = view::Frame::new(host, &visitor, !is_refresh);
             Ok(match routes::get(host, &frame, &path, &query) {

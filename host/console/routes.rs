@@ -21,8 +21,17 @@ pub(super) enum Content {
     Elsewhere(String),
 }
 
+/// The media type and text of a file that needs nothing from the host.
+pub(super) fn asset(path: &[String]) -> Option<(&'static str, &'static str)> {
+    match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["console.css"] => Some(("text/css; charset=utf-8", include_str!("assets/console.css"))),
+        ["console.js"] => Some(("text/javascript; charset=utf-8", include_str!("assets/console.js"))),
+        ["icon.svg"] => Some(("image/svg+xml", include_str!("assets/icon.svg"))),
+        _ => None,
+    }
+}
+
 pub(super) fn get(host: &Host, frame: &Frame, path: &[String], query: &Fields) -> Result<Content> {
-    let asset = |kind, text: &'static str| Ok(Content::Data(kind, text.into()));
     let page = match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         [] => pages::home(frame)?,
         ["tools"] => pages::tools(host, frame, query)?,
@@ -68,10 +77,7 @@ pub(super) fn get(host: &Host, frame: &Frame, path: &[String], query: &Fields) -
                 ),
             });
         }
-        ["pulse"] => return Ok(Content::Data(TEXT, host.pulse()?.to_string().into())),
-        ["console.css"] => return asset("text/css; charset=utf-8", include_str!("assets/console.css")),
-        ["console.js"] => return asset("text/javascript; charset=utf-8", include_str!("assets/console.js")),
-        ["icon.svg"] => return asset("image/svg+xml", include_str!("assets/icon.svg")),
+        ["pulse"] => return Ok(Content::Data(TEXT, frame.pulse()?.into())),
         _ => return Err(unknown()),
     };
     Ok(Content::Page(page))

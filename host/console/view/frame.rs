@@ -7,7 +7,7 @@ use maud::{DOCTYPE, Markup, html};
 use super::{line, list, prose};
 use crate::console::access::Visitor;
 use crate::console::{gate, link};
-use crate::contract::{Error, Result, text};
+use crate::contract::{Digest, Error, Result, text};
 use crate::runtime::{Attention, Host};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,14 +39,17 @@ pub(in crate::console) struct Frame<'a> {
     visitor: &'a Visitor,
     tells_news: bool,
     /// From before the page was read, so that whatever happens meanwhile brings a refresh.
-    pulse: String,
+    pulse: Result<Digest>,
     attention: OnceCell<Result<Attention>>,
 }
 
 impl<'a> Frame<'a> {
     pub(in crate::console) fn new(host: &'a Host, visitor: &'a Visitor, tells_news: bool) -> Self {
-        let pulse = host.pulse().map(String::from).unwrap_or_default();
-        Self { host, visitor, tells_news, pulse, attention: OnceCell::new() }
+        Self { host, visitor, tells_news, pulse: host.pulse(), attention: OnceCell::new() }
+    }
+
+    pub(in crate::console) fn pulse(&self) -> Result<String> {
+        self.pulse.clone().map(String::from)
     }
 
     pub(in crate::console) fn attention(&self) -> Result<&Attention> {
@@ -80,7 +83,7 @@ impl<'a> Frame<'a> {
                     link rel="stylesheet" href="/console.css";
                     script type="module" src="/console.js" {}
                 }
-                body data-pulse=(self.pulse) {
+                body data-pulse=(self.pulse().unwrap_or_default()) {
                     header.top {
                         a.skip href="#main" { "Skip to the page" }
                         a.brand href=(link::HOME) { img src="/icon.svg" alt="" width="20" height="20"; "toolpen" }
