@@ -50,8 +50,8 @@ impl Compiled {
         let name = format!("{}-{:016x}.cwasm", pack.manifest().code, settings.finish());
         let path = cache.map(|cache| cache.0.join(&name));
 
-        let cached = path.as_deref().and_then(|path| match file_in_memory() {
-            Some(copy) => unseal(&name, path, copy).map(Self::Mappable),
+        let cached = path.as_deref().and_then(|path| match unseal_mappable(&name, path) {
+            Some(copy) => Some(Self::Mappable(copy)),
             None => unseal(&name, path, Vec::new()).map(Self::Bytes),
         });
         if let Some(cached) = cached {
@@ -72,8 +72,7 @@ impl Compiled {
         let code = match self {
             Self::Bytes(code) => code,
             Self::Mappable(mut copy) => {
-                // SAFETY: the copy holds bytes from `precompile_component`, as their seal showed. It has no name, and
-                // nothing writes to it again.
+                // SAFETY: the copy holds bytes from `precompile_component`, as their seal showed, and cannot change.
                 if let Ok(mapped) =
                     unsafe { Component::deserialize_file(engine, format!("/dev/fd/{}", copy.as_raw_fd())) }
                 {
@@ -116,11 +115,23 @@ fn unseal<W: Write>(name: &str, path: &Path, mut copy: W) -> Option<W> {
     (*seal.finish().as_bytes() == found).then_some(copy)
 }
 
-/// None under `ulimit -f`, since the kernel would end the process for a copy that is too large.
-fn file_in_memory() -> Option<File> {
-    #[cfg(target_os = "linux")]
-    if rustix::process::getrlimit(rustix::process::Resource::Fsize).current.is_none() {
-        return rustix::fs::memfd_create("toolpen-code", rustix::fs::MemfdFlags::CLOEXEC).ok().map(File::from);
+/// The same, into a file in memory that the kernel then lets nothing change, not even by its path under `/proc`.
+#[cfg(target_os = "linux")]
+fn unseal_mappable(name: &str, path: &Path) -> Option<File> {
+    use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};
+    use rustix::process::{Resource, getrlimit};
+
+    // Under `ulimit -f`, the kernel would end the process for a copy that is too large.
+    if getrlimit(Resource::Fsize).current.is_some() {
+        return None;
     }
+    let empty = memfd_create("toolpen-code", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING).ok()?;
+    let copy = unseal(name, path, File::from(empty))?;
+    fcntl_add_seals(&copy, SealFlags::WRITE | SealFlags::SHRINK | SealFlags::GROW).ok()?;
+    Some(copy)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn unseal_mappable(_name: &str, _path: &Path) -> Option<File> {
     None
 }

@@ -217,3 +217,19 @@ fn a_newer_journal_or_newer_kept_changes_are_not_called_damaged() {
     fs::write(operator.state.join("changes/journal"), format!("{digest}\n{newer}")).unwrap();
     assert_has(&operator.run(&["call", "probe_nothing"]).stderr, "changes/journal: it has format version 2");
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_code_that_a_server_has_mapped_cannot_be_changed() {
+    let operator = Operator::with_probe("auto");
+    let mut client = Client::connect(&operator, "agent");
+    client.succeeds("probe_nothing", json!({}));
+    let descriptors = fs::read_dir(format!("/proc/{}/fd", client.child.id())).unwrap();
+    let is_code = |path: &PathBuf| fs::read_link(path).is_ok_and(|to| to.to_string_lossy().contains("toolpen-code"));
+    let path = descriptors.map(|entry| entry.unwrap().path()).find(is_code).unwrap();
+    let mut code = fs::OpenOptions::new().write(true).open(path).unwrap();
+    for changed in [std::io::Write::write_all(&mut code, b"x"), code.set_len(0), code.set_len(1 << 30)] {
+        assert_eq!(changed.unwrap_err().kind(), std::io::ErrorKind::PermissionDenied);
+    }
+    client.succeeds("probe_nothing", json!({}));
+}
