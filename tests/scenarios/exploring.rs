@@ -5,8 +5,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::network::{ALLOW_LOOPBACK, networked};
-use crate::support::{Client, Operator, Output, PROBE, Web, assert_has, snapshot, text};
+use crate::network::networked;
+use crate::support::{ALLOW_LOOPBACK, Client, Operator, Output, PROBE, Web, assert_has, snapshot, text};
 
 fn explore(operator: &Operator, words: &[&str]) -> Client {
     fs::create_dir_all(operator.path("tmp")).unwrap();

@@ -4,8 +4,8 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::network::{ALLOW_LOOPBACK, networked};
-use crate::support::{Client, Operator, PROBE, Web, assert_has, repository, snapshot, text};
+use crate::network::networked;
+use crate::support::{ALLOW_LOOPBACK, Client, Operator, PROBE, Web, assert_has, repository, snapshot, text};
 
 #[test]
 fn a_quiet_new_parameter_is_held_accepted_revoked_undone_and_rolled_back() {

@@ -146,7 +146,8 @@ fn no_call_runs_once_the_intake_or_the_database_is_removed() {
 fn a_call_that_was_tampered_with_while_it_ran_stays_unfinished_and_stops_no_other() {
     let operator = alone();
     let mut client = leased(&operator);
-    let id = client.send_steps("probe_look", json!([["sleep", "3000"]]));
+    // A request to a gate would take the call out of the intake.
+    let id = client.send_steps("probe_look", json!([["sleep", "10000"]]));
     operator.wait_until_running(1);
     operator.tamper("UPDATE calls SET client = 'another' WHERE micros IS NULL");
     client.reply(id);

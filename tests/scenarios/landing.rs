@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Operator, Output, assert_has, snapshot, text, wait_until};
+use crate::support::{Client, Gate, Operator, Output, assert_has, snapshot, text, wait_until};
 
 /// Steps of every kind, on the files that [`furnish`] writes.
 pub fn renovation() -> Value {
@@ -244,7 +244,7 @@ fn landing_checks_the_pin_and_the_settings_again() {
 
 #[test]
 fn calls_on_different_files_land_side_by_side_and_of_two_that_conflict_one_says_why_not() {
-    let operator = &Operator::with_probe("auto");
+    let (gate, operator) = &Gate::with_probe("auto");
     std::thread::scope(|scope| {
         for (n, tool) in ["probe_act", "probe_work"].into_iter().cycle().take(8).enumerate() {
             let steps =
@@ -255,8 +255,8 @@ fn calls_on_different_files_land_side_by_side_and_of_two_that_conflict_one_says_
     assert_eq!(snapshot(&operator.workspace).len(), 9);
 
     let mut client = Client::connect(operator, "agent");
-    let slow = client.send_steps("probe_act", json!([["write", "/workspace/both", "slow"], ["sleep", "4000"]]));
-    client.while_paused(operator, 1, || drop(operator.steps("probe_work", write("both", "quick"), "landed")));
+    let slow = client.send_steps("probe_act", json!([["write", "/workspace/both", "slow"], gate.step()]));
+    gate.while_holding(1, || drop(operator.steps("probe_work", write("both", "quick"), "landed")));
     assert_has(
         text(&client.reply(slow)["result"]["content"][0]["text"]),
         "no file changed, because /workspace/both has been created",

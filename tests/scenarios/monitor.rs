@@ -4,8 +4,8 @@ use std::sync::{Arc, Barrier};
 
 use serde_json::{Value, json};
 
-use crate::network::{ALLOW_LOOPBACK, networked};
-use crate::support::{Client, Operator, PROBE, Web, assert_has, text, wait_until};
+use crate::network::networked;
+use crate::support::{ALLOW_LOOPBACK, Client, Operator, PROBE, Web, assert_has, text, wait_until};
 
 const PLANS: &str = "The merger with Northwind closes on the third of May.";
 

@@ -11,9 +11,7 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::{ServerConfig, ServerConnection, StreamOwned};
 
-use crate::support::{Client, Operator, Output, Web, assert_has, repository, text, wait_until};
-
-pub const ALLOW_LOOPBACK: &str = "allow_addresses = ['127.0.0.1']";
+use crate::support::{ALLOW_LOOPBACK, Client, Operator, Output, Web, assert_has, repository, text, wait_until};
 
 /// `net_get` may GET under `url`, and `net_post` may POST there too. `more` adds to the latter's rule.
 pub fn networked(url: &str, effects: &str, more: &str) -> Operator {

@@ -6,8 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 
-use crate::network::{ALLOW_LOOPBACK, networked, outputs};
-use crate::support::{Operator, Output, Web, assert_has, snapshot, text};
+use crate::network::{networked, outputs};
+use crate::support::{ALLOW_LOOPBACK, Operator, Output, Web, assert_has, snapshot, text};
 
 const VALUE: &str = "sk-live-0123456789/abc";
 

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Operator, PROBE, assert_has, text, wait_until};
+use crate::support::{Client, Gate, Operator, PROBE, assert_has, text, wait_until};
 
 #[test]
 fn the_model_is_offered_the_pinned_tools_and_nothing_of_the_operators() {
@@ -135,12 +135,12 @@ fn a_client_that_ignores_list_changed_never_runs_a_contract_that_it_has_not_seen
 
 #[test]
 fn a_call_in_flight_keeps_the_version_that_it_started_on() {
-    let operator = Operator::with_probe("auto");
-    let (old, new) = (operator.status("probe_look")["digest"].clone(), operator.pack("probe", "1.0.1", PROBE));
+    let (gate, operator) = Gate::with_probe("auto");
+    let (old, new) = (operator.status("probe_look")["digest"].clone(), gate.pack(&operator, "1.0.1"));
     let mut client = Client::connect(&operator, "agent");
-    let reading = client.send_steps("probe_look", json!([["sleep", "4000"]]));
-    let writing = client.send_steps("probe_act", json!([["write", "/workspace/x", "x"], ["sleep", "4000"]]));
-    client.while_paused(&operator, 2, || drop(operator.pin(&new, "auto")));
+    let reading = client.send_steps("probe_look", json!([gate.step()]));
+    let writing = client.send_steps("probe_act", json!([["write", "/workspace/x", "x"], gate.step()]));
+    gate.while_holding(2, || drop(operator.pin(&new, "auto")));
     assert_eq!(client.reply(reading)["result"]["isError"], false);
     assert_has(text(&client.reply(writing)["result"]["content"][0]["text"]), "no longer pinned");
     assert!(!operator.has("x") && operator.calls(&[]).iter().all(|call| call["digest"] == old));

@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 
 use super::{observe, offer, page_of, write};
 use crate::monitor::with_held_write;
-use crate::network::ALLOW_LOOPBACK;
-use crate::support::{Console, Operator, PROBE, Web, text};
+use crate::support::{ALLOW_LOOPBACK, Console, Operator, PROBE, Web, text};
 
 const CHANGED: &str = "has changed since it was shown";
 

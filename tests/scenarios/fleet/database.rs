@@ -94,7 +94,12 @@ fn hosts_fill_in_a_restored_backup_and_a_copied_state_is_refused() {
     postgres.run("pg_dump", &["--format=custom", "--file=backup", &postgres.url()]);
     let mut client = Client::connect(&a, "agent");
     client.fails("probe_look", json!({"steps": write("lie")}));
-    postgres.run("pg_restore", &["--clean", "--single-transaction", "--dbname", &postgres.url(), "backup"]);
+    wait_until("the restore has not lost a deadlock with the host", || {
+        let args = ["--clean", "--single-transaction", "--dbname", &postgres.url(), "backup"];
+        let restored = Output::of(postgres.command("pg_restore").args(args), b"");
+        assert!(restored.status == 0 || restored.stderr.contains("deadlock detected"), "{}", restored.stderr);
+        restored.status == 0
+    });
     wait_until("the running host has sent it again", || standing(&b, "probe_look") == "quarantined");
     assert_eq!(b.calls(&[]).len(), 2);
     drop(client);

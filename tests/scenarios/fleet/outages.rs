@@ -58,7 +58,8 @@ fn a_call_that_ends_while_the_database_is_down_is_answered_only_once_it_is_on_re
     postgres.stop();
     let own = rusqlite::Connection::open(a.state.join("ledger.sqlite")).unwrap();
     wait_until("it has ended", || own.query_row("SELECT micros IS NOT NULL FROM calls", [], |row| row.get(0)).unwrap());
-    postgres.start(&[]);
+    // The host waits only so long, and recovery would sync every file first.
+    postgres.start(&["fsync=off"]);
     let outcome = client.reply(sent)["result"]["_meta"]["toolpen/call"]["outcome"].take();
     drop(client);
     assert_eq!((&b.calls(&[])[0]["outcome"], a.has("a")), (&outcome, outcome == "landed"));
@@ -144,11 +145,16 @@ fn a_database_that_is_read_only_or_locked_lets_nothing_land_and_gathers_no_conne
 
     let (server, url) = (HttpServer::start(&a, &[]), postgres.url());
     std::thread::spawn(move || psql(&url, "BEGIN; LOCK TABLE links; SELECT pg_sleep(100)"));
-    let waiting = || postgres.sql("SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock'");
-    wait_until("the host waits for the lock", || !waiting().is_empty());
-    let first = waiting();
-    wait_until("it has given that connection up", || waiting().lines().all(|pid| pid != first));
-    assert_has(&server.get("/readyz", ""), " 503 ");
+    let waiting = || {
+        postgres.sql("SELECT pid FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND application_name = 'toolpen'")
+    };
+    let mut first = None;
+    wait_until("the host waits for the lock", || {
+        first = waiting().lines().next().map(str::to_owned);
+        first.is_some()
+    });
+    wait_until("it has given that connection up", || waiting().lines().all(|pid| Some(pid) != first.as_deref()));
+    wait_until("it is unready", || server.get("/readyz", "").contains(" 503 "));
     assert!(!a.has("a"));
 }
 

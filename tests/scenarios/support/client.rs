@@ -123,17 +123,6 @@ impl Client {
         super::text(&result["content"][0]["text"]).to_owned()
     }
 
-    /// Waits until so many calls are running, and keeps the server stopped while `act` runs, so that they still are.
-    pub fn while_paused(&self, operator: &Operator, running: usize, act: impl FnOnce()) {
-        operator.wait_until_running(running);
-        // A call is on record just before its first steps.
-        std::thread::sleep(std::time::Duration::from_millis(200));
-        let signal = |signal| kill_process(Pid::from_child(&self.child), signal).unwrap();
-        signal(Signal::STOP);
-        act();
-        signal(Signal::CONT);
-    }
-
     pub fn terminate(&self) {
         kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
     }

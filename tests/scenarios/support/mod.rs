@@ -3,6 +3,7 @@
 mod client;
 mod compiled;
 mod console;
+mod gate;
 mod http;
 mod operator;
 mod postgres;
@@ -19,11 +20,12 @@ pub use self::http::{HttpClient, HttpServer};
 pub use client::Client;
 pub use compiled::UNPINNED;
 pub use console::{Console, Page};
+pub use gate::Gate;
 pub use operator::{Operator, Output, PROBE};
 pub use postgres::{Postgres, psql};
 pub use registry::Registry;
 use serde_json::{Value, json};
-pub use web::Web;
+pub use web::{ALLOW_LOOPBACK, Web};
 
 /// Far longer than anything should take. It ends a test that would hang, and measures nothing.
 pub const PATIENCE: Duration = Duration::from_secs(120);

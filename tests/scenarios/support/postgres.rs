@@ -1,8 +1,10 @@
 //! A PostgreSQL server of one's own, on loopback. The benchmark uses it too.
 
+use std::net::TcpListener;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustix::process::{Pid, Signal, getuid, kill_process};
 use tempfile::TempDir;
@@ -26,6 +28,13 @@ fn program(name: &str) -> PathBuf {
         .unwrap_or(name.into())
 }
 
+/// Below the ports that the kernel hands out, so that no other test takes it while the server is down.
+fn own_port() -> u16 {
+    static TAKEN: AtomicU32 = AtomicU32::new(0);
+    let next = || 20_000 + ((std::process::id() % 120 * 100 + TAKEN.fetch_add(1, Ordering::Relaxed)) % 12_000) as u16;
+    std::iter::repeat_with(next).take(12_000).find(|port| TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
+}
+
 /// What a statement prints, or its error.
 pub fn psql(url: &str, sql: &str) -> Result<String, String> {
     let output =
@@ -37,8 +46,7 @@ pub fn psql(url: &str, sql: &str) -> Result<String, String> {
 impl Postgres {
     pub fn new() -> Self {
         let top = tempfile::tempdir().unwrap();
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-        let mut postgres = Self { top, port, server: None };
+        let mut postgres = Self { top, port: own_port(), server: None };
         if getuid().is_root() {
             std::os::unix::fs::chown(postgres.top.path(), Some(NOBODY), Some(NOBODY)).unwrap();
         }
@@ -86,7 +94,7 @@ impl Postgres {
         }
     }
 
-    fn command(&self, name: &str) -> Command {
+    pub fn command(&self, name: &str) -> Command {
         let mut command = Command::new(program(name));
         if getuid().is_root() {
             command.uid(NOBODY).gid(NOBODY);

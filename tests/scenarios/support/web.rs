@@ -4,6 +4,8 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
+pub const ALLOW_LOOPBACK: &str = "allow_addresses = ['127.0.0.1']";
+
 pub struct Web {
     pub port: u16,
     requests: Arc<Mutex<Vec<String>>>,
