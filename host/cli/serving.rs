@@ -141,17 +141,17 @@ pub(super) fn token(shell: &Shell, host: &Host, command: Token) -> Result<Reply>
             let (token, secret) = host.create_token(holder, expires.map(|age| Time::now().after(age)))?;
             let scope = token.holder.scope()?;
             let names: Vec<_> = status.tools.iter().map(|tool| tool.name.as_str()).collect();
-            for pattern in token.holder.unmatched(&names).into_iter().filter(|_| status.problems.is_empty()) {
+            // Otherwise it may cover tools that are not among these.
+            let are_all_known = status.problems.is_empty();
+            for pattern in token.holder.unmatched(&names).into_iter().filter(|_| are_all_known) {
                 shell.note(&format!("warning: `{}` matches no tool that is pinned now", text::one_line(pattern)));
             }
             let tools = text::count(status.tools.iter().filter(|tool| scope.has_tool(&tool.name)).count(), "tool");
+            let reach = if are_all_known { format!(", for {tools} now") } else { String::new() };
             let mut json = describe(&token);
             json["token"] = secret.as_str().into();
-            let remark = format!(
-                "That is token {} of `{}`, for {tools} now. It cannot be shown again.",
-                token.id(),
-                token.holder.client
-            );
+            let remark =
+                format!("That is token {} of `{}`{reach}. It cannot be shown again.", token.id(), token.holder.client);
             let travel = host.fleet().map(|_| " Commit trust-roots/, so that the fleet's other hosts know it.");
             Ok(Reply::new(json, secret.as_str()).remark(remark + travel.unwrap_or_default()))
         }

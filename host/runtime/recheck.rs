@@ -40,6 +40,7 @@ pub(super) fn still_pinned<'a>(core: &Core, toolset: &'a Toolset, record: &Recor
     if admission.as_ref().is_some_and(|admission| admission.is_revoked) {
         return Err(admit::revoked(name).into());
     }
+    toolset.settings.check_read()?;
     let tool = toolset.tool(name).filter(|tool| Some(&tool.subject) == record.subject.as_ref());
     let (tool, admission) = tool.zip(admission).ok_or_else(|| admit::pin_changed(name))?;
     admit::standing(tool, &admission, Purpose::Approval)?;

@@ -94,6 +94,8 @@ impl Host {
         let (folder, toolset) = (&self.core.folder, self.core.toolset()?);
         let current = toolset.lock.pinned(name)?.clone();
         let Some(held) = Held::read(folder, &current)? else { return Ok(None) };
+        // The filter must see it beside the other packs, which do not load under blank settings.
+        toolset.settings.check_read()?;
         let since = held.at;
         let (review, old) = if current.is_server() {
             let bindings = Bindings { mounts: Vec::new(), effects: None, server: Some(Default::default()) };

@@ -346,3 +346,13 @@ fn a_pattern_that_gives_a_token_no_tool_is_named() {
         made.stderr.lines().filter_map(|line| line.strip_prefix("warning: `")?.split('`').next()).collect();
     assert_eq!((made.status, warned), (0, vec!["prob", "probe_lok"]));
 }
+
+#[test]
+fn a_tokens_tools_are_counted_only_if_every_pack_loads() {
+    let operator = Operator::with_probe("auto");
+    let create = || operator.run(&["token", "create", "bot", "--packs", "probe"]).stderr;
+    assert_has(&create(), "of `bot`, for 5 tools now. It cannot be shown again");
+    operator.add_settings("disabled = [");
+    let said = create();
+    assert!(said.contains("of `bot`. It cannot be shown again") && !said.contains("matches no tool"), "{said}");
+}

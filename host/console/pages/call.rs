@@ -131,7 +131,9 @@ fn decision(frame: &Frame, Dossier { details, seal, grants, .. }: &Dossier) -> (
             (Tone::Info, headline, more, html! {})
         }
         (_, Some(Fate::Pending | Fate::Held)) if let Err(why) = grants => {
-            (Tone::Wait, "It can no longer be approved:", html! { (view::prose(&why.to_string())) "." }, reject)
+            let is_mendable = matches!(why.code(), "bad_settings" | "dry_run");
+            let headline = if is_mendable { "It cannot be approved yet:" } else { "It can no longer be approved:" };
+            (Tone::Wait, headline, html! { (view::prose(&why.to_string())) "." }, reject)
         }
         (_, Some(Fate::Pending)) => match paths {
             Some(paths) => {

@@ -70,10 +70,35 @@ fn nothing_runs_while_the_settings_that_would_narrow_it_cannot_be_read() {
     operator.add_settings("disabled = ['post'");
     let console = Console::of(&operator);
     console.submit(&console.get(&page_of(&done)), "replay", "").says(409, "toolpen.toml cannot be read");
-    assert!(console.get(&page_of(&held)).says(200, "It can no longer be approved").form("approve").is_none());
+    let waiting = console.get(&page_of(&held));
+    assert!(waiting.says(200, "It cannot be approved yet: toolpen.toml cannot be read").form("approve").is_none());
 
     operator.edit("toolpen.toml", |settings| settings.replace("disabled = ['post'", ""));
     assert_eq!((console.submit(&console.get(&page_of(&held)), "approve", "").status, web.requests().len()), (200, 1));
+}
+
+#[test]
+fn an_update_is_not_offered_while_the_settings_cannot_be_read() {
+    let operator = Operator::with_probe("ask");
+    offer(&operator, "2.0.0");
+    operator.add_settings("disabled = [");
+    let console = Console::of(&operator);
+    assert!(console.get("/updates/probe").says(200, "It cannot be pinned. toolpen.toml").form("accept").is_none());
+
+    operator.edit("toolpen.toml", |settings| settings.replace("disabled = [", ""));
+    console.submit(&console.get("/updates/probe"), "accept", "accept=widening").says(200, "Pinned probe 2.0.0");
+}
+
+#[test]
+fn a_call_that_only_a_setting_holds_back_is_not_shown_as_lost() {
+    let operator = Operator::with_probe("ask");
+    let page = page_of(&operator.steps("probe_act", write("a", ""), "staged"));
+    let console = Console::of(&operator);
+    operator.edit("toolpen.toml", |settings| settings.replace(r#"effects = "ask""#, r#"effects = "dry-run""#));
+    assert!(console.get(&page).says(200, "It cannot be approved yet: the settings").form("approve").is_none());
+
+    operator.edit("toolpen.toml", |settings| settings.replace(r#"effects = "dry-run""#, r#"effects = "ask""#));
+    console.submit(&console.get(&page), "approve", "").says(200, "have landed");
 }
 
 #[test]
