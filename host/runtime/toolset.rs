@@ -132,7 +132,8 @@ fn stamp(path: &std::path::Path) -> Option<Stamp> {
 
 impl Toolset {
     pub(super) fn is_stale(&self) -> bool {
-        // Two problems can be mended only in the files that are watched.
+        // Two problems are mended in the files that are watched. A revocation that the ledger alone has can end a
+        // shared finding too, and the pack that was left out for it then waits for the lock to change.
         let ungranted = self.tools.iter().filter_map(|tool| Some(tool.granted.as_ref().err()?.code.as_str()));
         let mut codes = self.problems.iter().map(|problem| problem.error.code()).chain(ungranted);
         let has_problem = codes.any(|code| !matches!(code, "filtered" | "unbound_mount"));
