@@ -51,9 +51,17 @@ mod contract;
 #[cfg(test)]
 mod fuzz;
 
+mod os;
+
+mod net;
+
 mod review;
 
 mod pack;
+
+mod registry;
+
+mod scratch;
 
 mod sandbox;
 

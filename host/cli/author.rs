@@ -8,14 +8,14 @@ use zeroize::Zeroizing;
 
 use super::shell::{self, Reply, Shell};
 use super::{progress, view};
-use crate::contract::files::{self, Readers};
 use crate::contract::limits::MAX_KEY_FILE_BYTES;
-use crate::contract::{Descriptions, Error, IoContext, Limits, Result, json, text};
+use crate::contract::{Code, Descriptions, Error, IoContext, Limits, Result, json, text};
+use crate::os::files::{self, Readers};
 use crate::pack::{self, Draft, KEY_VARIABLE, KeyText, Manifest, Signed, SigningKey, advice};
 use crate::policy::Folder;
 use crate::review::diff::{self, Risk, Version};
 use crate::review::filter::{self, Severity};
-use crate::sandbox::Sandbox;
+use crate::sandbox::{CompiledCache, Sandbox};
 
 #[derive(Args)]
 pub(super) struct Keygen {
@@ -63,7 +63,7 @@ pub(super) fn pack(shell: &Shell, args: &Pack) -> Result<Reply> {
     let (pack, _) = draft.sign(&SigningKey::parse(&key, || passphrase(shell, args))?, "author".parse()?)?;
     let output = output_path(args, pack.manifest(), &inputs)?;
     // Linking runs no code, and shows an import that no host of ours could satisfy.
-    let (limits, cache) = (Limits::default(), Folder::unpinned_cache());
+    let (limits, cache) = (Limits::default(), Folder::unpinned_cache().map(CompiledCache));
     progress::during("Compiling the component", |_| Sandbox::new(&limits)?.load(&pack, &limits, cache.as_ref()))
         .map_err(|error| error.about("the component"))?;
     let folder = files::parent(&output);
@@ -91,7 +91,7 @@ fn stored_key(args: &Pack) -> Result<KeyText> {
     let Some(file) = &args.key else {
         return KeyText::from_environment()?.ok_or_else(|| {
             let message = format!("no key was given: add --key FILE, or put the private key's text in {KEY_VARIABLE}");
-            Error::usage("no_key", message).and("`toolpen keygen FILE` makes one")
+            Error::usage(Code::NoKey, message).and("`toolpen keygen FILE` makes one")
         });
     };
     KeyText::read(file)
@@ -107,7 +107,7 @@ fn output_path(args: &Pack, manifest: &Manifest, inputs: &[PathBuf]) -> Result<P
     };
     match inputs.iter().find(is_output) {
         Some(input) => Err(Error::usage(
-            "exists",
+            Code::Exists,
             format!("{} is an input, and would be overwritten: choose another name with -o", input.display()),
         )),
         None => Ok(output),
@@ -125,7 +125,7 @@ fn passphrase(shell: &Shell, args: &Pack) -> Result<Zeroizing<String>> {
         }
         _ => {
             return Err(Error::usage(
-                "no_passphrase",
+                Code::NoPassphrase,
                 "the key has a passphrase: set TOOLPEN_KEY_PASSPHRASE, or give --passphrase-file",
             ));
         }
@@ -186,7 +186,7 @@ pub(super) fn read_input(path: &Path) -> Result<Input> {
     }
     let neither = |error| {
         Error::usage(
-            "bad_file",
+            Code::BadFile,
             format!("it is neither a pack nor JSON ({error}): give a pack, or a `tools/list` result"),
         )
     };

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::shell::{Reply, Shell, pretty, read_input};
 use super::view;
 use crate::contract::limits::MAX_MESSAGE_BYTES;
-use crate::contract::{Digest, Error, Fate, Outcome, Result, json};
+use crate::contract::{Code, Digest, Error, Fate, Outcome, Result, json};
 use crate::runtime::{Call, Host};
 
 #[derive(Args)]
@@ -48,9 +48,10 @@ pub(super) async fn call(shell: &Shell, args: &CallTool) -> Result<Reply> {
     };
     let arguments = json::parse(source.as_bytes()).map_err(|error| {
         Error::usage(
-            "bad_json",
+            Code::BadJson,
             format!("--args is not JSON ({error}): give an object such as '{{\"path\": \"a.txt\"}}'"),
         )
+        .caused_by(error)
     })?;
     let host = args.run.host(shell, "cli").await?.with_traceparent(args.traceparent.as_deref().unwrap_or_default());
     let call = host.call_with(&args.tool, arguments, Some(shell.listener()), Default::default()).await?;

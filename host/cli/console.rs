@@ -9,7 +9,7 @@ use serde_json::json;
 use super::serving::{self, Exposure};
 use super::shell::{Reply, Shell};
 use crate::console::Console;
-use crate::contract::Result;
+use crate::contract::{Code, Result};
 use crate::runtime::Host;
 
 const USUAL_PORT: u16 = 7342;
@@ -28,7 +28,7 @@ pub(super) async fn serve(shell: &Shell, speaker: &Shell, args: &Open) -> Result
     let host = shell.open(&shell.root()?, Host::options().lenient().following_roots()).await?;
     let bind = async |address| Console::bind(&host, &args.exposure.at(address), &args.exposure.allow_host).await;
     let console = match bind(args.addr.unwrap_or((Ipv4Addr::LOCALHOST, USUAL_PORT).into())).await {
-        Err(error) if error.code() == "no_address" && args.addr.is_none() => {
+        Err(error) if error.code == Code::NoAddress && args.addr.is_none() => {
             bind((Ipv4Addr::LOCALHOST, 0).into()).await
         }
         bound => bound,

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::args::Cli;
 use super::console;
 use super::shell::{Reply, Shell};
-use crate::contract::{Error, IoContext, PACKS_FOLDER, Result};
+use crate::contract::{Code, Error, IoContext, PACKS_FOLDER, Result};
 use crate::pack::samples;
 
 const PROJECT: [(&str, &str); 4] = [
@@ -158,7 +158,7 @@ impl Demo<'_> {
         let line = format!("toolpen {}", words.iter().map(quote).collect::<Vec<_>>().join(" "));
         self.outer.show(&format!("\n$ {line}"), false);
         let cli = Cli::try_parse_from(["toolpen"].iter().chain(words))
-            .map_err(|error| Error::usage("usage", error.to_string()))?;
+            .map_err(|error| Error::usage(Code::Usage, error.to_string()).caused_by(error))?;
         let reply = super::run(&self.inner, cli.command).await.unwrap_or_else(Reply::from);
         [&reply.text, &reply.remark].into_iter().for_each(|text| self.outer.show(text, false));
         check(reply.status == expected_status, &format!("`{line}`")).map_err(|error| error.and(&reply.remark))?;
@@ -196,5 +196,5 @@ fn id(call: &Value) -> String {
 }
 
 fn check(holds: bool, what: &str) -> Result<()> {
-    if holds { Ok(()) } else { Err(Error::environment("demo_failed", format!("{what} did not go as it should"))) }
+    if holds { Ok(()) } else { Err(Error::environment(Code::DemoFailed, format!("{what} did not go as it should"))) }
 }

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::shell::Reply;
 use super::{progress, view};
 use crate::contract::Result;
-use crate::pack::remote::{self, Reference};
 use crate::policy::Pin;
+use crate::registry::{self, Reference};
 use crate::review::diff::Risk;
 use crate::runtime::{Candidate, Checked, Host};
 
@@ -29,10 +29,10 @@ pub(super) struct Push {
 pub(super) fn push(args: &Push) -> Result<Reply> {
     let to: Reference = args.reference.parse()?;
     let pushed = progress::during(&format!("Pushing to {to}"), |bar| {
-        remote::push(&args.pack, &to, args.force, &|done, total| bar.bytes(done, total))
+        registry::push(&args.pack, &to, args.force, &|done, total| bar.bytes(done, total))
     })?;
     let (manifest, digest, reference) = (&pushed.pack.manifest, pushed.pack.digest, pushed.reference.to_string());
-    let command = remote::pin_command(&reference, digest);
+    let command = registry::pin_command(&reference, digest);
     let json = json!({
         "name": manifest.name,
         "version": manifest.version,
@@ -92,7 +92,7 @@ fn command(Candidate { pin, report, is_revoked, .. }: &Candidate) -> Option<Stri
     let command = if pin.is_server() {
         format!("toolpen pin --server {}", pin.name)
     } else {
-        remote::pin_command(&pin.source, pin.digest)
+        registry::pin_command(&pin.source, pin.digest)
     };
     (!is_revoked).then(|| command + &accept)
 }

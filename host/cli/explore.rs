@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::shell::{Reply, Shell};
 use super::view;
-use crate::contract::{Label, Result, text};
+use crate::contract::{Code, Label, Result, text};
 use crate::runtime::{Exploration, Explored, Host, Used};
 
 pub(super) async fn serve(
@@ -16,7 +16,7 @@ pub(super) async fn serve(
     run: Option<&str>,
 ) -> Result<Reply> {
     let operator = match shell.host().await {
-        Err(error) if error.code() == "no_folder" && shell.dir.is_none() => None,
+        Err(error) if error.code == Code::NoFolder && shell.dir.is_none() => None,
         host => Some(host?),
     };
     let exploration = Exploration::start(operator.as_ref(), packs, seeds, run)?;

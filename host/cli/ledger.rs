@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::shell::{Reply, Shell, escaped, read_input};
 use super::{operator, progress, view};
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
-use crate::contract::{Error, IoContext, Result, text};
+use crate::contract::{Code, Error, IoContext, Result, text};
 use crate::ledger::Head;
 use crate::runtime::Host;
 
@@ -63,7 +63,7 @@ pub(super) async fn verify(shell: &Shell, args: &Verify) -> Result<Reply> {
 fn read_heads(file: &Path) -> Result<Vec<Head>> {
     let source = read_input(file, MAX_TEXT_FILE_BYTES)?;
     let bad = |problem: String| {
-        Error::usage("bad_file", format!("{problem}: give what `toolpen verify --ledger` printed"))
+        Error::usage(Code::BadFile, format!("{problem}: give what `toolpen verify --ledger` printed"))
             .about(file.display())
     };
     let of_line = |(number, line): (usize, &str)| {
@@ -115,7 +115,7 @@ pub(super) async fn run(shell: &Shell, command: Ledger) -> Result<Reply> {
         Ledger::Export => {
             let mut out = BufWriter::new(io::stdout().lock());
             let written = |outcome: io::Result<()>| match outcome {
-                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Error::environment("closed", "")),
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Error::environment(Code::Closed, "")),
                 outcome => outcome.cannot("write", "the export"),
             };
             match host
@@ -123,7 +123,7 @@ pub(super) async fn run(shell: &Shell, command: Ledger) -> Result<Reply> {
                 .and_then(|()| written(out.flush()))
             {
                 // Its reader has gone, as `head` does.
-                Err(error) if error.code() != "closed" => Err(error),
+                Err(error) if error.code != Code::Closed => Err(error),
                 _ => Ok(Reply::silent()),
             }
         }

@@ -9,7 +9,8 @@ use super::author::{self, Input};
 use super::shell::{Reply, Shell};
 use super::view;
 use crate::contract::limits::MAX_SKILL_BYTES;
-use crate::contract::{Descriptions, Digest, Error, Result, SKILL_FILE, Skill, SkillFile, files, text};
+use crate::contract::{Code, Descriptions, Digest, Error, Result, SKILL_FILE, Skill, SkillFile, text};
+use crate::os::files;
 use crate::pack::{self, Draft, Signed, SigningKey};
 use crate::review::diff;
 use crate::review::filter::{self, Severity, Source};
@@ -62,7 +63,7 @@ fn read(path: &Path) -> Result<Linted> {
     }
     if path.is_dir() && !path.join(SKILL_FILE).exists() {
         let message = format!("it holds neither {SKILL_FILE} nor {}: name a folder that does", pack::RECIPE_FILE);
-        return Err(Error::usage("bad_file", message).about(path.display()));
+        return Err(Error::usage(Code::BadFile, message).about(path.display()));
     }
     if path.is_dir() {
         return pack::read_skill(path).map(Linted::Skill);

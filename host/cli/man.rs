@@ -8,8 +8,8 @@ use serde_json::json;
 
 use super::args::Cli;
 use super::shell::Reply;
-use crate::contract::files::{self, Readers};
-use crate::contract::{Error, IoContext, Result, text};
+use crate::contract::{Code, Error, IoContext, Result, text};
+use crate::os::files::{self, Readers};
 
 #[derive(Args)]
 pub(super) struct Man {
@@ -26,7 +26,7 @@ pub(super) fn man(args: &Man) -> Result<Reply> {
     let command = args.command.iter().try_fold(&root, |command, word| {
         command.find_subcommand(word).ok_or_else(|| {
             let advice = text::suggest(word, command.get_subcommands().map(Command::get_name));
-            Error::usage("usage", format!("`{}` has no command `{word}`; {advice}", command.get_name()))
+            Error::usage(Code::Usage, format!("`{}` has no command `{word}`; {advice}", command.get_name()))
         })
     })?;
     let Some(folder) = &args.output else {

@@ -36,7 +36,7 @@ use serde_json::json;
 
 use self::args::{Cli, Command};
 use self::shell::{Reply, Shell};
-use crate::contract::{Error, Result};
+use crate::contract::{Code, Error, Result};
 
 /// How long the process waits, at its end, for cancelled calls to write their records.
 const LAST_RECORDS: Duration = Duration::from_secs(5);
@@ -48,7 +48,7 @@ pub fn main() -> ExitCode {
         Err(error) if error.use_stderr() => {
             let shell = Shell::new(std::env::args_os().any(|argument| argument == "--json"), None);
             return shell.finish(Err(Error::usage(
-                "usage",
+                Code::Usage,
                 error.render().to_string().trim_start_matches("error: ").trim_end(),
             )));
         }
@@ -60,7 +60,9 @@ pub fn main() -> ExitCode {
     let runtime =
         match tokio::runtime::Builder::new_multi_thread().worker_threads(workers(&cli.command)).enable_all().build() {
             Ok(runtime) => runtime,
-            Err(error) => return shell.finish(Err(Error::environment("no_thread", format!("cannot start: {error}")))),
+            Err(error) => {
+                return shell.finish(Err(Error::environment(Code::NoThread, format!("cannot start: {error}"))));
+            }
         };
     let code = shell.finish(runtime.block_on(run(&shell, cli.command)));
     runtime.shutdown_timeout(LAST_RECORDS);

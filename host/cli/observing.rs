@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::shell::{Reply, Shell, read_input};
 use super::view;
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
-use crate::contract::{Error, Outcome, Result, Standing, json, text};
+use crate::contract::{Code, Error, Outcome, Result, Standing, json, text};
 use crate::runtime::{Call, Host};
 
 /// How many of the cases that did not count are explained.
@@ -90,7 +90,7 @@ fn why_not(call: &Call) -> Option<String> {
 
 /// All are read before any runs, so that a slip on the last line costs nothing.
 fn read_cases(file: &Path) -> Result<Vec<(usize, Value)>> {
-    let bad = |problem: String| Error::usage("bad_file", format!("{}: {problem}", file.display()));
+    let bad = |problem: String| Error::usage(Code::BadFile, format!("{}: {problem}", file.display()));
     let source = read_input(file, MAX_TEXT_FILE_BYTES)?;
     let lines = (1..)
         .zip(source.lines().map(|line| line.trim().trim_start_matches('\u{feff}')))

@@ -10,11 +10,10 @@ use zeroize::Zeroizing;
 use super::shell::{Reply, Shell, pretty, read_input};
 use super::view::{self, table};
 use crate::contract::limits::{MAX_SECRET_BYTES, Unit};
-use crate::contract::{Class, Error, IoContext, Label, Result, Standing, json, text};
+use crate::contract::{self, Class, Code, Error, IoContext, Label, Result, Standing, json, text};
 use crate::ledger::Decision;
 use crate::pack::PublicKey;
 use crate::runtime::{Host, Tool};
-use crate::sandbox;
 
 #[derive(Args)]
 pub(super) struct Trust {
@@ -116,8 +115,8 @@ pub(super) fn secret(shell: &Shell, host: &Host, Secret::Set { pack, name }: Sec
             true => rpassword::prompt_password(format!("Value of `{name}`: ")).cannot("read", "the secret")?,
             false => read_input(Path::new("-"), MAX_SECRET_BYTES)?,
         });
-        sandbox::Secret::new(&text)
-            .map_err(|problem| Error::usage("bad_secret", format!("the secret was not stored: {problem}")))
+        contract::Secret::new(&text)
+            .map_err(|problem| Error::usage(Code::BadSecret, format!("the secret was not stored: {problem}")))
     })?;
     Ok(Reply::new(
         json!({"pack": pack, "name": name}),

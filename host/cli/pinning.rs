@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::shell::{Reply, Shell};
 use super::{args, progress, servers, view};
-use crate::contract::{Class, Digest, EffectsMode, Error, Label, Result, text};
-use crate::pack::remote::{self, Location, Reference};
+use crate::contract::{Class, Code, Digest, EffectsMode, Error, Label, Result, text};
 use crate::pack::samples;
 use crate::policy::Folder;
+use crate::registry::{self, Location, Reference};
 use crate::review::diff::Risk;
 use crate::runtime::{Contents, Host, Review, Source};
 
@@ -131,7 +131,7 @@ pub(super) async fn pin(shell: &Shell, args: &Pin) -> Result<Reply> {
     let named = args.source.clone().unwrap_or_default();
     let source = match &args.from {
         Some(folder) => Source::Folder(folder.clone(), named, args.digest),
-        None if remote::is_url(&named) => {
+        None if registry::is_url(&named) => {
             let location: Location = named.parse()?;
             progress::during(&format!("Fetching {location}"), |bar| {
                 host.download(&location, args.digest, &|done, total| bar.bytes(done, total))
@@ -140,7 +140,7 @@ pub(super) async fn pin(shell: &Shell, args: &Pin) -> Result<Reply> {
         // `push` takes a reference without its scheme. Here that would let a mistyped path reach the network.
         None if is_bare_reference(&named) => {
             let message = format!("there is no such file. For a registry, write oci://{named}");
-            return Err(Error::environment("not_found", message));
+            return Err(Error::environment(Code::NotFound, message));
         }
         None => Source::File(named.into(), args.digest),
     };
@@ -189,7 +189,7 @@ pub(super) fn consent(
     match pinned {
         Ok(()) => Reply::new(json, format!("Pinned {name}.{}", probation_advice(review))),
         Err(error) => {
-            if matches!(error.code(), "held" | "unconfirmed" | "filtered")
+            if matches!(error.code, Code::Held | Code::Unconfirmed | Code::Filtered)
                 && let Err(unkept) = host.hold_reviewed(review)
             {
                 shell.note(&format!("warning: the console will not show this version: {unkept}"));

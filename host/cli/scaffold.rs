@@ -12,7 +12,8 @@ use unicode_normalization::UnicodeNormalization;
 
 use super::shell::Reply;
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
-use crate::contract::{self, Error, IoContext, PackName, Result, files, text};
+use crate::contract::{self, Code, Error, IoContext, PackName, Result, text};
+use crate::os::files;
 
 #[derive(Args)]
 pub(super) struct New {
@@ -147,7 +148,7 @@ fn name_from(folder: &Path) -> Result<PackName> {
     kept.collect::<String>().to_ascii_lowercase().parse().map_err(|_| {
         let message =
             format!("the folder's name, `{}`, gives no pack name: choose one with --name", text::one_line(&given));
-        Error::usage("bad_name", message)
+        Error::usage(Code::BadName, message)
     })
 }
 
@@ -186,7 +187,7 @@ fn check_free(folder: &Path, paths: &[&str]) -> Result<()> {
         return Ok(());
     }
     let message = format!("it holds {} already, so nothing was written", taken.join(", "));
-    Err(Error::refused("exists", message).about(folder.display()).and("Choose another folder, or move those away"))
+    Err(Error::refused(Code::Exists, message).about(folder.display()).and("Choose another folder, or move those away"))
 }
 
 fn create(path: &Path, content: &str) -> Result<()> {

@@ -9,7 +9,7 @@ use super::connect::import::{self, Entry};
 use super::pinning::{self, Pin};
 use super::shell::{Reply, Shell};
 use super::{progress, view};
-use crate::contract::{Error, IoContext, PackName, Result, text};
+use crate::contract::{Code, Error, IoContext, PackName, Result, text};
 use crate::policy::secrets::Source;
 use crate::policy::{Given, ServerBindings};
 use crate::runtime::{Host, Wanted};
@@ -71,10 +71,10 @@ fn wanted(host: &Host, name: &PackName, args: &Pin) -> Result<Wanted> {
     }
     match &endpoint {
         Some(Endpoint::Url(_)) if !bindings.env.is_empty() => {
-            Err(Error::usage("usage", "--env is for a command: give a URL --bearer or --header"))
+            Err(Error::usage(Code::Usage, "--env is for a command: give a URL --bearer or --header"))
         }
         Some(Endpoint::Command(_)) if !bindings.headers.is_empty() => {
-            Err(Error::usage("usage", "headers are for a URL: give a command --env"))
+            Err(Error::usage(Code::Usage, "headers are for a URL: give a command --env"))
         }
         _ => Ok(Wanted { name: name.clone(), endpoint, bindings, effects: args.consent.effects }),
     }
@@ -84,7 +84,7 @@ fn wanted(host: &Host, name: &PackName, args: &Pin) -> Result<Wanted> {
 fn from_variable(name: &str, prefix: &str) -> Result<Given> {
     if name.is_empty() || name.contains('=') || std::env::var_os(name).is_none() {
         let message = "--env NAME, --bearer VARIABLE and --header HEADER=VARIABLE each take the name of a variable that is set, and not its value";
-        return Err(Error::usage("no_secret", message));
+        return Err(Error::usage(Code::NoSecret, message));
     }
     Ok(Given::From(Source::Env(name.to_owned()), prefix.to_owned()))
 }
@@ -115,7 +115,7 @@ fn pin_all(shell: &Shell, host: &Host, file: &Path, only: Option<&PackName>, arg
     entries.retain(|entry| only.is_none_or(|only| entry.name == **only));
     if entries.is_empty() {
         return Err(Error::refused(
-            "no_servers",
+            Code::NoServers,
             "it lists no such server: name the file in which the client keeps them",
         )
         .about(file.display()));
@@ -126,7 +126,7 @@ fn pin_all(shell: &Shell, host: &Host, file: &Path, only: Option<&PackName>, arg
             let endpoint = from_folder(host, endpoint)?;
             if !host.pins(std::slice::from_ref(&name)).unwrap_or_default().is_empty() && only.is_none() {
                 return Err(Error::refused(
-                    "exists",
+                    Code::Exists,
                     format!("that name is pinned already. To replace it, add --server {name}"),
                 ));
             }

@@ -14,9 +14,8 @@ use super::shell::{Reply, Shell};
 use super::view::table;
 use super::{args, explore};
 use crate::contract::{Label, Result, Time, text};
-use crate::mcp::http::guard::Guard;
-use crate::mcp::http::listener::Listen;
 use crate::mcp::{self, Metrics, http};
+use crate::net::listener::{Guard, Listen};
 use crate::policy::tokens::{self, Holder};
 use crate::runtime::Host;
 

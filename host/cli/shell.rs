@@ -10,7 +10,8 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::contract::{Error, ErrorKind, IoContext, Listener, Notice, Result, files, text};
+use crate::contract::{Code, Error, ErrorKind, IoContext, Listener, Notice, Result, text};
+use crate::os::files;
 use crate::policy::Folder;
 use crate::runtime::{Host, Options};
 
@@ -133,7 +134,7 @@ impl Shell {
     pub(super) fn confirm(&self, question: &str, flag: &str) -> Result<()> {
         if !self.is_interactive {
             return Err(Error::refused(
-                "unconfirmed",
+                Code::Unconfirmed,
                 format!("it was not done, since nobody can be asked here: read the review, and add {flag}"),
             ));
         }
@@ -142,7 +143,7 @@ impl Shell {
         io::stdin().lock().read_line(&mut answer).cannot("read", "the answer")?;
         match answer.trim().to_ascii_lowercase().as_str() {
             "y" | "yes" => Ok(()),
-            _ => Err(Error::refused("declined", "declined, so it was not done")),
+            _ => Err(Error::refused(Code::Declined, "declined, so it was not done")),
         }
     }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::shell::{Reply, Shell};
 use super::view::{section, table};
-use crate::contract::{Error, Result};
+use crate::contract::{Code, Error, Result};
 use crate::runtime::{Export, Host, SkillStatus};
 
 const NONE: &str = "No pinned pack holds a skill.";
@@ -43,7 +43,7 @@ pub(super) fn run(shell: &Shell, host: &Host, command: Skills) -> Result<Reply> 
     }
     let message = "some skills are blocked by files that toolpen did not write, or that have been edited since: move \
                    those away, and export again";
-    Ok(reply.with_error(&Error::refused("exists", message)))
+    Ok(reply.with_error(&Error::refused(Code::Exists, message)))
 }
 
 pub(super) fn list(skills: &[SkillStatus]) -> String {

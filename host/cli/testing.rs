@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 
 use super::shell::{Reply, Shell};
 use super::{progress, view};
-use crate::contract::{Class, Error, Result, Trace, files, text};
+use crate::contract::{Class, Code, Error, Result, Trace, text};
+use crate::os::files;
 use crate::pack::cases::{self, Case, Cases, Seen};
 use crate::pack::{self, Draft, Manifest, SigningKey, ToolManifest, advice};
 use crate::review::filter::Severity;
@@ -96,7 +97,7 @@ fn reply(args: &Test, manifest: &Manifest, trial: &Trial, all: &[Tried], warning
     }
     let next =
         if args.only.is_some() { "check --only".into() } else { format!("add a [[case]] to {}", cases::FILE_NAME) };
-    reply.with_error(&Error::refused("no_cases", format!("no case ran, so no tool was tested: {next}")))
+    reply.with_error(&Error::refused(Code::NoCases, format!("no case ran, so no tool was tested: {next}")))
 }
 
 fn seen(Ran { call, files, .. }: &Ran) -> Seen<'_> {

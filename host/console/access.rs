@@ -8,7 +8,8 @@ use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 
 use super::link;
-use crate::contract::{Digest, Result, random_bytes};
+use crate::contract::{Digest, Result};
+use crate::os::random_bytes;
 
 pub(super) struct Access {
     /// Secrets are kept and looked up by their digests, so the time that a lookup takes tells nothing of them.

@@ -4,7 +4,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::link::{self, Fields};
 use super::routes;
-use crate::contract::{Digest, Error, Identity, Outcome, Result, text};
+use crate::contract::{Code, Digest, Error, Identity, Outcome, Result, text};
 use crate::ledger::CallId;
 use crate::review::diff::Risk;
 use crate::runtime::Host;
@@ -110,7 +110,7 @@ async fn replay(host: &Host, id: &CallId) -> Result<Done> {
 
 fn revoke(host: &Host, subject: String, form: &Fields) -> Result<Done> {
     if form.get("confirm").is_none() {
-        return Err(Error::usage("unconfirmed", "a revocation is for good: tick the box that says so"));
+        return Err(Error::usage(Code::Unconfirmed, "a revocation is for good: tick the box that says so"));
     }
     let last = match host.revoke_unreported(&subject, form.get("reason").map(str::to_owned))? {
         Some(error) => format!("But {error}"),

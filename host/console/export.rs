@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::contract::{Error, Result, text};
+use crate::contract::{Code, Error, Result, text};
 use crate::runtime::BlastRadius;
 
 /// The report of `toolpen revoke`, and whether its subject is in fact revoked.
@@ -52,7 +52,7 @@ fn inert(cell: &str) -> String {
 }
 
 fn unwritten(error: impl std::fmt::Display) -> Error {
-    Error::environment("internal", format!("the export cannot be written: {error}"))
+    Error::environment(Code::Internal, format!("the export cannot be written: {error}"))
 }
 
 #[cfg(test)]

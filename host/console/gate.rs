@@ -13,9 +13,7 @@ use super::routes::{self, Content};
 use super::{actions, view};
 use crate::contract::limits::MAX_FORM_BYTES;
 use crate::contract::{Error, ErrorKind, Limits};
-use crate::mcp::http::guard::Guard;
-use crate::mcp::http::listener::{Handler, Reply, read_body};
-use crate::mcp::{Room, Stop};
+use crate::net::listener::{Guard, Handler, Reply, Room, Stop, read_body};
 use crate::runtime::Host;
 
 pub(super) const SIGN_IN: &str = "/sign-in";
@@ -162,7 +160,7 @@ fn broken(error: Error) -> Refusal {
 
 fn status(error: &Error) -> StatusCode {
     match error.kind() {
-        _ if error.code().starts_with("unknown_") || error.code() == "not_pinned" => StatusCode::NOT_FOUND,
+        _ if error.code.is_unknown_name() => StatusCode::NOT_FOUND,
         ErrorKind::Refused => StatusCode::CONFLICT,
         ErrorKind::Usage => StatusCode::BAD_REQUEST,
         ErrorKind::Environment => StatusCode::SERVICE_UNAVAILABLE,

@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use url::form_urlencoded;
 
-use crate::contract::{Error, Result, random_bytes};
+use crate::contract::{Code, Error, Result};
+use crate::os::random_bytes;
 
 /// The secret first segment of every address in this process. A browser sends a host's cookies to all of its ports, and
 /// only a cookie's path keeps it from another server there, so no other server may know the path.
@@ -84,11 +85,15 @@ impl Fields {
     }
 
     pub(super) fn parsed<T: FromStr<Err: Display>>(&self, key: &str) -> Result<Option<T>> {
-        self.get(key).map(str::parse).transpose().map_err(|error| Error::usage("usage", format!("`{key}`: {error}")))
+        self.get(key)
+            .map(str::parse)
+            .transpose()
+            .map_err(|error| Error::usage(Code::Usage, format!("`{key}`: {error}")))
     }
 
     pub(super) fn required<T: FromStr<Err: Display>>(&self, key: &str) -> Result<T> {
-        self.parsed(key)?.ok_or_else(|| Error::usage("usage", format!("the form lacks `{key}`: load its page again")))
+        self.parsed(key)?
+            .ok_or_else(|| Error::usage(Code::Usage, format!("the form lacks `{key}`: load its page again")))
     }
 
     /// An empty value removes the field.

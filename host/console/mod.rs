@@ -14,9 +14,7 @@ use std::sync::Arc;
 use self::access::Access;
 use self::gate::Gate;
 use crate::contract::{Limits, Result};
-use crate::mcp::http::guard::Guard;
-use crate::mcp::http::listener::{Listen, Listener};
-use crate::mcp::{Room, Stop};
+use crate::net::listener::{Guard, Listen, Listener, Room, Stop};
 use crate::runtime::Host;
 
 /// A console that is listening, and not yet answering.

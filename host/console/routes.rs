@@ -6,7 +6,7 @@ use super::link::{self, Fields};
 use super::view::{Frame, Page};
 use super::{export, pages};
 use crate::contract::limits::MAX_DIFF_BYTES;
-use crate::contract::{Error, Result};
+use crate::contract::{Code, Error, Result};
 use crate::review::diff::texts::{self, Changed};
 use crate::runtime::{Contents, Host, Update};
 
@@ -49,7 +49,8 @@ pub(super) fn get(host: &Host, frame: &Frame, path: &[String], query: &Fields) -
 
         ["calls", id, "changes.patch"] => {
             let details = host.details(&id.parse()?, MAX_DIFF_BYTES)?;
-            let diff = details.diff.ok_or_else(|| Error::refused("unknown_diff", "that call has no kept changes"))?;
+            let diff =
+                details.diff.ok_or_else(|| Error::refused(Code::UnknownDiff, "that call has no kept changes"))?;
             return Ok(Content::File(TEXT, format!("{}.patch", details.call.id()), diff.into()));
         }
         ["updates", pack, "changes.patch"] => {
@@ -84,5 +85,5 @@ pub(super) fn get(host: &Host, frame: &Frame, path: &[String], query: &Fields) -
 }
 
 pub(super) fn unknown() -> Error {
-    Error::refused("unknown_page", "the console has nothing at this address: check the link")
+    Error::refused(Code::UnknownPage, "the console has nothing at this address: check the link")
 }

@@ -6,7 +6,7 @@ use std::{fmt, io};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-use super::{Error, Result};
+use super::{Code, Error, Result};
 
 const SHORT: usize = 12;
 
@@ -63,7 +63,7 @@ impl FromStr for Digest {
         let digits = text.trim().trim_start_matches("sha256:");
         hex::decode_to_slice(digits, &mut bytes).map(|()| Self(bytes)).map_err(|_| {
             Error::usage(
-                "bad_digest",
+                Code::BadDigest,
                 format!("`{text}` is not a digest: give the 64 hex digits that sha256sum prints"),
             )
         })
@@ -107,11 +107,4 @@ impl io::Write for Hasher {
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
-}
-
-pub(crate) fn random_bytes<const N: usize>() -> Result<[u8; N]> {
-    let mut bytes = [0; N];
-    getrandom::fill(&mut bytes)
-        .map_err(|error| Error::environment("no_randomness", format!("the system gives no random bytes: {error}")))?;
-    Ok(bytes)
 }

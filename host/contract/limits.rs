@@ -215,49 +215,69 @@ pub(crate) enum Unit {
 }
 
 macro_rules! limits {
-    ($($variant:ident $name:literal $unit:ident $default:expr, $range:expr, $what:literal;)*) => {
+    ($($variant:ident $name:literal $scope:ident $unit:ident $default:expr, $range:expr, $what:literal;)*) => {
         /// A limit that the operator can set.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub(crate) enum Limit { $($variant),* }
 
+        impl Limit {
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant),*];
+
+            /// The code of a call that went past it.
+            pub(crate) fn code(self) -> &'static str {
+                match self { $(Self::$variant => concat!("limit_", $name)),* }
+            }
+        }
+
         const SPECS: &[Spec] = &[$(Spec {
-            limit: Limit::$variant, name: $name, unit: Unit::$unit, default: $default, range: $range, what: $what
+            limit: Limit::$variant, name: $name, scope: Scope::$scope, unit: Unit::$unit,
+            default: $default, range: $range, what: $what
         }),*];
     };
+}
+
+/// Whether each pack can have its own value of a limit, or one value shapes the whole process.
+#[derive(PartialEq)]
+enum Scope {
+    Pack,
+    Host,
 }
 
 struct Spec {
     limit: Limit,
     name: &'static str,
+    scope: Scope,
     unit: Unit,
     default: u64,
     range: std::ops::RangeInclusive<u64>,
     what: &'static str,
 }
 
+// Each row: the name in toolpen.toml, the scope, the unit, the default, the range, and what a call did that went past it.
+// A new row is all that the settings, the error and its code need. Enforce it with `Limits::check`.
 limits! {
-    Timeout "timeout" Millis 30_000, 1..=86_400_000, "ran too long";
-    Memory "memory" Bytes 256 * MIB, 64 * KIB..=64 * GIB, "asked for too much memory";
-    TableElements "table_elements" Count 1_000_000, 1..=100_000_000, "asked for too many table elements";
-    Stack "stack" Bytes 2 * MIB, 64 * KIB..=256 * MIB, "overflowed its stack";
-    Handles "handles" Count 1024, 16..=1_000_000, "held too many handles open";
-    ScratchBytes "scratch_bytes" Bytes 2 * GIB, 0..=1024 * GIB, "wrote too much";
-    ScratchFiles "scratch_files" Count 100_000, 0..=100_000_000, "changed too many files";
-    Paths "paths" Count 1_000_000, 1..=100_000_000, "looked at too many paths";
-    ArgumentBytes "argument_bytes" Bytes 8 * MIB, 2..=48 * MIB, "has arguments that are too large";
-    ResultBytes "result_bytes" Bytes 8 * MIB, 2..=GIB, "returned too much";
-    OutputBytes "output_bytes" Bytes 8 * MIB, 0..=1024 * GIB, "printed too much";
-    HttpRequests "http_requests" Count 100, 0..=100_000, "made too many HTTP requests";
-    HttpBytes "http_bytes" Bytes 64 * MIB, 0..=4 * GIB, "sent and received too much over HTTP";
-    StartTimeout "start_timeout" Millis 120_000, 1..=86_400_000, "waited too long for its server to start";
-    CompareEvery "compare_every" Millis 60_000, 100..=86_400_000, "was not compared in time";
-    CallsPerMinute "calls_per_minute" Count 60, 1..=1_000_000_000, "is over the tool's rate budget";
-    CallsAtOnce "calls_at_once" Count 32, 1..=128, "found every slot busy";
-    Queue "queue" Count 128, 0..=256, "found too many others waiting";
-    PageSize "page_size" Count 1000, 1..=1_000_000, "listed too much at once";
-    Connections "connections" Count 512, 1..=8192, "found too many connections open";
-    Sessions "sessions" Count 256, 1..=100_000, "found too many sessions open";
-    ClientTimeout "client_timeout" Millis 30_000, 1..=3_600_000, "was sent too slowly";
+    Timeout "timeout" Pack Millis 30_000, 1..=86_400_000, "ran too long";
+    Memory "memory" Pack Bytes 256 * MIB, 64 * KIB..=64 * GIB, "asked for too much memory";
+    TableElements "table_elements" Pack Count 1_000_000, 1..=100_000_000, "asked for too many table elements";
+    Stack "stack" Host Bytes 2 * MIB, 64 * KIB..=256 * MIB, "overflowed its stack";
+    Handles "handles" Pack Count 1024, 16..=1_000_000, "held too many handles open";
+    ScratchBytes "scratch_bytes" Pack Bytes 2 * GIB, 0..=1024 * GIB, "wrote too much";
+    ScratchFiles "scratch_files" Pack Count 100_000, 0..=100_000_000, "changed too many files";
+    Paths "paths" Pack Count 1_000_000, 1..=100_000_000, "looked at too many paths";
+    ArgumentBytes "argument_bytes" Pack Bytes 8 * MIB, 2..=48 * MIB, "has arguments that are too large";
+    ResultBytes "result_bytes" Pack Bytes 8 * MIB, 2..=GIB, "returned too much";
+    OutputBytes "output_bytes" Pack Bytes 8 * MIB, 0..=1024 * GIB, "printed too much";
+    HttpRequests "http_requests" Pack Count 100, 0..=100_000, "made too many HTTP requests";
+    HttpBytes "http_bytes" Pack Bytes 64 * MIB, 0..=4 * GIB, "sent and received too much over HTTP";
+    StartTimeout "start_timeout" Pack Millis 120_000, 1..=86_400_000, "waited too long for its server to start";
+    CompareEvery "compare_every" Pack Millis 60_000, 100..=86_400_000, "was not compared in time";
+    CallsPerMinute "calls_per_minute" Pack Count 60, 1..=1_000_000_000, "is over the tool's rate budget";
+    CallsAtOnce "calls_at_once" Host Count 32, 1..=128, "found every slot busy";
+    Queue "queue" Host Count 128, 0..=256, "found too many others waiting";
+    PageSize "page_size" Host Count 1000, 1..=1_000_000, "listed too much at once";
+    Connections "connections" Host Count 512, 1..=8192, "found too many connections open";
+    Sessions "sessions" Host Count 256, 1..=100_000, "found too many sessions open";
+    ClientTimeout "client_timeout" Host Millis 30_000, 1..=3_600_000, "was sent too slowly";
 }
 
 impl Limit {
@@ -271,16 +291,7 @@ impl Limit {
 
     /// Whether the limit shapes the whole process, so that no pack can have its own.
     pub(crate) fn is_host_wide(self) -> bool {
-        matches!(
-            self,
-            Self::Stack
-                | Self::CallsAtOnce
-                | Self::Queue
-                | Self::PageSize
-                | Self::Connections
-                | Self::Sessions
-                | Self::ClientTimeout
-        )
+        self.spec().scope == Scope::Host
     }
 }
 

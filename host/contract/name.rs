@@ -8,7 +8,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::limits::MAX_NAME_CHARS;
-use super::{Error, Result};
+use super::{Code, Error, Result};
 
 /// The mount that is a pack's private folder, and needs no binding.
 pub(crate) const STATE_MOUNT: &str = "state";
@@ -35,7 +35,7 @@ macro_rules! checked_name {
                         super::text::cut(&text, 100),
                         $rule
                     );
-                    return Err(Error::usage("bad_name", message));
+                    return Err(Error::usage(Code::BadName, message));
                 }
                 Ok(Self(text))
             }
@@ -91,7 +91,7 @@ pub(crate) fn tool_name(pack: &PackName, function: &Label) -> Result<String> {
     if name.len() > MAX_NAME_CHARS {
         let message =
             format!("the tool name `{name}` is over {MAX_NAME_CHARS} characters, which clients reject: shorten it");
-        return Err(Error::usage("bad_name", message));
+        return Err(Error::usage(Code::BadName, message));
     }
     Ok(name)
 }

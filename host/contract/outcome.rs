@@ -1,7 +1,6 @@
 //! The words for what a tool claims, where it stands, and how a call ended.
 
-use super::limits::Exceeded;
-use super::{Error, words};
+use super::words;
 
 words! {
     /// What a tool's manifest claims about it.
@@ -108,50 +107,5 @@ words! {
         Landed = "landed",
         Rejected = "rejected",
         Undone = "undone",
-    }
-}
-
-/// Why a call has no result. It goes to the model, so it names the guest's paths and never the host's.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-pub(crate) struct Failure {
-    pub(crate) code: String,
-    pub(crate) message: String,
-}
-
-impl Failure {
-    pub(crate) const BAD_ARGUMENTS: &str = "bad_arguments";
-    pub(crate) const TOOL_ERROR: &str = "tool_error";
-    pub(crate) const STAGED: &str = "staged";
-    pub(crate) const CONFLICT: &str = "conflict";
-    pub(crate) const BUSY: &str = "busy";
-    pub(crate) const UNFINISHED: &str = "unfinished";
-
-    pub(crate) fn new(code: &str, message: impl Into<String>) -> Self {
-        Self { code: code.to_owned(), message: message.into() }
-    }
-
-    pub(crate) fn drifted(server: &str, tool: &str) -> Self {
-        let message = format!(
-            "`{tool}` is held: its server no longer offers it as it was pinned. Use another tool. An operator can see \
-             what changed, and pin it again, with `toolpen pin --server {server}`"
-        );
-        Self::new("drifted", message)
-    }
-
-    pub(crate) fn cancelled() -> Self {
-        Self::new("cancelled", "the call was cancelled, and no file changed")
-    }
-}
-
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
-        Self::refused(failure.code, failure.message)
-    }
-}
-
-impl From<Exceeded> for Failure {
-    fn from(exceeded: Exceeded) -> Self {
-        Self::new(&format!("limit_{}", exceeded.limit.name()), exceeded.to_string())
     }
 }

@@ -30,7 +30,7 @@ macro_rules! words {
                     $($word => Ok(Self::$variant),)*
                     _ => {
                         let advice = $crate::contract::text::suggest(word, [$($word),*]);
-                        Err($crate::contract::Error::usage("bad_word", format!("unknown value `{word}`; {advice}")))
+                        Err($crate::contract::Error::usage($crate::contract::Code::BadWord, format!("unknown value `{word}`; {advice}")))
                     }
                 }
             }

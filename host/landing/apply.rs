@@ -7,7 +7,7 @@ use super::journal::Journal;
 use super::plan::{Action, Direction, Phase, Plan, Seen, Step};
 use super::{check, overwrite, step};
 use crate::contract::change::Place;
-use crate::contract::{Error, IoContext, Result};
+use crate::contract::{Code, Error, IoContext, Result};
 
 const JUST_CHANGED: &str = "was changed by another process just now";
 
@@ -60,7 +60,7 @@ fn apply_phase(plan: &Plan, phase: Phase, folders: &mut Folders) -> Result<Vec<P
             }
             Err(error) if error.kind() == ErrorKind::CrossesDevices => {
                 let message = format!("{place} lies on another filesystem, which no rename can reach: copy and delete");
-                return Err(Error::refused("cross_device", message));
+                return Err(Error::refused(Code::CrossDevice, message).shown_to_model());
             }
             Err(error) if folders::is_gone(&error) => {
                 return Err(conflict(place, "was moved by another process just now"));

@@ -8,7 +8,7 @@ use super::folders::Folders;
 use super::plan::{Action, Seen};
 use crate::contract::Hasher;
 use crate::contract::change::{Entry, Moved, Place, Stamp};
-use crate::sandbox::real;
+use crate::os::real;
 
 /// Whether what was found at a place is this entry. A file is judged by its content and mode, and not by its times.
 pub(super) fn holds(folders: &mut Folders, place: &Place, found: &Metadata, entry: &Entry) -> io::Result<bool> {

@@ -14,8 +14,8 @@ use rustix::io::Errno;
 use super::plan::{Phase, Plan};
 use super::{permissions, step};
 use crate::contract::change::{Attributes, Permissions, Place};
-use crate::contract::{Error, IoContext, Label, Result};
-use crate::sandbox::real;
+use crate::contract::{Code, Error, IoContext, Label, Result};
+use crate::os::real;
 
 /// Up to this many files or folders are synced one by one. For more, syncing their filesystem is quicker.
 pub(super) const FEW: usize = 16;
@@ -238,5 +238,5 @@ pub(super) fn is_gone(error: &io::Error) -> bool {
 
 /// The refusal for a file that is no longer as it was seen.
 pub(super) fn conflict(place: &Place, what: &str) -> Error {
-    Error::refused(crate::contract::Failure::CONFLICT, format!("{place} {what}"))
+    Error::refused(Code::Conflict, format!("{place} {what}")).shown_to_model()
 }

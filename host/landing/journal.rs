@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::plan::{Phase, Plan};
 use super::step;
-use crate::contract::{Digest, Error, IoContext, Result, files, json};
+use crate::contract::{Code, Digest, Error, IoContext, Result, json};
+use crate::os::files;
 
 /// Version 1 reads as it is: it has fewer kinds of step.
 const VERSION: u32 = 2;
@@ -73,7 +74,7 @@ impl Journal {
                 self.0.display(),
                 files::TEMPORARY_PREFIX
             );
-            Error::environment("damaged", message)
+            Error::environment(Code::Damaged, message)
         };
         let (digest, body) = bytes.split_at_checked(65).ok_or_else(damaged)?;
         if digest != format!("{}\n", Digest::of(body)).as_bytes() {

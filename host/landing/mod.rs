@@ -31,14 +31,9 @@ use self::journal::Journal;
 pub(crate) use self::plan::Direction;
 use self::plan::{Phase, Plan};
 use crate::contract::change::Place;
-use crate::contract::lock::FileLock;
-use crate::contract::{Error, ErrorKind, Failure, Fate, Result};
+use crate::contract::{Code, Error, ErrorKind, Fate, Result};
 use crate::ledger::{Bundle, CallId, Ledger};
-
-/// The code for work that could be neither finished nor reversed. Nothing runs until it is.
-pub(crate) const UNSETTLED: &str = "unsettled";
-/// The code for work that was reversed, but for files that another program changed in that moment.
-pub(crate) const PARTLY_REVERSED: &str = "partly_reversed";
+use crate::os::lock::FileLock;
 
 pub(crate) struct Landing {
     journal: Journal,
@@ -114,7 +109,7 @@ impl Landing {
             plan.call,
             self.journal.path().display()
         );
-        Error::environment(UNSETTLED, message)
+        Error::environment(Code::Unsettled, message).caused_by(cause.clone())
     }
 }
 
@@ -166,18 +161,18 @@ impl Turn<'_> {
 
 /// Whether files may differ, after a landing that failed with this error, from what they were before it.
 pub(crate) fn leaves_changes(error: &Error) -> bool {
-    matches!(error.code(), PARTLY_REVERSED | UNSETTLED)
+    matches!(error.code, Code::PartlyReversed | Code::Unsettled)
 }
 
 /// The model reads this, so it gives the cause only if that names no path of the host's.
 fn partly_reversed(cause: &Error, notes: &[String]) -> Error {
-    let cause = if cause.code() == Failure::CONFLICT { cause.to_string() } else { "a step failed".to_owned() };
+    let cause = if cause.code == Code::Conflict { cause.for_model().message } else { "a step failed".to_owned() };
     let message = format!(
         "{cause}, so the changes were taken back, but not all could be: {}. Nothing is lost: compare these files and \
          merge them by hand",
         notes.join(". ")
     );
-    Error::refused(PARTLY_REVERSED, message)
+    Error::refused(Code::PartlyReversed, message).shown_to_model()
 }
 
 fn is_committed(plan: &Plan, ledger: &Ledger) -> Result<bool> {

@@ -15,11 +15,10 @@ use std::os::unix::fs::FileExt;
 use cap_std::fs::{Metadata, MetadataExt};
 use rustix::fs::{OFlags, fcntl_setfl};
 
-use super::check;
 use super::folders::Folders;
 use super::plan::{Plan, Seen};
-use super::step;
-use crate::sandbox::real;
+use super::{check, step};
+use crate::os::real;
 
 /// Writes a step's staged content into its file. False if that has changed since it was seen, and is left alone.
 pub(super) fn apply(plan: &Plan, index: usize, seen: &Seen, folders: &mut Folders) -> io::Result<bool> {

@@ -10,7 +10,7 @@ use percent_encoding::percent_decode_str;
 use xattr::FileExt;
 
 use crate::contract::change::{Attributes, CAPABILITY, Permissions};
-use crate::sandbox::real;
+use crate::os::real;
 
 /// Gives a file its user and group, as far as this process may. Returns whether it has both.
 pub(super) fn give_owner(file: &File, wanted: &Permissions) -> io::Result<bool> {

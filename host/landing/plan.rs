@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::contract::Label;
 use crate::contract::change::{Entry, Permissions, Place, Stamp};
-use crate::contract::files::TEMPORARY_PREFIX;
 use crate::ledger::CallId;
+use crate::os::files::TEMPORARY_PREFIX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

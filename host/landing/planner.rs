@@ -8,9 +8,9 @@ use super::check;
 use super::folders::{self, Folders, conflict};
 use super::plan::{Action, Direction, Plan, Seen, Step};
 use crate::contract::change::{CAPABILITY, Change, ChangeSet, Entry, Move, Permissions, Place, Relocation};
-use crate::contract::{Error, IoContext, Label, Result};
+use crate::contract::{Code, Error, IoContext, Label, Result};
 use crate::ledger::CallId;
-use crate::sandbox::{real, spelling};
+use crate::os::{real, spelling};
 
 struct Planner<'a, 'f> {
     set: &'a ChangeSet,
@@ -90,7 +90,7 @@ impl<'a> Planner<'a, '_> {
             let (folder, name) = self.folders.parent(place).cannot("read", place.to_string())?;
             if seen.permissions.user != rustix::process::geteuid().as_raw() && !real::may_write(&folder, name) {
                 let message = format!("{place} is another user's file, which this one may not write");
-                return Err(Error::refused("not_writable", message));
+                return Err(Error::refused(Code::NotWritable, message).shown_to_model());
             }
             if let Some((known, wanted)) = known.as_ref().zip(wanted.as_mut()) {
                 keep_later_changes(wanted, known, &seen.permissions);
@@ -109,7 +109,7 @@ impl<'a> Planner<'a, '_> {
         let real_path = self.set.real_path(from).unwrap_or_default();
         if let Some(mount) = in_use.iter().find(|mount| self.set.roots[**mount].starts_with(&real_path)) {
             let message = format!("{from} cannot move while the call changes /{mount}, which lies in it");
-            return Err(Error::refused("mount_changed", message));
+            return Err(Error::refused(Code::MountChanged, message).shown_to_model());
         }
         let step = self.step(from, Action::MoveOut)?;
         self.departures.push(step);

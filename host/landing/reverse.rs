@@ -11,8 +11,8 @@ use super::journal::Journal;
 use super::plan::{Action, Phase, Plan, Step};
 use super::{check, clean, overwrite};
 use crate::contract::change::{Permissions, Place};
-use crate::contract::files::TEMPORARY_PREFIX;
 use crate::contract::{IoContext, Result};
+use crate::os::files::TEMPORARY_PREFIX;
 
 /// Returns a note on each file or folder that a person has changed in the meantime: their version stays.
 pub(super) fn reverse(plan: &Plan, reached: Phase, journal: &Journal, folders: &mut Folders) -> Result<Vec<String>> {

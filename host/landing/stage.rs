@@ -10,9 +10,9 @@ use super::folders::{FEW, Folders};
 use super::plan::{Action, Plan, Seen, Step};
 use super::{overwrite, permissions, step};
 use crate::contract::change::{Entry, Permissions, Place};
-use crate::contract::{Error, IoContext, Result};
+use crate::contract::{Code, Error, IoContext, Result};
 use crate::ledger::Bundle;
-use crate::sandbox::real;
+use crate::os::real;
 
 /// All content is written here, before any file that a person can see has changed.
 /// Returns a note on each file that cannot have the owner that it had.
@@ -109,7 +109,7 @@ impl Stager<'_, '_> {
             }
             _ => return Ok(Some(old)),
         };
-        Err(Error::refused("not_writable", format!("{place} {obstacle}")))
+        Err(Error::refused(Code::NotWritable, format!("{place} {obstacle}")).shown_to_model())
     }
 
     fn keep_copy(&mut self, mut old: File, hidden: &Place) -> io::Result<()> {

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{CallId, Ledger};
 use crate::contract::change::{Blob, ChangeSet};
-use crate::contract::{Digest, Error, Hasher, IoContext, Result, json, lock};
+use crate::contract::{Code, Digest, Error, Hasher, IoContext, Result, json};
+use crate::os::lock;
 
 /// Version 1 reads as it is: it has no moves and no extended attributes.
 const VERSION: u32 = 2;
@@ -93,7 +94,7 @@ fn read_index(file: &File, bytes: u64) -> Option<Vec<u8>> {
 
 fn damaged(path: &Path) -> Error {
     Error::refused(
-        "damaged",
+        Code::Damaged,
         format!("the call's kept changes in {} are damaged, so they cannot be used", path.display()),
     )
 }

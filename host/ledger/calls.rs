@@ -11,7 +11,7 @@ use super::leased::Judge;
 use super::standing::{self, Conduct, Observation};
 use super::{CallId, Decision, Ledger, Open, Record, Statements, Subject, Survives, budget, decisions, hashed, store};
 use crate::contract::limits::{Exceeded, MAX_RECORDED_BYTES};
-use crate::contract::{Digest, Failure, Fate, Outcome, Purpose, Result, Standing, Time, is_safe_method, text};
+use crate::contract::{Code, Digest, Failure, Fate, Outcome, Purpose, Result, Standing, Time, is_safe_method, text};
 
 /// What the ledger knows that bears on whether a call may run.
 pub(crate) struct Admission {
@@ -64,7 +64,7 @@ impl Ledger {
                 (true, Some(held)) => {
                     if !set_fate(ledger, held, Fate::Held, Fate::Approved)? {
                         let message = format!("the call {held} is decided already: an approval works once");
-                        return Ok(Err(Failure::new("already_decided", message)));
+                        return Ok(Err(Failure::new(Code::AlreadyDecided, message)));
                     }
                     ledger.amend(held.seq, &[("outcome", &Outcome::Failed), ("micros", &Null)])?;
                     (record.id, record.fate) = (held.clone(), Some(Fate::Approved));
@@ -104,7 +104,7 @@ impl Ledger {
     ) -> Result<(), Failure> {
         let unrecorded = |_| {
             let message = "a request could not be recorded, so it was not sent. An operator can run `toolpen verify`";
-            Failure::new("ledger", message)
+            Failure::new(Code::Ledger, message)
         };
         let survives = if is_safe_method(method) { Survives::Kill } else { Survives::PowerCut };
         let origin = url::Url::parse(url).ok().filter(url::Url::has_host).map(|url| url.origin().ascii_serialization());
@@ -250,7 +250,7 @@ pub(super) fn closing(record: &Record) -> rusqlite::Result<Vec<Cell>> {
         Null,
         micros,
         trace.totals.denials as i64,
-        failure.as_ref().map(|failure| &failure.code),
+        failure.as_ref().map(|failure| failure.code.as_str()),
         error.as_deref().map(|error| text::cut(error, MAX_RECORDED_BYTES)),
         result_digest.flatten(),
         Json(hashed::trace(trace, *is_hashed)),

@@ -9,7 +9,7 @@ use rusqlite::{params, params_from_iter};
 use super::sqlite::abort;
 use super::store::{self, Params, Row, Store};
 use super::{Open, Statements};
-use crate::contract::{Digest, Error, Hasher, Result, words};
+use crate::contract::{Code, Digest, Error, Hasher, Result, words};
 
 /// How much is read at a time. One larger record comes alone.
 const BATCH_LINKS: usize = 500;
@@ -214,7 +214,7 @@ impl Open<'_> {
         let Some(mut cells) = self.intact(seq)? else {
             let message =
                 format!("the record of call {seq} has been altered or removed: run `toolpen verify --ledger`");
-            return Err(abort(Error::environment("ledger", message)));
+            return Err(abort(Error::environment(Code::Ledger, message)));
         };
         let (tip, (names, values)): (_, (Vec<_>, Vec<_>)) = (self.tip()?, changes.iter().copied().unzip());
         let values = store::cells(&values)?;

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::chain::Kind;
 use super::columns::Json;
 use super::{Ledger, Open, Statements, Store, Survives, store};
-use crate::contract::{Digest, Error, Result, Time};
+use crate::contract::{Code, Digest, Error, Result, Time};
 
 /// The toolsets that hold a pack whose digest or publisher is this parameter.
 pub(super) fn toolsets_with(parameter: &str) -> String {
@@ -111,7 +111,7 @@ impl Ledger {
 }
 
 fn unspelt(error: rusqlite::Error) -> Error {
-    Error::environment("ledger", format!("a listing cannot be put on record: {error}"))
+    Error::environment(Code::Ledger, format!("a listing cannot be put on record: {error}"))
 }
 
 fn is_kept(ledger: &Open, toolset: Digest) -> rusqlite::Result<bool> {

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use super::{CallId, Ledger, Record};
-use crate::contract::files::{self, Readers};
 use crate::contract::limits::MAX_MESSAGE_BYTES;
-use crate::contract::{Digest, Error, Mark, Result, Trace, words};
+use crate::contract::{Code, Digest, Error, Mark, Result, Trace, words};
+use crate::os::files::{self, Readers};
 
 const HELD: &str = "held";
 
@@ -66,9 +66,10 @@ impl Ledger {
     pub(super) fn held_arguments(&self, record: &Record) -> Result<Value> {
         let bytes = files::read(&self.held_path(&record.id), MAX_MESSAGE_BYTES as u64).ok();
         let whole = bytes.filter(|bytes| record.arguments["sha256"] == Digest::of(bytes).to_string());
-        whole
-            .and_then(|bytes| serde_json::from_slice(&bytes).ok())
-            .ok_or_else(|| Error::refused("pruned", "its arguments are gone, since the ledger keeps only their hash"))
+        whole.and_then(|bytes| serde_json::from_slice(&bytes).ok()).ok_or_else(|| {
+            Error::refused(Code::Pruned, "its arguments are gone, since the ledger keeps only their hash")
+                .shown_to_model()
+        })
     }
 
     /// What cannot be removed now is swept by a later pruning.

@@ -50,7 +50,8 @@ use self::sqlite::{Book, Open, Statements, Survives};
 pub(crate) use self::standing::{Conduct, Observation};
 use self::store::Store;
 use crate::contract::moved::{self, FolderMove};
-use crate::contract::{Error, Label, Result, files};
+use crate::contract::{Error, Label, Result};
+use crate::os::files;
 
 pub(crate) struct Ledger {
     book: Arc<Book>,

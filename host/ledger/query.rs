@@ -10,7 +10,7 @@ use super::record::{self, Request};
 use super::sqlite::abort;
 use super::store::Row;
 use super::{CallId, Ledger, Record, Store, Subject, Whose};
-use crate::contract::{Digest, Error, Failure, Fate, Result, Trace, text};
+use crate::contract::{Code, Digest, Error, Failure, Fate, Result, Trace, text};
 
 impl Ledger {
     /// A call of any host, to be shown.
@@ -32,9 +32,10 @@ impl Ledger {
             None => {
                 let host = self.call(id)?.host;
                 Err(Error::refused(
-                    "other_host",
+                    Code::OtherHost,
                     format!("the call {id} was made on the host `{host}`, which has its changes: run this there"),
-                ))
+                )
+                .shown_to_model())
             }
         }
     }
@@ -102,7 +103,7 @@ impl Ledger {
     pub(super) fn read_call(&self, row: &Row) -> rusqlite::Result<Record> {
         self.parse_call(row).map_err(|error| {
             let (seq, nonce) = (row.get::<i64>("seq").unwrap_or(0), row.get::<String>("nonce").unwrap_or_default());
-            abort(Error::environment("ledger", format!("call {seq}-{}: {error}", text::cut(&nonce, 32))))
+            abort(Error::environment(Code::Ledger, format!("call {seq}-{}: {error}", text::cut(&nonce, 32))))
         })
     }
 
@@ -117,10 +118,10 @@ impl Ledger {
         let micros: Option<i64> = row.get("micros")?;
         let failure = match (micros, row.get::<Option<String>>("code")?) {
             (None, _) => Some(Failure::new(
-                Failure::UNFINISHED,
+                Code::Unfinished,
                 "the call is still running, or its process died. Its changes have not landed",
             )),
-            (_, Some(code)) => Some(Failure { code, message: row.get("error")? }),
+            (_, Some(code)) => Some(Failure { code: Code::stored(&code), message: row.get("error")? }),
             (_, None) => None,
         };
         let mut trace: Trace = row.get::<Option<Json<_>>>("trace")?.map(|json| json.0).unwrap_or_default();

@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use super::Ledger;
 use crate::contract::{
-    Digest, Error, Failure, Fate, Identity, Mark, Outcome, Purpose, Result, Standing, Time, Trace, random_bytes, text,
+    Code, Digest, Error, Failure, Fate, Identity, Mark, Outcome, Purpose, Result, Standing, Time, Trace, text,
 };
+use crate::os::random_bytes;
 
 /// A row's number, and a random part so that a slip of one digit approves no other call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -73,7 +74,11 @@ impl From<CallId> for String {
 }
 
 pub(super) fn unknown(id: &str) -> Error {
-    Error::refused("unknown_call", format!("no call has the id `{}`: `toolpen calls` lists them", text::cut(id, 100)))
+    Error::refused(
+        Code::UnknownCall,
+        format!("no call has the id `{}`: `toolpen calls` lists them", text::cut(id, 100)),
+    )
+    .shown_to_model()
 }
 
 /// Stands for the publisher of a server's tool.

@@ -11,7 +11,8 @@ use super::chain::{self, Kind};
 use super::sqlite::abort;
 use super::{CallId, Ledger, Open, Statements, Survives};
 use crate::contract::limits::{LONGEST_COUNTED_PAUSE, Unit};
-use crate::contract::{IoContext, Result, Time, files};
+use crate::contract::{IoContext, Result, Time};
+use crate::os::files;
 
 const PRUNED_AT_ONCE: usize = 10_000;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rusqlite::types::{FromSql, ToSql, ToSqlOutput, Value};
 
-use crate::contract::{Error, Result};
+use crate::contract::{Code, Error, Result};
 
 /// How long a query may take on a server, unless it reads the whole ledger.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -64,7 +64,7 @@ impl dyn Store + '_ {
             "the ledger {} holds a record that cannot be read ({error}): run `toolpen verify --ledger`",
             self.name()
         );
-        Error::environment("ledger", message)
+        Error::environment(Code::Ledger, message)
     }
 }
 

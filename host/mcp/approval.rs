@@ -12,9 +12,10 @@ use rmcp::{ErrorData, RoleServer};
 use serde_json::{Value, json};
 
 use super::server::{typed, unavailable};
-use super::stop::Stop;
 use crate::contract::limits::{MAX_ANSWER_HOPS, MAX_OPEN_QUESTIONS, MAX_QUESTION_BYTES};
-use crate::contract::{Failure, random_bytes};
+use crate::contract::{Code, Failure};
+use crate::net::listener::Stop;
+use crate::os::random_bytes;
 use crate::runtime::{Approval, Host};
 
 /// Names the one question of a round, and the one field of its form.
@@ -130,7 +131,7 @@ impl Questions {
         let (_, approval) = open.iter().position(is_meant).and_then(|at| open.remove(at)).ok_or_else(|| {
             let message = "this `requestState` belongs to another call or host, or has been used, so nothing was done. \
                            `toolpen calls --outcome staged` lists what still waits for a person";
-            Failure::new("stale_answer", message)
+            Failure::new(Code::StaleAnswer, message)
         })?;
         Ok(Some((approval, answer)))
     }

@@ -16,8 +16,8 @@ use tokio::sync::Mutex;
 
 use super::batches::Batches;
 use super::message::{self, LAST_WITH_BATCHES};
-use super::room::{FULL, Held, Room};
 use crate::contract::limits::{LAST_WORDS_TIMEOUT, MAX_MESSAGE_BYTES, Unit};
+use crate::net::listener::{FULL, Reservation, Room};
 
 pub(super) struct Lines<R, W> {
     input: BufReader<R>,
@@ -74,7 +74,7 @@ impl<R: AsyncRead + Unpin + Send, W: AsyncWrite + Unpin + Send + 'static> Lines<
     }
 
     /// The next line, and its room unless none came in time.
-    async fn next_line_with_room(&mut self) -> Option<(Vec<u8>, Option<Held>)> {
+    async fn next_line_with_room(&mut self) -> Option<(Vec<u8>, Option<Reservation>)> {
         if self.waiting.is_none() {
             self.waiting = Some(self.next_line().await?);
         }
@@ -126,7 +126,7 @@ impl<R: AsyncRead + Unpin + Send, W: AsyncWrite + Unpin + Send + 'static> Lines<
 }
 
 /// A request keeps its room until its handler has returned.
-fn holding(mut message: ClientJsonRpcMessage, held: &Held) -> ClientJsonRpcMessage {
+fn holding(mut message: ClientJsonRpcMessage, held: &Reservation) -> ClientJsonRpcMessage {
     if let (JsonRpcMessage::Request(sent), false) = (&mut message, held.is_empty()) {
         sent.request.extensions_mut().insert(held.clone());
     }

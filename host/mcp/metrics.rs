@@ -13,9 +13,8 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use super::Stop;
-use super::http::listener::{Handler, Listen, Reply};
 use crate::contract::{Outcome, Result};
+use crate::net::listener::{Handler, Listen, Reply, Stop};
 use crate::runtime::{Host, Vitals};
 
 pub(super) const METRICS: &str = "/metrics";
@@ -62,7 +61,7 @@ impl Metrics {
             if call.outcome == Outcome::Violation {
                 violations.get_or_create(&[tool()]).inc();
             }
-            if let Some(limit) = call.failure.as_ref().and_then(|failure| failure.code.strip_prefix("limit_")) {
+            if let Some(limit) = call.failure.as_ref().and_then(|failure| failure.code.limit()) {
                 limits.get_or_create(&[tool(), ("limit", limit.to_owned())]).inc();
             }
         });

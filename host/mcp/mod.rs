@@ -8,16 +8,12 @@ mod lines;
 mod message;
 mod metrics;
 mod notices;
-mod room;
 mod server;
 mod stdio;
-mod stop;
 mod watch;
 
 pub(crate) use self::metrics::Metrics;
-pub(crate) use self::room::Room;
 pub(crate) use self::stdio::serve;
-pub(crate) use self::stop::Stop;
 
 use crate::contract::text;
 

@@ -10,8 +10,8 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use tokio::sync::mpsc;
 
-use super::stop::Stop;
 use crate::contract::{Level, Listener, Notice};
+use crate::net::listener::Stop;
 
 /// The least level that is sent until a client sets another.
 pub(super) const DEFAULT_LEVEL: LoggingLevel = LoggingLevel::Info;

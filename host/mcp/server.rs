@@ -19,9 +19,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::approval::{self, Questions, Way};
 use super::notices;
-use super::stop::Stop;
 use super::watch::{Changed, Changes};
-use crate::contract::{Error, Failure, Listener, content, text};
+use crate::contract::{Code, Error, Listener, content, text};
+use crate::net::listener::Stop;
 use crate::policy::tokens::Holder;
 use crate::runtime::{Approval, Call, Host, Skill};
 
@@ -335,21 +335,18 @@ fn missing(what: &str, uri: &str) -> String {
     format!("no {what} is served at `{}`: list the resources again", text::cut(uri, 200))
 }
 
-/// The error itself names the host's paths, so it goes to the log and not to the model.
+/// Gives the model what it may read of an error. The rest names the host's paths, and goes to the log.
 pub(super) fn unavailable(error: Error) -> ErrorData {
-    if error.code() == "bad_cursor" {
-        return ErrorData::invalid_params(error.to_string(), None);
+    let told = error.for_model().message;
+    match error.code {
+        Code::BadCursor => ErrorData::invalid_params(told, None),
+        _ if error.is_shown_to_model() => ErrorData::internal_error(told, None),
+        _ => {
+            super::warn(&error);
+            let message = format!("{told}. An operator can read the server's log, or run `toolpen verify`");
+            ErrorData::internal_error(message, None)
+        }
     }
-    let message = match error.code() {
-        "unshared" | Failure::BUSY => return ErrorData::internal_error(error.to_string(), None),
-        "ledger" => "toolpen's ledger cannot be used just now, so no call runs. Try again shortly".to_owned(),
-        code => format!("toolpen cannot work just now ({code})"),
-    };
-    super::warn(&error);
-    ErrorData::internal_error(
-        format!("{message}. An operator can read the server's log, or run `toolpen verify`"),
-        None,
-    )
 }
 
 #[cfg(test)]

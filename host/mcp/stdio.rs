@@ -11,11 +11,10 @@ use rmcp::service::ServerInitializeError;
 use tokio::io::{AsyncRead, ReadBuf};
 
 use super::lines::Lines;
-use super::room::Room;
 use super::server::{Client, Server};
-use super::stop::Stop;
 use super::watch;
-use crate::contract::{Error, Result};
+use crate::contract::{Code, Error, Result};
+use crate::net::listener::{Room, Stop};
 use crate::runtime::Host;
 
 /// How long calls in flight may go on after stdin closes. A script may close it as soon as it has written its requests.
@@ -47,7 +46,10 @@ pub(crate) async fn serve(host: Host, may_approve: bool) -> Result<()> {
         Ok(running) => running,
         Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
         Err(error) => {
-            return Err(Error::environment("protocol", format!("the client did not begin as MCP requires: {error}")));
+            return Err(Error::environment(
+                Code::Protocol,
+                format!("the client did not begin as MCP requires: {error}"),
+            ));
         }
     };
     // Calls are cancelled while the runtime still runs, since a call that meets a stopped timer cannot record its end.

@@ -13,8 +13,9 @@ use super::world::{Comments, Export, World};
 use super::{Manifest, SigningKey, ToolManifest, TrustRoot, VerifiedPack, envelope, schema, section, skills};
 use crate::contract::limits::MAX_PACK_BYTES;
 use crate::contract::{
-    self, Annotations, Command, Contract, Digest, Error, Label, PackName, Result, Skill, files, json, text, toml_file,
+    self, Annotations, Code, Command, Contract, Digest, Error, Label, PackName, Result, Skill, json, text, toml_file,
 };
+use crate::os::files;
 
 /// A pack that lacks only its signature.
 pub(crate) struct Draft {
@@ -42,7 +43,10 @@ impl Draft {
             Some(component) => adapt(super::read(component)?).map_err(|error| error.about(component.display()))?,
             None if recipe.tools.is_empty() => section::COMPONENT_HEADER.to_vec(),
             None => {
-                return Err(about(Error::usage("bad_file", "it has tools, and no `component`: name the .wasm file")));
+                return Err(about(Error::usage(
+                    Code::BadFile,
+                    "it has tools, and no `component`: name the .wasm file",
+                )));
             }
         };
         let world = read_world(&code).map_err(|error| error.about(component.as_ref().unwrap_or(&path).display()))?;
@@ -60,7 +64,7 @@ impl Draft {
         let describe = |(function, tool): (&Label, &ToolRecipe)| {
             let name = contract::tool_name(&recipe.name, function)?;
             describe_tool(name, function, tool, world, comments)
-                .map_err(|problem| Error::refused("bad_tool", format!("tool `{function}`: {problem}")))
+                .map_err(|problem| Error::refused(Code::BadTool, format!("tool `{function}`: {problem}")))
         };
         let tools = recipe.tools.iter().map(describe).collect::<Result<_>>()?;
         Ok(Self {
@@ -80,12 +84,12 @@ impl Draft {
         let root = TrustRoot { name: root, key: key.public(), packs: name.parse().into_iter().collect() };
         let manifest =
             Manifest { format: FORMAT, name, version, publisher: key.public(), code: Digest::of(&code), tools, skills };
-        manifest.check().map_err(|problem| Error::refused("bad_tool", problem).about(recipe::FILE_NAME))?;
+        manifest.check().map_err(|problem| Error::refused(Code::BadTool, problem).about(recipe::FILE_NAME))?;
         let bytes = section::append(&code, &envelope::seal(&json::canonical(&json!(manifest))?, key)?);
         if bytes.len() as u64 > MAX_PACK_BYTES {
             let message =
                 format!("the pack is too large: the limit is {} MiB. Strip the component", MAX_PACK_BYTES >> 20);
-            return Err(Error::refused("too_large", message));
+            return Err(Error::refused(Code::TooLarge, message));
         }
         Ok((VerifiedPack::verify(bytes, None, std::slice::from_ref(&root))?, root))
     }
@@ -100,7 +104,7 @@ fn read_world(code: &[u8]) -> Result<World> {
     match section::split(code) {
         Err(Refusal::Unsigned) => World::of(code),
         Ok(_) | Err(Refusal::TrailingBytes(_)) => Err(Error::refused(
-            "already_signed",
+            Code::AlreadySigned,
             "it is a signed pack already: point `component` at the unsigned build",
         )),
         Err(refusal) => Err(refusal.into()),

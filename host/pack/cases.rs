@@ -8,7 +8,8 @@ use serde_json::Value;
 
 use super::Manifest;
 use crate::contract::limits::{MAX_TEXT_FILE_BYTES, Overrides};
-use crate::contract::{Error, Event, EventKind, Failure, Label, Outcome, Result, Trace, files, text, toml_file};
+use crate::contract::{Code, Error, Event, EventKind, Failure, Label, Outcome, Result, Trace, text, toml_file};
+use crate::os::files;
 
 pub(crate) const FILE_NAME: &str = "tests.toml";
 /// How much of a result or a file a complaint quotes.
@@ -60,11 +61,11 @@ impl Cases {
     pub(crate) fn read(folder: &Path, manifest: &Manifest) -> Result<Self> {
         let path = folder.join(FILE_NAME);
         let source = match files::read_text(&path, MAX_TEXT_FILE_BYTES) {
-            Err(error) if error.code() == "not_found" => String::new(),
+            Err(error) if error.code == Code::NotFound => String::new(),
             source => source?,
         };
         let mut cases: Self = toml_file::parse(&source).map_err(|error| error.about(path.display()))?;
-        let bad = |problem: String| Error::usage("bad_file", problem).about(path.display());
+        let bad = |problem: String| Error::usage(Code::BadFile, problem).about(path.display());
         cases.limits.clone().try_into::<Overrides>().map_err(|error| bad(format!("[limits]: {}", error.message())))?;
         for (index, case) in cases.all.iter_mut().enumerate() {
             let mounts = cases.mounts.iter().chain(&case.mounts);

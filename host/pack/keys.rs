@@ -15,7 +15,8 @@ use ssh_key::{HashAlg, LineEnding, PrivateKey};
 use zeroize::Zeroizing;
 
 use crate::contract::limits::MAX_KEY_FILE_BYTES;
-use crate::contract::{Error, IoContext, Result, files, random_bytes, text};
+use crate::contract::{Code, Error, IoContext, Result, text};
+use crate::os::{files, random_bytes};
 
 /// Holds a private key's text, for signing in CI. Every other variable about the key begins with this name.
 pub(crate) const KEY_VARIABLE: &str = "TOOLPEN_KEY";
@@ -55,7 +56,7 @@ impl FromStr for PublicKey {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let bad = |problem: &str| Error::usage("bad_key", problem);
+        let bad = |problem: &str| Error::usage(Code::BadKey, problem);
         if text.contains("PRIVATE KEY") {
             return Err(bad("this is a private key: keep it secret, and give the .pub file beside it"));
         }
@@ -93,7 +94,7 @@ impl From<PublicKey> for String {
 }
 
 fn not_ed25519(algorithm: ssh_key::Algorithm) -> Error {
-    Error::usage("bad_key", format!("this is an {algorithm} key, and packs are signed with Ed25519; {MAKE_ONE}"))
+    Error::usage(Code::BadKey, format!("this is an {algorithm} key, and packs are signed with Ed25519; {MAKE_ONE}"))
 }
 
 /// A private key as it is stored, and where it is from. Errors name the place, and never quote the text.
@@ -128,7 +129,7 @@ impl SigningKey {
     /// Reads a private key, and asks for its passphrase only if it has one.
     pub(crate) fn parse(stored: &KeyText, passphrase: impl FnOnce() -> Result<Zeroizing<String>>) -> Result<Self> {
         let KeyText { text, origin } = stored;
-        let bad = |problem: &str| Error::usage("bad_key", format!("{origin}: {problem}"));
+        let bad = |problem: &str| Error::usage(Code::BadKey, format!("{origin}: {problem}"));
         if text.parse::<PublicKey>().is_ok() {
             return Err(bad("this is a public key: signing needs the private one, the file without .pub"));
         }
@@ -143,7 +144,7 @@ impl SigningKey {
         }
         if key.is_encrypted() {
             let wrong = format!("the passphrase does not open {origin}: try again");
-            key = key.decrypt(passphrase()?.as_bytes()).map_err(|_| Error::refused("wrong_passphrase", wrong))?;
+            key = key.decrypt(passphrase()?.as_bytes()).map_err(|_| Error::refused(Code::WrongPassphrase, wrong))?;
         }
         let signing = key.key_data().ed25519().and_then(|pair| pair.try_into().ok());
         signing.map(Self).ok_or_else(|| bad(&format!("the key is damaged; {MAKE_ONE}")))
@@ -154,11 +155,11 @@ impl SigningKey {
         let public = path.with_added_extension("pub");
         if let Some(taken) = [path, &public].into_iter().find(|path| path.symlink_metadata().is_ok()) {
             let message = format!("{} exists, and a key is never replaced: choose another name", taken.display());
-            return Err(Error::refused("exists", message));
+            return Err(Error::refused(Code::Exists, message));
         }
-        let private = PrivateKey::from(Ed25519Keypair::from(&self.0))
-            .to_openssh(LineEnding::LF)
-            .map_err(|error| Error::environment("bad_key", format!("cannot encode the key: {error}")))?;
+        let private = PrivateKey::from(Ed25519Keypair::from(&self.0)).to_openssh(LineEnding::LF).map_err(|error| {
+            Error::environment(Code::BadKey, format!("cannot encode the key: {error}")).caused_by(error)
+        })?;
         let create = |path: &Path, text: &str, mode: u32| {
             let file = File::options().write(true).create_new(true).mode(mode).open(path);
             file.and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()))

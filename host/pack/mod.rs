@@ -11,7 +11,6 @@ mod keys;
 mod manifest;
 mod narrow;
 mod recipe;
-pub(crate) mod remote;
 pub(crate) mod samples;
 mod schema;
 mod section;

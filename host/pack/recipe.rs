@@ -8,7 +8,8 @@ use serde::Deserialize;
 use super::narrow::Narrowing;
 use super::toolchain::Build;
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
-use crate::contract::{Access, Class, Command, Grants, HttpRule, Label, PackName, Result, files, toml_file};
+use crate::contract::{Access, Class, Command, Grants, HttpRule, Label, PackName, Result, toml_file};
+use crate::os::files;
 
 pub(crate) const FILE_NAME: &str = "pack.toml";
 

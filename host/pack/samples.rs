@@ -1,7 +1,7 @@
 //! The sample packs that are built into the binary, unsigned.
 
 use super::Draft;
-use crate::contract::{Error, Result, text};
+use crate::contract::{Code, Error, Result, text};
 
 struct Sample {
     name: &'static str,
@@ -34,6 +34,6 @@ pub(crate) fn component(name: &str) -> Result<&'static [u8]> {
 fn find(name: &str) -> Result<&'static Sample> {
     SAMPLES.iter().find(|sample| sample.name == name).ok_or_else(|| {
         let advice = text::suggest(name, SAMPLES.iter().map(|sample| sample.name));
-        Error::usage("unknown_sample", format!("there is no sample `{name}`; {advice}"))
+        Error::usage(Code::UnknownSample, format!("there is no sample `{name}`; {advice}"))
     })
 }

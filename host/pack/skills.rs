@@ -6,7 +6,8 @@ use std::path::{Component, Path, PathBuf};
 
 use super::section;
 use crate::contract::limits::{MAX_FILES_IN_SKILL, MAX_SKILL_BYTES, Unit};
-use crate::contract::{Error, IoContext, Result, SKILL_FILE, Skill, SkillFile, files};
+use crate::contract::{Code, Error, IoContext, Result, SKILL_FILE, Skill, SkillFile};
+use crate::os::files;
 
 /// What git, an interpreter or a file manager leaves in a folder.
 const LITTER: [&str; 3] = [".git", ".DS_Store", "__pycache__"];
@@ -152,5 +153,5 @@ fn plain(path: &Path) -> PathBuf {
 }
 
 fn bad(path: &Path, problem: &str) -> Error {
-    Error::refused("bad_skill", format!("{}: {problem}", path.display()))
+    Error::refused(Code::BadSkill, format!("{}: {problem}", path.display()))
 }

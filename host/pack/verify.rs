@@ -7,7 +7,8 @@ use globset::Glob;
 use super::manifest::FORMAT;
 use super::{Manifest, PublicKey, envelope, section};
 use crate::contract::limits::{MAX_MANIFEST_BYTES, MAX_PACK_BYTES};
-use crate::contract::{Digest, Error, Hasher, Label, PackName, Result, files};
+use crate::contract::{Code, Digest, Error, Hasher, Label, PackName, Result};
+use crate::os::files;
 
 /// Each reason for which a pack is refused.
 #[derive(Debug, thiserror::Error)]
@@ -57,22 +58,22 @@ pub(crate) enum Refusal {
 impl From<Refusal> for Error {
     fn from(refusal: Refusal) -> Self {
         let code = match refusal {
-            Refusal::OtherDigest { .. } => "other_digest",
-            Refusal::NotAComponent | Refusal::CoreModule => "not_a_component",
-            Refusal::Truncated => "truncated",
-            Refusal::Unsigned => "unsigned",
-            Refusal::TrailingBytes(_) => "trailing_bytes",
-            Refusal::ManifestTooLarge => "too_large",
-            Refusal::BadEnvelope(_) => "bad_envelope",
-            Refusal::AlteredManifest => "altered_manifest",
-            Refusal::BadSignature => "bad_signature",
-            Refusal::AlteredCode => "altered_code",
-            Refusal::UnknownKey(_) => "unknown_key",
-            Refusal::OutOfScope { .. } => "out_of_scope",
-            Refusal::NewerFormat(_) => "newer_format",
-            Refusal::BadManifest(_) => "bad_manifest",
+            Refusal::OtherDigest { .. } => Code::OtherDigest,
+            Refusal::NotAComponent | Refusal::CoreModule => Code::NotAComponent,
+            Refusal::Truncated => Code::Truncated,
+            Refusal::Unsigned => Code::Unsigned,
+            Refusal::TrailingBytes(_) => Code::TrailingBytes,
+            Refusal::ManifestTooLarge => Code::TooLarge,
+            Refusal::BadEnvelope(_) => Code::BadEnvelope,
+            Refusal::AlteredManifest => Code::AlteredManifest,
+            Refusal::BadSignature => Code::BadSignature,
+            Refusal::AlteredCode => Code::AlteredCode,
+            Refusal::UnknownKey(_) => Code::UnknownKey,
+            Refusal::OutOfScope { .. } => Code::OutOfScope,
+            Refusal::NewerFormat(_) => Code::NewerFormat,
+            Refusal::BadManifest(_) => Code::BadManifest,
         };
-        Self::refused(code, refusal.to_string())
+        Self::refused(code, refusal.to_string()).caused_by(refusal)
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use wit_parser::decoding::{DecodedWasm, decode};
 use wit_parser::{Docs, Function, FunctionKind, Resolve, TypeDefKind, TypeId, TypeOwner, WorldId, WorldItem};
 
-use crate::contract::{Error, Result, text};
+use crate::contract::{Code, Error, Result, text};
 
 pub(super) struct Export<'a> {
     /// With its version, as the component spells it.
@@ -42,7 +42,7 @@ pub(super) struct World {
 impl World {
     pub(super) fn of(component: &[u8]) -> Result<Self> {
         let bad = |problem: String| {
-            Error::refused("bad_component", format!("{problem}. Build it again as a WASI 0.2 component"))
+            Error::refused(Code::BadComponent, format!("{problem}. Build it again as a WASI 0.2 component"))
         };
         match decode(component).map_err(|error| bad(format!("its types cannot be read: {error:#}")))? {
             DecodedWasm::Component(resolve, id) => Ok(Self { resolve, id }),
@@ -113,8 +113,9 @@ impl Comments {
     }
 
     fn of(resolve: &Resolve, parsed: Result<(), String>) -> Result<Self> {
-        parsed
-            .map_err(|problem| Error::usage("bad_wit", format!("{problem}\nMend it, or drop `wit` from pack.toml")))?;
+        parsed.map_err(|problem| {
+            Error::usage(Code::BadWit, format!("{problem}\nMend it, or drop `wit` from pack.toml"))
+        })?;
         let mut comments = Self::default();
         for export in resolve.worlds.iter().flat_map(|(world, _)| exports(resolve, world)) {
             comments.add(export.unversioned_path(), &export.function.docs);

@@ -6,14 +6,13 @@ use etcetera::BaseStrategy;
 
 use super::residence::{self, key};
 use super::{Lock, PackSettings, Pin, Settings, settings_file};
-use crate::contract::files::{self, Readers};
 use crate::contract::limits::MAX_UNPINNED_COMPILED;
-use crate::contract::lock::FileLock;
 use crate::contract::moved::FolderMove;
 use crate::contract::{
-    Digest, Error, Identity, IoContext, LOCK_FILE, PACKS_FOLDER, PackName, Result, SETTINGS_FILE, TRUST_FOLDER,
+    Code, Digest, Error, Identity, IoContext, LOCK_FILE, PACKS_FOLDER, PackName, Result, SETTINGS_FILE, TRUST_FOLDER,
 };
-use crate::sandbox::{CompiledCache, resolve_existing_part};
+use crate::os::files::{self, Readers, resolve_existing_part};
+use crate::os::lock::FileLock;
 
 /// Both paths are absolute and free of symlinks.
 #[derive(Clone, Debug)]
@@ -32,11 +31,11 @@ impl Folder {
                 "{} holds no {SETTINGS_FILE}: run `toolpen init` there, or name another folder",
                 root.display()
             );
-            return Err(Error::usage("no_folder", message));
+            return Err(Error::usage(Code::NoFolder, message));
         }
         let folder = Self::locate(root, state)?;
         if let Some(note) = residence::left_behind(&folder) {
-            return Err(Error::usage("not_adopted", format!("{note}. To start afresh, run `toolpen init`")));
+            return Err(Error::usage(Code::NotAdopted, format!("{note}. To start afresh, run `toolpen init`")));
         }
         for name in ["compiled", "locks", "packs", "scratch"] {
             files::create_private_folder(&folder.state.join(name))?;
@@ -59,7 +58,8 @@ impl Folder {
 
     /// The state in the data directory that belongs to the folder at `root`, even if that has been moved.
     pub(crate) fn default_state(root: &Path) -> Result<PathBuf> {
-        let homeless = || Error::environment("no_home", "there is no home folder to keep state in: set TOOLPEN_STATE");
+        let homeless =
+            || Error::environment(Code::NoHome, "there is no home folder to keep state in: set TOOLPEN_STATE");
         residence::default_state(&Self::data_directory().ok_or_else(homeless)?, root)
     }
 
@@ -79,11 +79,11 @@ impl Folder {
     }
 
     /// Compiled code that `pack`, `test` and `--explore` share, so that a large component is compiled once for all.
-    pub(crate) fn unpinned_cache() -> Option<CompiledCache> {
+    pub(crate) fn unpinned_cache() -> Option<PathBuf> {
         let folder = Self::data_directory()?.join("unpinned");
         files::create_private_folder(&folder).ok()?;
         files::keep_newest(&folder, MAX_UNPINNED_COMPILED);
-        Some(CompiledCache(folder))
+        Some(folder)
     }
 
     /// Creates whichever of the operator's files are missing, and adopts the folder.
@@ -109,7 +109,7 @@ impl Folder {
             let message = format!(
                 "no {SETTINGS_FILE} is here or above: run `toolpen init`, or name a folder with --dir or TOOLPEN_DIR"
             );
-            Error::usage("no_folder", message)
+            Error::usage(Code::NoFolder, message)
         })?;
         let folder = Self::locate(root, None)?;
         if !residence::is_adopted(&folder)? {
@@ -120,7 +120,7 @@ impl Folder {
             );
             return Err(residence::left_behind(&folder)
                 .into_iter()
-                .fold(Error::usage("not_adopted", message), Error::and));
+                .fold(Error::usage(Code::NotAdopted, message), Error::and));
         }
         Ok(root.to_owned())
     }

@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use serde::{Deserialize, Serialize};
 
 use super::Folder;
-use crate::contract::files::{self, Readers};
 use crate::contract::limits::{MAX_EARLIER_PINS, MAX_TEXT_FILE_BYTES};
-use crate::contract::{Digest, Error, Identity, PackName, Result, Time, text, toml_file};
+use crate::contract::{Code, Digest, Error, Identity, PackName, Result, Time, text, toml_file};
 use crate::ledger::{CallId, Revocation, UNSIGNED};
+use crate::os::files::{self, Readers};
 use crate::pack::{PublicKey, VerifiedPack};
 use crate::review::filter::Severity;
 
@@ -118,17 +118,17 @@ impl Lock {
     pub(crate) fn read(folder: &Folder) -> Result<Self> {
         let path = folder.lock_file();
         match files::read_text(&path, MAX_TEXT_FILE_BYTES) {
-            Err(error) if error.code() == "not_found" => Ok(Self::default()),
+            Err(error) if error.code == Code::NotFound => Ok(Self::default()),
             source => Self::parse(&source?).map_err(|error| error.about(path.display())),
         }
     }
 
     pub(super) fn parse(source: &str) -> Result<Self> {
         let bad =
-            |problem: String| Err(Error::usage("bad_file", format!("{problem}. Restore it from version control")));
+            |problem: String| Err(Error::usage(Code::BadFile, format!("{problem}. Restore it from version control")));
         if source.lines().any(|line| line.starts_with("<<<<<<<")) {
             return Err(Error::usage(
-                "bad_file",
+                Code::BadFile,
                 "it holds a merge conflict: keep one pin of each pack, and every revocation",
             ));
         }
@@ -154,8 +154,9 @@ impl Lock {
     }
 
     pub(super) fn to_text(&self) -> Result<String> {
-        let body = toml::to_string(self)
-            .map_err(|error| Error::environment("bad_file", format!("the lock cannot be written: {error}")))?;
+        let body = toml::to_string(self).map_err(|error| {
+            Error::environment(Code::BadFile, format!("the lock cannot be written: {error}")).caused_by(error)
+        })?;
         Ok(format!("{HEADER}{body}"))
     }
 
@@ -167,7 +168,7 @@ impl Lock {
     pub(crate) fn pinned(&self, name: &str) -> Result<&Pin> {
         self.pin(name).ok_or_else(|| {
             let advice = text::suggest(name, self.pins.iter().map(|pin| &*pin.name));
-            Error::refused("unknown_pack", format!("no pack `{}` is pinned; {advice}", text::cut(name, 100)))
+            Error::refused(Code::UnknownPack, format!("no pack `{}` is pinned; {advice}", text::cut(name, 100)))
         })
     }
 
@@ -242,7 +243,7 @@ impl Pin {
         ];
         match differences.into_iter().find(|(_, differs)| *differs) {
             Some((part, _)) => Err(Error::refused(
-                "lock_mismatch",
+                Code::LockMismatch,
                 format!("the lock and the pack disagree on its {part}: unpin it, and pin it again"),
             )),
             None => Ok(()),

@@ -12,13 +12,13 @@ use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_NOW, utimensat};
 use serde::{Deserialize, Serialize};
 
 use super::{Folder, Lock, store};
-use crate::contract::files::{self, Readers};
 use crate::contract::limits::MAX_TOML_BYTES;
-use crate::contract::lock::FileLock;
 use crate::contract::moved::FolderMove;
-use crate::contract::{Digest, Error, IoContext, LOCK_FILE, Result, SETTINGS_FILE, json};
+use crate::contract::{Code, Digest, Error, IoContext, LOCK_FILE, Result, SETTINGS_FILE, json};
 use crate::ledger::CallId;
-use crate::sandbox::real;
+use crate::os::files::{self, Readers};
+use crate::os::lock::FileLock;
+use crate::os::real;
 
 const VERSION: u32 = 1;
 const REGISTER: &str = "folders.json";
@@ -70,7 +70,7 @@ impl HeldRoot {
             return Ok(());
         }
         let message = "the operator's folder was moved or replaced, so toolpen must be started again";
-        Err(Error::environment("no_folder", message).about(self.path.display()))
+        Err(Error::environment(Code::NoFolder, message).about(self.path.display()))
     }
 }
 
@@ -172,7 +172,7 @@ impl Register {
         let parsed = json::parse_versioned(&files::read(&path, MAX_TOML_BYTES)?, VERSION);
         parsed.map_err(|error| error.about(path.display()))?.ok_or_else(|| {
             Error::environment(
-                "damaged",
+                Code::Damaged,
                 format!("{} is damaged: restore it from a backup, or remove it", path.display()),
             )
         })

@@ -7,9 +7,9 @@ use globset::Glob;
 use serde::{Deserialize, Serialize};
 
 use super::Folder;
-use crate::contract::files::{self, Readers};
 use crate::contract::limits::MAX_KEY_FILE_BYTES;
-use crate::contract::{Error, IoContext, Label, Result, toml_file};
+use crate::contract::{Code, Error, IoContext, Label, Result, toml_file};
+use crate::os::files::{self, Readers};
 use crate::pack::{PublicKey, TrustRoot};
 
 const VERSION: u32 = 1;
@@ -60,7 +60,7 @@ pub(crate) fn scope(patterns: &[String]) -> Result<Vec<Glob>> {
         let could_match = !pattern.is_empty() && !pattern.contains(|c: char| c.is_uppercase() || " _/.".contains(c));
         Glob::new(pattern).ok().filter(|_| could_match).ok_or_else(|| {
             Error::usage(
-                "bad_scope",
+                Code::BadScope,
                 format!("`{pattern}` is not a pattern of pack names: write one such as `notes` or `acme*`"),
             )
         })

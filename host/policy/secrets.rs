@@ -6,10 +6,9 @@ use serde::Deserialize;
 use zeroize::Zeroizing;
 
 use super::{Folder, PackSettings};
-use crate::contract::files::{self, Readers};
 use crate::contract::limits::MAX_SECRET_BYTES;
-use crate::contract::{Failure, Label, PackName, Result};
-use crate::sandbox::Secret;
+use crate::contract::{Code, Failure, Label, PackName, Result, Secret};
+use crate::os::files::{self, Readers};
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "toml::Value")]
@@ -59,7 +58,10 @@ pub(crate) fn get(folder: &Folder, settings: &PackSettings, pack: &PackName, nam
     let text = text.map(Zeroizing::new).filter(|text| text.len() as u64 <= MAX_SECRET_BYTES);
     let secret = text.ok_or("it is not set, or cannot be read").and_then(|text| Secret::new(&text));
     secret.map_err(|problem| {
-        Failure::new("no_secret", format!("the tool needs the secret `{name}`, and {problem}. An operator can {next}"))
+        Failure::new(
+            Code::NoSecret,
+            format!("the tool needs the secret `{name}`, and {problem}. An operator can {next}"),
+        )
     })
 }
 

@@ -8,9 +8,9 @@ use zeroize::Zeroizing;
 use super::Folder;
 use super::secrets::Source;
 use crate::contract::limits::{MAX_GRANTS_OF_A_KIND, MAX_SECRET_BYTES, Overrides};
-use crate::contract::{EffectsMode, Failure, Label, PackName, files};
+use crate::contract::{Code, EffectsMode, Failure, Label, PackName, Secret};
+use crate::os::files;
 use crate::pack::ToolManifest;
-use crate::sandbox::Secret;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -96,7 +96,7 @@ impl Given {
             let message = format!(
                 "the server `{server}` needs `{key}`, which is not set or cannot be read. An operator can {next}"
             );
-            Failure::new("no_secret", message)
+            Failure::new(Code::NoSecret, message)
         })
     }
 

@@ -11,11 +11,13 @@ use super::secrets::Source;
 use super::{Folder, ServerSettings};
 use crate::contract::limits::{MAX_TEXT_FILE_BYTES, Overrides};
 use crate::contract::{
-    Descriptions, EffectsMode, Error, Label, Limits, MonitorMode, PackName, Result, STATE_MOUNT, files, snake_case,
+    Code, Descriptions, EffectsMode, Error, Label, Limits, MonitorMode, PackName, Result, STATE_MOUNT, snake_case,
     toml_file,
 };
 use crate::ledger::{Keep, Retention, Url};
-use crate::sandbox::{AllowedAddresses, ProtectSettings, Protection};
+use crate::net::address::AllowedAddresses;
+use crate::os::files;
+use crate::scratch::{ProtectSettings, Protection};
 
 const VERSION: u32 = 1;
 
@@ -83,7 +85,8 @@ impl Settings {
     /// Nothing may run under blank settings, which lack the operator's narrowing.
     pub(crate) fn check_read(&self) -> Result<()> {
         match self.is_blank {
-            true => Err(Error::refused("bad_settings", "toolpen.toml cannot be read, so nothing runs: mend it")),
+            true => Err(Error::refused(Code::BadSettings, "toolpen.toml cannot be read, so nothing runs: mend it")
+                .shown_to_model()),
             false => Ok(()),
         }
     }
@@ -98,10 +101,10 @@ impl Settings {
         if (settings.ledger.keep, settings.monitor) == (Keep::Hashes, MonitorMode::Hold) {
             let message = "the monitor reads results from the ledger, so under `keep = \"hashes\"` it would miss what it is \
                            to hold: change `keep`, or `monitor`";
-            return Err(Error::usage("bad_file", message));
+            return Err(Error::usage(Code::BadFile, message));
         }
         for (name, server) in &settings.servers {
-            let bad = |problem: &str| Error::usage("bad_file", format!("[servers.{name}]: {problem}"));
+            let bad = |problem: &str| Error::usage(Code::BadFile, format!("[servers.{name}]: {problem}"));
             server.check().map_err(|problem| bad(&problem))?;
             let ServerSettings { effects, disabled, limits, accepts_data_from, .. } = server.clone();
             if settings
@@ -117,7 +120,7 @@ impl Settings {
         }
         for (name, pack) in &settings.packs {
             let table = if settings.servers.contains_key(name) { "servers" } else { "packs" };
-            let bad = |problem: String| Err(Error::usage("bad_file", format!("[{table}.{name}]: {problem}")));
+            let bad = |problem: String| Err(Error::usage(Code::BadFile, format!("[{table}.{name}]: {problem}")));
             if let Some(limit) = pack.limits.0.keys().find(|limit| limit.is_host_wide()) {
                 return bad(format!("`{}` holds for the whole host: set it under [limits]", limit.name()));
             }
@@ -158,7 +161,7 @@ impl Settings {
 
     /// What the settings protect. The host's own files are still to be sealed.
     pub(crate) fn protection(&self) -> Result<Protection> {
-        Protection::new(&self.protect).map_err(|problem| Error::usage("bad_file", format!("[protect]: {problem}")))
+        Protection::new(&self.protect).map_err(|problem| Error::usage(Code::BadFile, format!("[protect]: {problem}")))
     }
 }
 

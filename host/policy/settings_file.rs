@@ -6,10 +6,9 @@ use std::path::PathBuf;
 use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use super::{Folder, Given, ServerSettings, Settings, secrets};
-use crate::contract::files::{self, Readers};
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
-use crate::contract::{EffectsMode, Error, Label, MonitorMode, PackName, Result, toml_file};
-use crate::sandbox::Secret;
+use crate::contract::{Code, EffectsMode, Error, Label, MonitorMode, PackName, Result, Secret, toml_file};
+use crate::os::files::{self, Readers};
 
 pub(super) const TEMPLATE: &str = "\
 version = 1
@@ -59,7 +58,7 @@ pub(crate) fn bind(folder: &Folder, pack: &PackName, bindings: &Bindings) -> Res
     let source = files::read_text(&path, MAX_TEXT_FILE_BYTES)?;
     let edited = edit(&source, pack, bindings).ok_or_else(|| {
         Error::usage(
-            "bad_file",
+            Code::BadFile,
             format!(
                 "{}: [{}.{pack}] cannot be changed as it is written: set it by hand",
                 path.display(),
@@ -103,7 +102,8 @@ pub(crate) fn write_trial_settings(
         "limits": limits,
         "packs": {&**pack: {"env": env}},
     });
-    let text = toml::to_string(&settings).map_err(|error| Error::usage("bad_file", error.to_string()))?;
+    let text =
+        toml::to_string(&settings).map_err(|error| Error::usage(Code::BadFile, error.to_string()).caused_by(error))?;
     files::write(&folder.settings_file(), text.as_bytes(), Readers::Owner)
 }
 

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::{Folder, Lock, Pin};
-use crate::contract::files::{self, Readers};
-use crate::contract::{Digest, Error, IoContext, PACKS_FOLDER, Result, text};
+use crate::contract::{Code, Digest, Error, IoContext, PACKS_FOLDER, Result, text};
+use crate::os::files::{self, Readers};
 use crate::pack;
-use crate::pack::remote::{self, Location};
+use crate::registry::{self, Location};
 
 pub(crate) const SAMPLE: &str = "sample:";
 
@@ -29,13 +29,13 @@ pub(crate) fn vendored_name(name: &str, digest: Digest) -> String {
 
 /// The pin's source, if that is a file other than the folder's own copy.
 pub(crate) fn source_file(folder: &Folder, pin: &Pin) -> Option<PathBuf> {
-    let is_path = !pin.is_server() && !pin.source.starts_with(SAMPLE) && !remote::is_url(&pin.source);
+    let is_path = !pin.is_server() && !pin.source.starts_with(SAMPLE) && !registry::is_url(&pin.source);
     (is_path && pin.source != vendored(pin)).then(|| folder.root.join(&pin.source))
 }
 
 /// The pin's source, if that is a registry or a web server.
 pub(crate) fn source_location(pin: &Pin) -> Option<Location> {
-    pin.source.parse().ok().filter(|_| !pin.is_server() && remote::is_url(&pin.source))
+    pin.source.parse().ok().filter(|_| !pin.is_server() && registry::is_url(&pin.source))
 }
 
 /// How to get back a pack that was downloaded. Nothing does so unasked.
@@ -46,7 +46,7 @@ pub(crate) fn how_to_fetch(pin: &Pin) -> Option<String> {
             pin.name, pin.source
         ));
     }
-    let command = remote::pin_command(&source_location(pin)?.to_string(), pin.digest);
+    let command = registry::pin_command(&source_location(pin)?.to_string(), pin.digest);
     Some(format!("To fetch and pin it again, run: {command} --yes"))
 }
 
@@ -70,13 +70,13 @@ pub(crate) fn find<T>(folder: &Folder, pin: &Pin, open: impl Fn(Vec<u8>) -> Resu
     for (index, path) in copies(folder, pin).iter().enumerate().filter(|(_, path)| path.is_file()) {
         match read(pin, path).and_then(&open) {
             Ok(found) => return Ok((found, index == 0)),
-            Err(other) if matches!(other.code(), "other_digest" | "too_large" | "io") => {
+            Err(other) if matches!(other.code, Code::OtherDigest | Code::TooLarge | Code::Io) => {
                 error = Some(other.about(path.display()))
             }
             Err(refusal) => return Err(refusal),
         }
     }
-    let missing = |message| Error::refused("missing_pack", message);
+    let missing = |message| Error::refused(Code::MissingPack, message);
     let copy = vendored(pin);
     Err(match (error, how_to_fetch(pin)) {
         (Some(error), Some(next)) => error.and(next),

@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use subtle::ConstantTimeEq;
 use zeroize::Zeroizing;
 
-use crate::contract::files::{self, Readers};
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
-use crate::contract::{Digest, Error, IoContext, Label, Result, Time, pack_of, random_bytes, toml_file};
+use crate::contract::{Code, Digest, Error, IoContext, Label, Result, Time, pack_of, toml_file};
+use crate::os::files::{self, Readers};
+use crate::os::random_bytes;
 
 const VERSION: u32 = 1;
 /// So that a secret scanner can tell one.
@@ -55,14 +56,15 @@ pub(crate) struct Scope {
 impl Tokens {
     pub(crate) fn read(path: &Path) -> Result<Self> {
         match files::read_text(path, MAX_TEXT_FILE_BYTES) {
-            Err(error) if error.code() == "not_found" => Ok(Self { version: VERSION, all: Vec::new() }),
+            Err(error) if error.code == Code::NotFound => Ok(Self { version: VERSION, all: Vec::new() }),
             source => toml_file::parse_versioned(&source?, VERSION).map_err(|error| error.about(path.display())),
         }
     }
 
     pub(crate) fn write(&self, path: &Path, readers: Readers) -> Result<()> {
-        let text = toml::to_string(self)
-            .map_err(|error| Error::environment("bad_file", format!("the tokens cannot be written: {error}")))?;
+        let text = toml::to_string(self).map_err(|error| {
+            Error::environment(Code::BadFile, format!("the tokens cannot be written: {error}")).caused_by(error)
+        })?;
         std::fs::create_dir_all(files::parent(path)).cannot("create", files::parent(path))?;
         files::write(path, text.as_bytes(), readers)
     }
@@ -96,7 +98,7 @@ impl Holder {
     pub(crate) fn scope(&self) -> Result<Scope> {
         let compile = |patterns: &[String], example: &str| {
             let bad =
-                |pattern: &str| Error::usage("bad_scope", format!("`{pattern}` is not a pattern such as {example}"));
+                |pattern: &str| Error::usage(Code::BadScope, format!("`{pattern}` is not a pattern such as {example}"));
             let glob = |pattern: &String| {
                 let could_match =
                     !pattern.is_empty() && !pattern.contains(|c: char| c.is_uppercase() || " /.".contains(c));

@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::{Folder, Pin};
-use crate::contract::files::{self, Readers};
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
-use crate::contract::{Digest, Error, PackName, Result, Time, toml_file};
+use crate::contract::{Code, Digest, Error, PackName, Result, Time, toml_file};
+use crate::os::files::{self, Readers};
 use crate::pack;
 use crate::review::diff::Risk;
 
@@ -37,7 +37,7 @@ impl Held {
     pub(crate) fn read(folder: &Folder, current: &Pin) -> Result<Option<Self>> {
         let path = path(folder, &current.name, "toml");
         let held: Self = match files::read_text(&path, MAX_TEXT_FILE_BYTES) {
-            Err(error) if error.code() == "not_found" => return Ok(None),
+            Err(error) if error.code == Code::NotFound => return Ok(None),
             source => toml_file::parse_versioned(&source?, VERSION)
                 .map_err(|error| error.about(path.display()).and("Remove that file"))?,
         };
@@ -51,7 +51,8 @@ impl Held {
     }
 
     pub(crate) fn write(&self, folder: &Folder, bytes: &[u8]) -> Result<()> {
-        let source = toml::to_string(self).map_err(|error| Error::environment("internal", error.to_string()))?;
+        let source = toml::to_string(self)
+            .map_err(|error| Error::environment(Code::Internal, error.to_string()).caused_by(error))?;
         files::create_private_folder(&folder.updates())?;
         files::write(&path(folder, &self.pin.name, "bytes"), bytes, Readers::Owner)?;
         files::write(&path(folder, &self.pin.name, "toml"), source.as_bytes(), Readers::Owner)

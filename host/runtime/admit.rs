@@ -10,10 +10,9 @@ use super::core::Core;
 use super::detach;
 use super::slots::Turn;
 use super::toolset::{PinnedTool, Toolset};
-use crate::contract::{Error, Failure, Label, Limit, Limits, Purpose, Result, Standing};
+use crate::contract::{Code, Error, Failure, Label, Limit, Limits, Purpose, Result, Secret, Standing};
 use crate::ledger::{Admission, Record, Terms};
 use crate::policy::{secrets, standing};
-use crate::sandbox::Secret;
 
 /// Why a call goes no further.
 pub(super) enum Stop {
@@ -61,10 +60,10 @@ pub(super) fn standing(tool: &PinnedTool, admission: &Admission, purpose: Purpos
                 "`{name}` is quarantined: it is declared read-only, and tried to change something. Use another tool. \
                  An operator can look with `toolpen show {call}`"
             );
-            Err(Failure::new("quarantined", message))
+            Err(Failure::new(Code::Quarantined, message))
         }
         _ if tool.is_disabled => {
-            Err(Failure::new("disabled", format!("the operator has disabled `{name}`: use another tool")))
+            Err(Failure::new(Code::Disabled, format!("the operator has disabled `{name}`: use another tool")))
         }
         (standing, None) => Ok(standing),
     }
@@ -78,13 +77,13 @@ pub(super) fn lands_as_approved(tool: &PinnedTool, record: &Record) -> bool {
 
 pub(super) fn revoked(tool: &str) -> Failure {
     Failure::new(
-        "revoked",
+        Code::Revoked,
         format!("`{tool}` is revoked, and will not run again. An operator can pin another version, or roll back"),
     )
 }
 
 pub(super) fn pin_changed(tool: &str) -> Failure {
-    Failure::new("pin_changed", format!("the version of `{tool}` that was called is no longer pinned and trusted"))
+    Failure::new(Code::PinChanged, format!("the version of `{tool}` that was called is no longer pinned and trusted"))
 }
 
 /// Waits for the call's turn, and then records its start. The folder, standing and budget are judged at that moment.
@@ -143,7 +142,7 @@ pub(super) async fn start(
         core.ledger.share().map_err(Stop::Unreachable)?;
         if standing(tool, &core.ledger.admission(&tool.subject)?, purpose)? != Standing::Promoted && !has_turn {
             return Err(Failure::new(
-                "demoted",
+                Code::Demoted,
                 format!("`{}` is back on probation as of now: call again", tool.name()),
             )
             .into());

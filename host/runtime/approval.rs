@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::judge::is_for_the_model;
 use super::{Call, Host};
 use crate::contract::limits::MAX_DIFF_BYTES;
-use crate::contract::{Digest, Failure, Fate, Listener, Result, text};
+use crate::contract::{Code, Digest, Failure, Fate, Listener, Result, text};
 use crate::ledger::Whose;
 use crate::review::{grants, patch};
 
@@ -78,7 +78,7 @@ impl Host {
 
     /// What to ask about a call, if it waits for an answer.
     pub(crate) async fn approval(&self, call: &Call) -> Result<Option<Approval>> {
-        if call.error_code() != Some(Failure::STAGED) || call.record.whose == Whose::Elsewhere {
+        if call.error_code() != Some("staged") || call.record.whose == Whose::Elsewhere {
             return Ok(None);
         }
         let call = call.clone();
@@ -143,11 +143,11 @@ impl Host {
             Ok(None) => {
                 call.record.fate = Some(Fate::Rejected);
                 Failure::new(
-                    "rejected",
+                    Code::Rejected,
                     "the user declined, and no file changed. Do not repeat the call unless they ask",
                 )
             }
-            Err(error) if is_for_the_model(&error) => Failure::new(error.code(), error.to_string()),
+            Err(error) if is_for_the_model(&error) => Failure::new(error.code.clone(), error.to_string()),
             Err(error) => return Err(error),
         });
         Ok(call)

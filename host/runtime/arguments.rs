@@ -7,8 +7,9 @@ use jsonschema::error::ValidationErrorKind;
 use serde_json::Value;
 
 use super::toolset::PinnedTool;
-use crate::contract::{Failure, Limit, json, nulls, schema, text};
-use crate::sandbox::{Granted, Mount};
+use crate::contract::{Code, Failure, Limit, json, nulls, schema, text};
+use crate::sandbox::Granted;
+use crate::scratch::Mount;
 
 const ERRORS_SHOWN: usize = 5;
 /// The validator builds every error before it yields one, so larger arguments are told only of their first.
@@ -21,7 +22,7 @@ pub(super) fn prepare(tool: &PinnedTool, granted: &Granted, given: &Value) -> Re
     let manifest = tool.manifest();
     let input = tool.enforced();
     let validator = tool.validator.get_or_init(|| schema::validator(input)).as_ref();
-    let validator = validator.map_err(|problem| Failure::new("bad_manifest", problem))?;
+    let validator = validator.map_err(|problem| Failure::new(Code::BadManifest, problem))?;
     let mut arguments = given.clone();
     nulls::omit(input, &mut arguments);
     if let Err(first) = validator.validate(&arguments) {
@@ -92,7 +93,7 @@ pub(super) fn refusal(tool: &PinnedTool, problem: &str) -> Failure {
     };
     let parameters: Vec<String> = schema::properties(input).map(parameter).collect();
     let takes = if parameters.is_empty() { "no parameters".to_owned() } else { parameters.join(", ") };
-    Failure::new(Failure::BAD_ARGUMENTS, format!("bad arguments: {problem}. `{}` takes {takes}", tool.name()))
+    Failure::new(Code::BadArguments, format!("bad arguments: {problem}. `{}` takes {takes}", tool.name()))
 }
 
 fn explain(error: &ValidationError, input: &Value) -> String {

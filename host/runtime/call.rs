@@ -13,14 +13,15 @@ use tokio_util::sync::CancellationToken;
 use super::admit::{self, Stop};
 use super::fleet::unshared;
 use super::judge::{Ending, Told};
-use super::toolset::{Body, Code, PinnedTool, Server, Toolset};
+use super::toolset::{Body, Component, PinnedTool, Server, Toolset};
 use super::{Call, Host, arguments, detach, monitor, quarantine};
 use crate::contract::limits::{MAX_NAME_CHARS, MAX_RECORDED_BYTES};
 use crate::contract::{
-    Class, EffectsMode, Failure, Fate, Identity, Label, Limits, Listener, Outcome, Purpose, Result, Trace, json, text,
+    Class, Code, EffectsMode, Failure, Fate, Identity, Label, Limits, Listener, Outcome, Purpose, Reporter, Result,
+    Secret, Trace, json, text,
 };
 use crate::ledger::{Admission, CallId, Keep, Record, Verdict};
-use crate::sandbox::{Arguments, Finished, Granted, Links, Network, Program, Reporter, Secret, Sends};
+use crate::sandbox::{Arguments, Finished, Granted, Links, Network, Program, Sends};
 use crate::upstream::Launch;
 
 /// How often a call is run again when another process changes a file under it.
@@ -150,8 +151,10 @@ impl Host {
                 Err(Stop::Broken(error)) if record.id.is_recorded() || !ledger.is_shared() => return Err(error),
                 // What has failed before the call began may be a read from the fleet.
                 Err(Stop::Unreachable(error) | Stop::Broken(error)) => {
-                    let refusal =
-                        Failure::new(error.code(), "the fleet's ledger could not be used, so the call did not run");
+                    let refusal = Failure::new(
+                        error.code.clone(),
+                        "the fleet's ledger could not be used, so the call did not run",
+                    );
                     self.refuse(None, &mut record, refusal).and(Err(error))
                 }
                 Err(Stop::Refused(failure)) => self
@@ -173,8 +176,8 @@ impl Host {
     /// A call must not see half of a landing.
     fn wait_for_landing(&self) -> Result<(), Stop> {
         match self.core.landing_turn() {
-            Err(error) if error.code() == Failure::BUSY => {
-                Err(Failure::new(Failure::BUSY, format!("a landing is under way, and {error}")).into())
+            Err(error) if error.code == Code::Busy => {
+                Err(Failure::new(Code::Busy, format!("a landing is under way, and {error}")).into())
             }
             turn => Ok(turn.map(drop)?),
         }
@@ -294,7 +297,7 @@ impl Host {
         &self,
         toolset: &Toolset,
         tool: &Arc<PinnedTool>,
-        code: &'a Code,
+        code: &'a Component,
         limits: &Limits,
         effective: &Value,
         record: &Record,
@@ -303,7 +306,7 @@ impl Host {
             detach::before_blocking().await;
         }
         let program = self.core.program(code, limits).map_err(|error| {
-            Failure::new(error.code(), format!("the pack `{}` does not load: {error}", tool.pack.pin.name))
+            Failure::new(error.code.clone(), format!("the pack `{}` does not load: {error}", tool.pack.pin.name))
         })?;
         let arguments =
             program.arguments(tool.name(), effective).map_err(|failure| arguments::refusal(tool, &failure.message))?;
@@ -393,7 +396,7 @@ async fn run(
     let mut retries = 0;
     loop {
         let finished = program.run(tool.name(), arguments, granted, links.clone(), trace, cancel).await;
-        let is_conflict = finished.result.as_ref().is_err_and(|failure| failure.code == Failure::CONFLICT);
+        let is_conflict = finished.result.as_ref().is_err_and(|failure| failure.code == Code::Conflict);
         let is_violation = quarantine::is_violation(tool, &finished.trace);
         if !is_conflict
             || finished.sent

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use super::load::{self, AtStart};
 use super::slots::Slots;
 use super::telemetry::Observer;
-use super::toolset::{Code, Toolset};
+use super::toolset::{Component, Toolset};
 use super::{Host, Options, detach};
 use crate::contract::limits::MAX_UNREAD_NOTES;
-use crate::contract::{Digest, Error, Limits, Result, Time, text};
+use crate::contract::{Code, Digest, Error, Limits, Result, Time, text};
 use crate::landing::{Landing, Turn};
 use crate::ledger::{CallId, Decision, Ledger, Violation};
 use crate::pack::{TrustRoot, VerifiedPack};
@@ -46,7 +46,7 @@ impl Core {
         // Before the settings are read: a slip in them must not leave a landing half done.
         let notices = record_recovery(&ledger, landing.settle_abandoned(&ledger)?)?;
         let (roots, toolset) = match load::toolset(&folder, &ledger, None) {
-            Err(error) if *is_lenient && error.code() != "ledger" => {
+            Err(error) if *is_lenient && error.code != Code::Ledger => {
                 let rootless = AtStart { limits: Limits::default(), roots: (!follows_roots).then(Vec::new) };
                 let blank = load::empty(Settings::blank()?.into(), Arc::default());
                 (Vec::new(), load::toolset(&folder, &ledger, Some((&blank, &rootless)))?)
@@ -133,7 +133,7 @@ impl Core {
     }
 
     /// A pack's compiled code. The first use blocks.
-    pub(super) fn program<'a>(&self, code: &'a Code, limits: &Limits) -> Result<&'a Program> {
+    pub(super) fn program<'a>(&self, code: &'a Component, limits: &Limits) -> Result<&'a Program> {
         let _alone = code.program.get().is_none().then(|| code.compiling.lock());
         if let Some(program) = code.program.get() {
             return Ok(program);
@@ -151,7 +151,7 @@ impl Core {
             }
         };
         let shared = self.folder.explored_for.as_ref().and_then(|_| Folder::unpinned_cache());
-        sandbox.load(pack, limits, Some(&shared.unwrap_or_else(|| CompiledCache(self.folder.compiled()))))
+        sandbox.load(pack, limits, Some(&CompiledCache(shared.unwrap_or_else(|| self.folder.compiled()))))
     }
 
     pub(super) fn notify(&self, note: String) {
@@ -188,7 +188,10 @@ fn record_recovery(ledger: &Ledger, notes: Vec<String>) -> Result<Vec<String>> {
 
 /// A decision is on what a person was shown, and on nothing else.
 pub(super) fn changed_since_shown(what: &str) -> Error {
-    Error::refused("changed", format!("{what} has changed since it was shown, so nothing was done: look at it again"))
+    Error::refused(
+        Code::Changed,
+        format!("{what} has changed since it was shown, so nothing was done: look at it again"),
+    )
 }
 
 /// A decision of the present user's, made now.

@@ -12,9 +12,7 @@ use super::core::{changed_since_shown, decision};
 use super::fleet::unshared;
 use super::{Call, Host, recheck};
 use crate::contract::change::ChangeSet;
-use crate::contract::{
-    Digest, Error, Failure, Fate, Listener, Outcome, Purpose, Result, Time, is_safe_method, pack_of,
-};
+use crate::contract::{Code, Digest, Error, Fate, Listener, Outcome, Purpose, Result, Time, is_safe_method, pack_of};
 use crate::landing::{self, Direction, Landed};
 use crate::ledger::{Bundle, CallId, Decision, Record, Request};
 
@@ -86,7 +84,7 @@ impl Host {
         let toolset = self.core.toolset()?;
         if held.started < Time::now().before(toolset.settings.retention.age) {
             let message = "it was held for longer than `age` under [retention] in toolpen.toml";
-            return Err(cannot("run", &held.id, Error::refused("pruned", message)));
+            return Err(cannot("run", &held.id, Error::refused(Code::Pruned, message)));
         }
         self.core.ledger.share()?;
         let arguments = self.core.ledger.arguments_to_run(&held).map_err(|error| cannot("run", &held.id, error))?;
@@ -129,7 +127,7 @@ impl Host {
                 if record.is_of_server() { "was sent to a server" } else { "changed no file, and sent a request" };
             let message =
                 format!("the call {id} {what}, and cannot be taken back. `toolpen show {id}` has what was sent");
-            Error::refused("irreversible", message)
+            Error::refused(Code::Irreversible, message)
         };
         if !requests.is_empty() && matches!(record.fate, None | Some(Fate::Approved)) {
             return Err(only_sent());
@@ -139,12 +137,12 @@ impl Host {
         // The first release recorded such a call as one whose changes had landed.
         if bundle.set.is_empty() {
             let unchanged =
-                || Error::refused("wrong_outcome", format!("the call {id} cannot be undone: it changed no file"));
+                || Error::refused(Code::WrongOutcome, format!("the call {id} cannot be undone: it changed no file"));
             return Err(if requests.is_empty() { unchanged() } else { only_sent() });
         }
         let undo = || turn.land(id, &bundle, Direction::Undo, || self.advance(&record, Fate::Undone, "undo"));
         let Landed { kept, notes } = self.check_undo_order(id, &bundle.set).and_then(|()| undo()).map_err(|error| {
-            let is_conflict = error.code() == Failure::CONFLICT;
+            let is_conflict = error.code == Code::Conflict;
             let error = not_done("be undone", id, error);
             if is_conflict {
                 error.and(format!("Undo later calls first, or take what you need from `toolpen show {id}`"))
@@ -173,7 +171,7 @@ impl Host {
             let Ok(Some(Bundle { set, .. })) = self.core.ledger.bundle(&later) else { continue };
             let is_moved = |path: PathBuf| path.ancestors().any(|path| moved.contains(path));
             if let Some(place) = set.places().find(|place| set.real_path(place).is_some_and(is_moved)) {
-                return Err(Error::refused(Failure::CONFLICT, format!("the call {later} has changed {place} since")));
+                return Err(Error::refused(Code::Conflict, format!("the call {later} has changed {place} since")));
             }
         }
         Ok(())
@@ -187,7 +185,7 @@ impl Host {
         match moved {
             Some(true) => Ok(()),
             _ => Err(Error::refused(
-                "already_decided",
+                Code::AlreadyDecided,
                 format!("the call {} was decided by someone else just now", record.id),
             )),
         }
@@ -198,7 +196,7 @@ impl Host {
             let message = format!(
                 "the call {id} is too old: {what} are gone, pruned under [retention] in toolpen.toml. No file changed"
             );
-            Error::refused("pruned", message)
+            Error::refused(Code::Pruned, message)
         })
     }
 
@@ -230,7 +228,7 @@ fn expect(record: &Record, wanted: &[Fate], verb: &str) -> Result<()> {
         None if record.outcome == Outcome::Landed => "it was sent already, and has nothing staged".to_owned(),
         Some(Fate::Shown) | None => format!("its outcome was `{}`, so it has nothing staged or landed", record.outcome),
     };
-    Err(Error::refused("wrong_outcome", format!("the call {id} cannot be {verb}: {why}")))
+    Err(Error::refused(Code::WrongOutcome, format!("the call {id} cannot be {verb}: {why}")))
 }
 
 fn cannot(verb: &str, id: &CallId, error: Error) -> Error {

@@ -10,7 +10,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 
-use crate::contract::{Error, Result};
+use crate::contract::{Code, Error, Result};
 
 /// Polls the work once, which a guest ends within two ticks, and gives the rest a thread. If the caller then drops this
 /// future, the work is cancelled, and still runs on to write its record.
@@ -52,5 +52,5 @@ pub(super) async fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 pub(super) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let joined = tokio::task::spawn_blocking(work).await;
-    joined.unwrap_or_else(|error| Err(Error::environment("internal", format!("toolpen stopped short: {error}"))))
+    joined.unwrap_or_else(|error| Err(Error::environment(Code::Internal, format!("toolpen stopped short: {error}"))))
 }

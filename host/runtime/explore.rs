@@ -13,7 +13,7 @@ use super::core::decision;
 use super::review::Review;
 use super::throwaway::Throwaway;
 use super::{Host, screening};
-use crate::contract::{Digest, Error, Label, Outcome, PackName, Purpose, Result, text};
+use crate::contract::{Code, Digest, Error, Label, Outcome, PackName, Purpose, Result, text};
 use crate::ledger::{Decided, Filter};
 use crate::pack::{Manifest, PublicKey, TrustRoot};
 use crate::policy;
@@ -62,7 +62,7 @@ impl Exploration {
             let mut review = throwaway.review(path)?;
             if review.current.is_some() {
                 let message = format!("two packs are named `{}`: explore one at a time", review.pin.name);
-                return Err(Error::usage("exists", message));
+                return Err(Error::usage(Code::Exists, message));
             }
             screening::check(&review.findings, None).map_err(|error| error.about(path.display()))?;
             throwaway.pin(&mut review)?;
@@ -72,7 +72,7 @@ impl Exploration {
             let known = || reviews.iter().flat_map(|review| review.mounts.keys());
             if !known().any(|known| known == mount) {
                 let advice = text::suggest(mount, known().map(|name| &**name));
-                return Err(Error::usage("unknown_mount", format!("no pack has a mount `{mount}`; {advice}")));
+                return Err(Error::usage(Code::UnknownMount, format!("no pack has a mount `{mount}`; {advice}")));
             }
             throwaway.copy(seed, &throwaway.mount(mount), operator)?;
         }
@@ -81,7 +81,7 @@ impl Exploration {
         if let Some(pack) = host.core.toolset()?.packs.iter().find(|pack| pack.is_revoked) {
             let message =
                 format!("`{}`, or the key that signed it, is revoked for good: get another version", pack.pin.name);
-            return Err(Error::refused("revoked", message));
+            return Err(Error::refused(Code::Revoked, message));
         }
         for (review, path) in reviews.iter().zip(packs) {
             let explored = Explored::of(review, path, seeds, &host)?;

@@ -5,8 +5,9 @@ use zeroize::Zeroizing;
 
 use super::{Host, Options};
 use crate::contract::limits::MAX_SECRET_BYTES;
-use crate::contract::{Error, Result, files, text};
+use crate::contract::{Code, Error, Result, text};
 use crate::ledger::{Address, Audit, Head, Keep, Ledger, Record};
+use crate::os::files;
 use crate::policy::secrets::Source;
 use crate::policy::{Folder, Settings};
 
@@ -31,7 +32,7 @@ fn address(folder: &Folder, options: &Options) -> Result<Option<Address>> {
     let password = match &settings.password {
         None => variable("PGPASSWORD"),
         Some(Source::Env(name)) => Some(variable(name).ok_or_else(|| {
-            Error::environment("no_secret", format!("the ledger's password is to be in the variable {name}: set it"))
+            Error::environment(Code::NoSecret, format!("the ledger's password is to be in the variable {name}: set it"))
         })?),
         Some(Source::File(path)) => {
             Some(files::read_text(&folder.resolve(path), MAX_SECRET_BYTES)?.trim_end_matches('\n').to_owned())
@@ -78,7 +79,7 @@ impl Host {
     pub(crate) fn move_ledger(&self, progress: &dyn Fn(u64, u64)) -> Result<String> {
         let unset = || {
             Error::usage(
-                "no_fleet",
+                Code::NoFleet,
                 "no PostgreSQL URL is set: set TOOLPEN_LEDGER, or `url` under [ledger] in toolpen.toml",
             )
         };
@@ -111,5 +112,5 @@ pub(super) fn unshared(record: &Record, error: Error) -> Error {
         record.id, record.outcome
     );
     tracing::error!("{}", text::one_line(&error.about(&message).to_string()));
-    Error::environment("unshared", message)
+    Error::environment(Code::Unshared, message).shown_to_model()
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::Host;
 use super::core::changed_since_shown;
 use crate::contract::limits::{MAX_COUNTED_CALLS, MAX_INCIDENT_ROWS, MAX_REASON_BYTES};
-use crate::contract::{Digest, Error, EventKind, Fate, Outcome, Purpose, Result, Time, Trace, text};
+use crate::contract::{Code, Digest, Error, EventKind, Fate, Outcome, Purpose, Result, Time, Trace, text};
 use crate::ledger::{CallId, Decided, Filter, Record, Revocation, Run, Weight, Whose};
 use crate::pack::{self, PublicKey};
 use crate::policy::{self, Lock};
@@ -93,7 +93,7 @@ impl Host {
     /// The same, but that it reads no file.
     pub(crate) fn subject_named(&self, given: &str) -> Result<String> {
         let (toolset, given) = (self.core.toolset()?, given.trim());
-        let unknown = |problem: String| Error::usage("unknown_subject", problem);
+        let unknown = |problem: String| Error::usage(Code::UnknownSubject, problem);
         if let Ok(digest) = given.parse::<Digest>() {
             let is_identity =
                 toolset.lock.all().flat_map(|pin| pin.tools.values()).any(|identity| identity.0 == digest);
@@ -151,7 +151,7 @@ impl Host {
     pub(crate) fn revoke_unreported(&self, subject: &str, reason: Option<String>) -> Result<Option<Error>> {
         let (core, toolset) = (&self.core, self.core.toolset()?);
         if reason.as_ref().is_some_and(|reason| reason.len() > MAX_REASON_BYTES) {
-            return Err(Error::usage("too_large", format!("a reason may be {MAX_REASON_BYTES} bytes: shorten it")));
+            return Err(Error::usage(Code::TooLarge, format!("a reason may be {MAX_REASON_BYTES} bytes: shorten it")));
         }
         let revocation = Revocation { subject: subject.to_owned(), by: policy::operator(), at: Time::now(), reason };
         // The ledger first, which every server here obeys: a slip in the lock must not keep a bad pack running.

@@ -11,8 +11,8 @@ use super::{admit, detach, quarantine, recheck};
 use crate::contract::change::Place;
 use crate::contract::limits::{MAX_REPLY_DIFF_BYTES, MAX_TOLD_DENIALS};
 use crate::contract::{
-    Digest, EffectsMode, Error, ErrorKind, Failure, Fate, Outcome, Purpose, Result, Standing, Trace, is_safe_method,
-    json, text,
+    Code, Digest, EffectsMode, Error, ErrorKind, Failure, Fate, Outcome, Purpose, Result, Standing, Trace,
+    is_safe_method, json, text,
 };
 use crate::landing::{self, Direction};
 use crate::ledger::{Bundle, Observation, Record, Verdict};
@@ -97,7 +97,7 @@ impl Ending<'_> {
                 if was_sent && failure == Failure::cancelled() {
                     failure.message = "the call was cancelled".to_owned();
                 }
-                if was_sent && self.tool.is_irreversible() && failure.code != Failure::TOOL_ERROR {
+                if was_sent && self.tool.is_irreversible() && failure.code != Code::ToolError {
                     failure.message += "\nThe call had been sent, so the server may have acted on it.";
                 }
                 record.failure = Some(failure);
@@ -169,7 +169,7 @@ impl Ending<'_> {
             record.tool, record.id
         );
         (record.outcome, record.fate) = (Outcome::Violation, Some(Fate::Shown));
-        record.failure = Some(Failure::new("violation", message));
+        record.failure = Some(Failure::new(Code::Violation, message));
         self.finish(record, &Verdict { bundle: bundle.as_ref(), observation: None }).map(|()| Told::default())
     }
 
@@ -196,7 +196,7 @@ impl Ending<'_> {
                     notes.extend(self.sent_note(record));
                     (Outcome::Staged, Some(Fate::Pending))
                 }
-                Err(error) if error.code() == landing::UNSETTLED => return Err(error),
+                Err(error) if error.code == Code::Unsettled => return Err(error),
                 Err(error) => return self.fail(record, not_landed(&error)),
             },
         };
@@ -212,7 +212,7 @@ impl Ending<'_> {
             return Ok(Landing::Waits { sensitive });
         }
         if self.cancel.is_cancelled() {
-            return Err(Error::refused("cancelled", "the call was cancelled"));
+            return Err(Error::refused(Code::Cancelled, "the call was cancelled"));
         }
         (record.outcome, record.fate) = (Outcome::Landed, Some(Fate::Landed));
         let landed = turn.land(&record.id.clone(), bundle, Direction::Land, || self.finish(record, verdict))?;
@@ -229,7 +229,7 @@ impl Ending<'_> {
 
 /// Whether a model may read all of it: an error of the host's own files names their paths.
 pub(super) fn is_for_the_model(error: &Error) -> bool {
-    (error.kind() == ErrorKind::Refused && error.code() != "damaged") || error.code() == Failure::BUSY
+    (error.kind() == ErrorKind::Refused && error.code != Code::Damaged) || error.code == Code::Busy
 }
 
 /// A guest learns only that it was denied. The model is told which path, by which rule, and what would change it.
@@ -244,11 +244,11 @@ fn with_denials(mut failure: Failure, trace: &Trace) -> Failure {
 
 fn not_landed(error: &Error) -> Failure {
     if landing::leaves_changes(error) {
-        return Failure::new(error.code(), error.to_string());
+        return Failure::new(error.code.clone(), error.to_string());
     }
     let cause = match is_for_the_model(error) {
         true => error.to_string(),
-        false if error.code() == "ledger" => "the ledger cannot be written".to_owned(),
+        false if error.code == Code::Ledger => "the ledger cannot be written".to_owned(),
         false => error
             .to_string()
             .rsplit(": ")
@@ -257,6 +257,6 @@ fn not_landed(error: &Error) -> Failure {
             .unwrap_or("the host's storage failed")
             .to_owned(),
     };
-    let next = if error.code() == Failure::CONFLICT { ": read it again, and call again" } else { "" };
-    Failure::new(error.code(), format!("no file changed, because {cause}{next}"))
+    let next = if error.code == Code::Conflict { ": read it again, and call again" } else { "" };
+    Failure::new(error.code.clone(), format!("no file changed, because {cause}{next}"))
 }

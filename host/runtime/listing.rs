@@ -11,7 +11,7 @@ use super::Host;
 use super::session::Seen;
 use super::skills::SkillStatus;
 use super::toolset::{PinnedTool, Problem, Toolset};
-use crate::contract::{Class, Descriptions, Digest, EffectsMode, Error, Limit, Result, Standing};
+use crate::contract::{Class, Code, Descriptions, Digest, EffectsMode, Error, Limit, Result, Standing};
 use crate::ledger::{CallId, Conduct};
 use crate::policy::{Pin, standing};
 use crate::review::{grants, render};
@@ -125,9 +125,10 @@ impl Host {
             .map_or(Some(0), |cursor| cursor.strip_prefix(&mark)?.parse().ok().filter(|start| *start < names.len()));
         let stale = || {
             Error::usage(
-                "bad_cursor",
+                Code::BadCursor,
                 "the cursor is not one of this listing, which may have changed: list from the start",
             )
+            .shown_to_model()
         };
         let start = start.ok_or_else(stale)?;
         let end = names.len().min(start + self.host_limits().size(Limit::PageSize));

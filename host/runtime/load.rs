@@ -9,18 +9,20 @@ use serde_json::json;
 
 use super::screening::{self, Screened};
 use super::servers;
-use super::toolset::{Body, Code, PinnedPack, PinnedTool, Problem, Server, Sources, Toolset, Watched};
+use super::toolset::{Body, Component, PinnedPack, PinnedTool, Problem, Server, Sources, Toolset, Watched};
 use crate::contract::{
-    Access, Class, Descriptions, Digest, EffectsMode, Error, Failure, Hasher, IoContext, Label, Limit, Limits,
-    OPERATOR_FILES, PackName, Result, STATE_MOUNT, files, json, text,
+    Access, Class, Code, Descriptions, Digest, EffectsMode, Error, Failure, Hasher, IoContext, Label, Limit, Limits,
+    OPERATOR_FILES, PackName, Result, STATE_MOUNT, json, text,
 };
 use crate::ledger::{Ledger, Subject};
+use crate::os::files;
 use crate::pack::{PublicKey, ToolManifest, TrustRoot, VerifiedPack};
 use crate::policy::secrets::Source;
 use crate::policy::standing::Declared;
 use crate::policy::{Folder, Given, Lock, Pin, Settings, roots, store};
 use crate::review::render;
-use crate::sandbox::{Granted, Mount, Protection, Writes};
+use crate::sandbox::Granted;
+use crate::scratch::{Mount, Protection, Writes};
 use crate::upstream::{self, Link};
 
 /// What a host fixes when it starts.
@@ -145,7 +147,7 @@ pub(super) fn pack(
     if let Some(stray) = pack_settings.stray_disabled(known_tools.iter().copied()) {
         let advice = text::suggest(&format!("{}_{stray}", pin.name), known_tools);
         return Err(Error::usage(
-            "bad_settings",
+            Code::BadSettings,
             format!("`disabled` in toolpen.toml names `{stray}`, which is no tool of it; {advice}"),
         ));
     }
@@ -201,7 +203,7 @@ fn verify(folder: &Folder, pin: &Pin, roots: &[TrustRoot]) -> Result<Body> {
     if !is_stored {
         store::keep(folder, pin, verified.bytes())?;
     }
-    Ok(Body::Pack(Arc::new(Code { verified, program: OnceLock::new(), compiling: Default::default() })))
+    Ok(Body::Pack(Arc::new(Component { verified, program: OnceLock::new(), compiling: Default::default() })))
 }
 
 fn grant(
@@ -218,7 +220,7 @@ fn grant(
                 "unbound_mount" => error.to_string(),
                 _ => format!("the folder behind /{name} cannot be used. An operator can run `toolpen verify`"),
             };
-            Failure::new(error.code(), message)
+            Failure::new(error.code.clone(), message)
         })?;
         let writes = match (tool.class(), access) {
             (Class::ReadOnly, _) => Writes::Observed,
@@ -247,13 +249,13 @@ pub(super) fn mount_root(folder: &Folder, toolset: &Toolset, pack: &PackName, mo
             "the mount `{mount}` is bound to no folder. An operator can pin the pack again with --mount {mount}=DIR, \
              or set `mounts` under [packs.{pack}] in toolpen.toml"
         );
-        Error::refused("unbound_mount", message)
+        Error::refused(Code::UnboundMount, message)
     })?;
     check_mountable(&folder.resolve(bound), &toolset.protection)
 }
 
 pub(super) fn check_mountable(path: &Path, protection: &Protection) -> Result<PathBuf> {
-    let bad = |problem: &str| Error::usage("bad_mount", format!("{} cannot be a mount: {problem}", path.display()));
+    let bad = |problem: &str| Error::usage(Code::BadMount, format!("{} cannot be a mount: {problem}", path.display()));
     let root = path.canonicalize().map_err(|error| bad(&format!("{error}. Create it, or name another folder")))?;
     match root {
         _ if !root.is_dir() => Err(bad("it is not a folder. Name the folder that holds it")),

@@ -7,11 +7,10 @@ use super::core::decision;
 use super::review::{self, Review};
 use super::toolset::Body;
 use super::{Host, load, screening, servers};
-use crate::contract::{Error, Label, PackName, Result, text};
+use crate::contract::{Code, Error, Label, PackName, Result, Secret, text};
 use crate::pack::{PublicKey, TrustRoot};
 use crate::policy::{self, Given, Lock, Pin, roots, secrets, store, updates};
 use crate::review::diff::{Report, Risk};
-use crate::sandbox::Secret;
 
 pub(crate) struct Rollback {
     pub(crate) from: Pin,
@@ -25,7 +24,7 @@ impl Host {
         let _alone = self.core.folder.lock_for_change()?;
         let toolset = self.core.reload_if(|_| true)?;
         if toolset.revoked.contains(&key.fingerprint()) {
-            return Err(Error::refused("revoked", "this key is revoked for good: ask its publisher for a new one"));
+            return Err(Error::refused(Code::Revoked, "this key is revoked for good: ask its publisher for a new one"));
         }
         let packs = match (toolset.roots.iter().find(|root| root.name == name), packs) {
             (Some(known), _) if known.key != key => {
@@ -34,7 +33,7 @@ impl Host {
                     "the trust root `{name}` has another key: choose another name, or remove {} first",
                     file.display()
                 );
-                return Err(Error::refused("exists", message));
+                return Err(Error::refused(Code::Exists, message));
             }
             (Some(known), []) => known.packs.clone(),
             (None, []) => roots::scope(&["*".to_owned()])?,
@@ -70,7 +69,7 @@ impl Host {
         let before = Lock::read(folder)?;
         if before.pin(&pin.name).map(|pin| pin.digest) != current.as_ref().map(|pin| pin.digest) {
             return Err(Error::refused(
-                "changed",
+                Code::Changed,
                 format!("the pin of `{}` changed during the review: run the command again", pin.name),
             ));
         }
@@ -116,7 +115,7 @@ impl Host {
         let from = toolset.lock.pinned(name)?.clone();
         let to = toolset.earlier_pin(name).cloned().ok_or_else(|| {
             let message = format!("`{name}` has no earlier pin that is not revoked: pin another version, or unpin it");
-            Error::refused("no_earlier_pin", message)
+            Error::refused(Code::NoEarlierPin, message)
         })?;
         let about = |error: Error| error.about(format!("the earlier pin, {name} {}", to.version));
         let (loaded, _) = load::pack(folder, &toolset, &to, None).map_err(about)?;
@@ -134,7 +133,7 @@ impl Host {
         let (before, Rollback { from, to, report }) = (Lock::read(folder)?, &rollback);
         if before.pin(name) != Some(from) {
             return Err(Error::refused(
-                "changed",
+                Code::Changed,
                 format!("the pin of `{name}` changed just now: run the command again"),
             ));
         }
@@ -177,13 +176,13 @@ impl Host {
                         ". First name it under [servers.{pack}], as in env.VARIABLE = {{ secret = \"{name}\" }}"
                     );
                 }
-                return Err(Error::usage("unknown_secret", format!("`{pack}` uses no secret `{name}`; {advice}")));
+                return Err(Error::usage(Code::UnknownSecret, format!("`{pack}` uses no secret `{name}`; {advice}")));
             }
         }
         if toolset.settings.pack(&pack).secrets.contains_key(name) {
             let message =
                 format!("toolpen.toml names a variable or a file for `{name}`: set it there, or remove that line");
-            return Err(Error::usage("secret_elsewhere", message));
+            return Err(Error::usage(Code::SecretElsewhere, message));
         }
         secrets::set(&self.core.folder, &pack, name, &ask()?)?;
         self.core.ledger.decide(&decision("secret", Some(&pack), name, json!({})))?;
@@ -204,7 +203,7 @@ impl<T> Review<T> {
     pub(crate) fn check_accepted(&self, accepted: &[Risk]) -> Result<()> {
         if self.report.has_external_ref() {
             return Err(Error::refused(
-                "external_ref",
+                Code::ExternalRef,
                 "a schema has a `$ref` that leaves the document, which is never accepted",
             ));
         }
@@ -223,6 +222,6 @@ impl<T> Review<T> {
             words(self.report.unaccepted(accepted), " and "),
             words(self.report.unaccepted(&[]), ",")
         );
-        Err(Error::refused("held", message))
+        Err(Error::refused(Code::Held, message))
     }
 }

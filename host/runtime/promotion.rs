@@ -9,7 +9,7 @@ use super::core::{changed_since_shown, decision};
 use super::toolset::{PinnedTool, Toolset};
 use super::{Call, Host, admit};
 use crate::contract::limits::MAX_CASES_FROM_HISTORY;
-use crate::contract::{Class, Descriptions, Error, Failure, Identity, Purpose, Result, Standing, Time, text};
+use crate::contract::{Class, Code, Descriptions, Error, Failure, Identity, Purpose, Result, Standing, Time, text};
 use crate::ledger::{CallId, Filter, Record};
 use crate::policy::{Lock, Pardon, Promotion};
 use crate::review::grants;
@@ -46,7 +46,7 @@ impl Evidence {
              nothing, and has new arguments or reads new files. Let the agent use it, or run `toolpen observe {tool} \
              --cases FILE`"
         );
-        Err(Error::refused("too_few_observations", message))
+        Err(Error::refused(Code::TooFewObservations, message))
     }
 }
 
@@ -65,7 +65,7 @@ impl Host {
         let cases = self.core.ledger.past_arguments(name, MAX_CASES_FROM_HISTORY)?;
         if cases.is_empty() {
             return Err(Error::refused(
-                "no_history",
+                Code::NoHistory,
                 format!(
                     "no call of `{name}` on record was ok and has its arguments kept: give cases with --cases FILE"
                 ),
@@ -89,7 +89,7 @@ impl Host {
         if toolset.settings.descriptions == Descriptions::Raw {
             let message =
                 "under `descriptions = \"raw\"` no tool is honoured as read-only: change that in toolpen.toml first";
-            return Err(Error::refused("raw_descriptions", message));
+            return Err(Error::refused(Code::RawDescriptions, message));
         }
         let (ledger, identity) = (&self.core.ledger, tool.subject.identity);
         ledger.share()?;
@@ -118,7 +118,7 @@ impl Host {
         let mut lock = Lock::read(&self.core.folder)?;
         let changed = || {
             Error::refused(
-                "changed",
+                Code::Changed,
                 format!("`{tool}` or its evidence changed during the review: run `toolpen promote` again"),
             )
         };
@@ -166,7 +166,7 @@ impl Host {
         }
         if conduct.quarantined_by.is_empty() {
             let message = format!("`{}` is not quarantined: `toolpen list` shows its standing", text::cut(name, 100));
-            return Err(Error::refused("not_quarantined", message));
+            return Err(Error::refused(Code::NotQuarantined, message));
         }
         let decision = decision("pardon", Some(&tool.pack.pin.name), name, json!({"digest": tool.subject.digest}));
         let _alone = self.core.folder.lock_for_change()?;
@@ -193,7 +193,7 @@ fn read_only(toolset: &Toolset, name: &str) -> Result<Arc<PinnedTool>> {
              under `assume_read_only` in [servers.{}]",
             tool.pack.pin.name
         );
-        return Err(Error::refused("not_observable", message));
+        return Err(Error::refused(Code::NotObservable, message));
     }
     if tool.declared.class == Class::ReadOnly {
         return Ok(tool.clone());
@@ -202,5 +202,5 @@ fn read_only(toolset: &Toolset, name: &str) -> Result<Arc<PinnedTool>> {
         "`{name}` is a mutating tool, and only read-only ones are observed and promoted. `effects` in toolpen.toml \
          governs it"
     );
-    Err(Error::refused("not_read_only", message))
+    Err(Error::refused(Code::NotReadOnly, message))
 }

@@ -8,8 +8,9 @@ use serde_json::json;
 
 use super::Host;
 use super::core::{Core, decision};
-use crate::contract::{Digest, IoContext, Result, Time, files};
+use crate::contract::{Digest, IoContext, Result, Time};
 use crate::ledger::{Pruned, Retention};
+use crate::os::files;
 use crate::sandbox::CompiledCache;
 
 impl Core {

@@ -7,9 +7,10 @@ use super::admit;
 use super::core::Core;
 use super::toolset::{PinnedTool, Toolset};
 use crate::contract::change::{ChangeSet, Move, Moved, Place};
-use crate::contract::{Class, EffectsMode, Error, Failure, Fate, Label, Purpose, Result};
+use crate::contract::{Class, Code, EffectsMode, Error, Failure, Fate, Label, Purpose, Result};
 use crate::ledger::Record;
-use crate::sandbox::{Cargo, Granted, Guard, Judge, Writes};
+use crate::sandbox::Granted;
+use crate::scratch::{Cargo, Guard, Judge, Writes};
 
 /// The terms on which changes may land now.
 pub(super) struct Terms {
@@ -35,7 +36,10 @@ pub(super) fn may_land(core: &Core, record: &Record, set: &ChangeSet) -> Result<
             Guard::Ask => drop(sensitive.get_or_insert_with(|| place.clone())),
             Guard::ReadOnly | Guard::Hidden => {
                 let why = granted.protection.explain(ruling.rule);
-                return Err(Error::refused("protected", format!("{place} has been protected since the call, {why}")));
+                return Err(Error::refused(
+                    Code::Protected,
+                    format!("{place} has been protected since the call, {why}"),
+                ));
             }
         }
     }
@@ -49,10 +53,13 @@ pub(super) fn may_land(core: &Core, record: &Record, set: &ChangeSet) -> Result<
             Ok(Cargo::Ordinary) => {}
             Ok(Cargo::Protected(path)) => drop(sensitive.get_or_insert(from.at(path))),
             Ok(Cargo::Refused(path, why)) => {
-                return Err(Error::refused("protected", format!("{from} now holds {}, which {why}", from.at(path))));
+                return Err(Error::refused(
+                    Code::Protected,
+                    format!("{from} now holds {}, which {why}", from.at(path)),
+                ));
             }
             Err(error) => {
-                return Err(Error::refused(Failure::CONFLICT, format!("{from} cannot be listed now ({error})")));
+                return Err(Error::refused(Code::Conflict, format!("{from} cannot be listed now ({error})")));
             }
         }
     }
@@ -67,7 +74,7 @@ fn judges<'a>(granted: &'a Granted, set: &ChangeSet) -> HashMap<&'a Label, Judge
 }
 
 fn rebound(mount: &Label) -> Error {
-    Error::refused("mount_changed", format!("the mount `{mount}` has been bound to another folder since the call"))
+    Error::refused(Code::MountChanged, format!("the mount `{mount}` has been bound to another folder since the call"))
 }
 
 /// Tells the model why a change to a sensitive path waits, though the mode would land it.
@@ -97,7 +104,7 @@ pub(super) fn still_pinned<'a>(core: &Core, toolset: &'a Toolset, record: &Recor
     // The monitor may hold any call, and that then runs in whatever mode is set.
     let only_runs = record.fate == Some(Fate::Held) && (!record.marks.is_empty() || tool.is_assumed_read_only());
     if !only_runs && (tool.declared.class != Class::Mutating || tool.effects == EffectsMode::DryRun) {
-        return Err(Error::refused("dry_run", format!("the settings now let `{name}` make dry runs only")));
+        return Err(Error::refused(Code::DryRun, format!("the settings now let `{name}` make dry runs only")));
     }
     Ok(tool)
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::{Call, Host, recheck};
-use crate::contract::{Digest, Error, Fate, Label, Purpose, Result, text};
+use crate::contract::{Code, Digest, Error, Fate, Label, Purpose, Result, text};
 use crate::ledger::{Bundle, CallId, Decided, Decision, Filter, Made, Page, Request, Whose};
 use crate::review::{grants, patch, render};
 
@@ -113,7 +113,7 @@ impl Host {
                 "`{}` names {problem} on record: give a call's id, or its toolset from `toolpen show`",
                 text::cut(wanted, 100)
             );
-            Error::refused("unknown_toolset", message)
+            Error::refused(Code::UnknownToolset, message)
         })?;
         let Some(shown) = shown else { return Ok((found.digest, found.tools)) };
         let as_shown = |tool: &Value| Some(render::with_standing(tool, *shown.get(tool["name"].as_str()?)?));

@@ -9,7 +9,7 @@ use super::core::{Core, decision};
 use super::toolset::{PinnedTool, Server};
 use super::{Host, admit};
 use crate::contract::limits::MAX_RECORDED_CHANGES;
-use crate::contract::{Class, Error, EventKind, Listener, Result};
+use crate::contract::{Class, Code, Error, EventKind, Listener, Result};
 use crate::ledger::{Admission, Record};
 use crate::policy::Pin;
 use crate::upstream::{Answer, Drift, Endpoint, Launch, Order, Witness};
@@ -34,7 +34,7 @@ impl Core {
 
 impl Witness for Recorder {
     fn drifted(&self, drift: &Drift) -> Result<()> {
-        let core = self.core.upgrade().ok_or_else(|| Error::environment("closed", "the host has been closed"))?;
+        let core = self.core.upgrade().ok_or_else(|| Error::environment(Code::Closed, "the host has been closed"))?;
         core.record_drift(&self.pin, drift)?;
         let name = &self.pin.name;
         core.notify(format!(

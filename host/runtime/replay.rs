@@ -10,11 +10,11 @@ use super::call::{Order, Version};
 use super::toolset::{PinnedTool, Toolset};
 use super::{Call, Host, load};
 use crate::contract::change::{ChangeSet, Entry};
-use crate::contract::{Digest, Error, EventKind, Failure, Outcome, Purpose, Result, text};
+use crate::contract::{Code, Digest, Error, EventKind, Outcome, Purpose, Result, text};
 use crate::ledger::{CallId, Keep, Record};
+use crate::os::real;
 use crate::pack;
 use crate::policy::Pin;
-use crate::sandbox::real;
 
 pub(crate) struct Replay {
     pub(crate) original: Call,
@@ -50,7 +50,7 @@ impl Host {
         let original = ledger.call(id)?;
         let (Some(subject), false) = (&original.subject, original.outcome == Outcome::Refused) else {
             return Err(Error::refused(
-                "wrong_outcome",
+                Code::WrongOutcome,
                 format!("the call {id} was refused, so there is nothing to replay"),
             ));
         };
@@ -59,20 +59,20 @@ impl Host {
                 "the call {id} cannot be replayed, since under `keep = \"hashes\"` the ledger has only the hashes of arguments \
                  and results. Use `toolpen call` with the arguments"
             );
-            return Err(Error::refused("not_replayable", message));
+            return Err(Error::refused(Code::NotReplayable, message));
         }
         let pin = choose(&toolset, with, subject.digest)?;
         if original.is_of_server() || pin.is_server() {
             let message =
                 "a server has no scratch layer, so a replay would send the call again. Use `toolpen call` for that";
-            return Err(Error::refused("not_replayable", message));
+            return Err(Error::refused(Code::NotReplayable, message));
         }
         let function = original.tool.split_once('_').map_or("", |(_, function)| function);
         let name = format!("{}_{function}", pin.name);
         let (_, tools) = load::pack(&self.core.folder, &toolset, pin, Some((&toolset, &self.core.at_start.lock())))?;
         let tool = tools.into_iter().find(|tool| tool.name() == name);
         let tool = tool.ok_or_else(|| {
-            Error::refused("unknown_tool", format!("{} {} has no tool `{name}`", pin.name, pin.version))
+            Error::refused(Code::UnknownTool, format!("{} {} has no tool `{name}`", pin.name, pin.version))
         })?;
         Ok((original, tool))
     }
@@ -81,7 +81,7 @@ impl Host {
         let (ledger, id) = (&self.core.ledger, &original.id);
         // Arguments that the other version refuses are a difference. Any other refusal leaves nothing to compare.
         if let (Outcome::Refused, Some(refusal)) = (again.outcome(), &again.record.failure)
-            && refusal.code != Failure::BAD_ARGUMENTS
+            && refusal.code != Code::BadArguments
         {
             return Err(refusal.clone().into());
         }
@@ -112,7 +112,7 @@ fn choose<'a>(toolset: &'a Toolset, with: Option<&str>, recorded: Digest) -> Res
              with --with",
             text::cut(&digest, 100)
         );
-        Error::refused("not_pinned", message)
+        Error::refused(Code::NotPinned, message)
     })
 }
 
@@ -120,8 +120,8 @@ fn choose<'a>(toolset: &'a Toolset, with: Option<&str>, recorded: Digest) -> Res
 fn answer(record: &Record) -> impl PartialEq {
     let failure = record.failure.as_ref().filter(|_| record.result.is_none());
     // A violation's message names its own call.
-    let failure =
-        failure.map(|failure| if record.outcome == Outcome::Violation { &failure.code } else { &failure.message });
+    let failure = failure
+        .map(|failure| if record.outcome == Outcome::Violation { failure.code.as_str() } else { &failure.message });
     (&record.result, record.result_digest, failure)
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::contract::{Contract, Effect, Failure, Fate, Outcome, WRAPPED_RESULT, content};
+use crate::contract::{Code, Contract, Effect, Failure, Fate, Outcome, WRAPPED_RESULT, content};
 use crate::ledger::Record;
 
 const DRY_RUN: &str = "Dry run, not applied: no file changed.";
@@ -41,7 +41,7 @@ impl Call {
                 "{waiting}. Ask the user to run `toolpen approve {id}`{}, and do not repeat the call",
                 record.on_host()
             );
-            record.failure = Some(Failure::new(Failure::STAGED, message));
+            record.failure = Some(Failure::new(Code::Staged, message));
         }
         let wraps_result = contract.filter(|contract| contract.output_schema.is_some()).map(Contract::wraps_result);
         Self {
@@ -91,7 +91,7 @@ impl Call {
 
     /// A stable word for the error, such as `bad_arguments`, `tool_error` or `limit_timeout`.
     pub fn error_code(&self) -> Option<&str> {
-        Some(&self.record.failure.as_ref()?.code)
+        Some(self.record.failure.as_ref()?.code.as_str())
     }
 
     /// What the call tried to change, whether or not that landed. Only the first 1,000 are listed.

@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use super::screening::{self, Judged};
 use super::toolset::Toolset;
 use super::{Host, load};
-use crate::contract::{Digest, EffectsMode, Error, IoContext, Label, Result, STATE_MOUNT, text};
+use crate::contract::{Code, Digest, EffectsMode, Error, IoContext, Label, Result, STATE_MOUNT, text};
 use crate::ledger::{Decided, Decision, Ledger};
-use crate::pack::remote::Download;
 use crate::pack::{self, Draft, Manifest, Signed, SigningKey, TrustRoot, VerifiedPack, samples};
 use crate::policy::updates::Held;
 use crate::policy::{Bindings, Folder, Lock, Pin, secrets, store};
+use crate::registry::Download;
 use crate::review::diff::{self, Change, Report, Risk};
 
 /// Where a pack comes from. With a digest, nothing else will do.
@@ -77,7 +77,7 @@ impl Host {
         toolset.check_kind(&pin.name, false)?;
         if toolset.is_revoked(&pin) {
             return Err(Error::refused(
-                "revoked",
+                Code::Revoked,
                 "this pack, or the key that signed it, is revoked for good: get another version",
             ));
         }
@@ -225,7 +225,7 @@ impl Host {
             if !mounts.contains_key(mount) {
                 let advice = text::suggest(mount, mounts.keys().map(|name| &**name));
                 return Err(Error::usage(
-                    "unknown_mount",
+                    Code::UnknownMount,
                     format!("the pack has no mount `{mount}` to bind; {advice}"),
                 ));
             }
@@ -291,14 +291,14 @@ fn other_folders_pin(root: &Path, wanted: &str) -> Result<(Pin, Vec<u8>)> {
             "`{0}` is a server, which is listed where it is to run: use `toolpen pin --server {0} {1}`",
             pin.name, pin.source
         );
-        return Err(Error::usage("usage", message));
+        return Err(Error::usage(Code::Usage, message));
     }
     let mut revoked: Vec<String> = lock.revocations.iter().map(|revocation| revocation.subject.clone()).collect();
     if other.ledger().exists() {
         revoked.extend(Ledger::open(&other.ledger(), &other.changes())?.revocations()?.into_keys());
     }
     if pin.subjects().iter().any(|subject| revoked.contains(subject)) {
-        return Err(Error::refused("revoked", "it has revoked that pack: get another version"));
+        return Err(Error::refused(Code::Revoked, "it has revoked that pack: get another version"));
     }
     Ok((pin.clone(), store::bytes(&other, pin)?))
 }

@@ -10,7 +10,7 @@ use super::core::decision;
 use super::toolset::{PinnedPack, Problem, Toolset};
 use super::{Host, verdicts};
 use crate::contract::limits::MAX_REASON_BYTES;
-use crate::contract::{Descriptions, Digest, Error, Identity, Result, Time, text};
+use crate::contract::{Code, Descriptions, Digest, Error, Identity, Result, Time, text};
 use crate::policy::{self, Folder, Lock, Pin, Waiver};
 use crate::review::filter::{self, Finding, Owner, Severity};
 
@@ -55,7 +55,7 @@ impl Judged {
         if reason.is_empty() || reason.len() > MAX_REASON_BYTES {
             let message =
                 format!("a waiver needs a reason of at most {MAX_REASON_BYTES} bytes: give one with --reason");
-            return Err(Error::usage("no_reason", message));
+            return Err(Error::usage(Code::NoReason, message));
         }
         self.waived = Some(reason.to_owned());
         Ok(Waiver {
@@ -80,7 +80,7 @@ impl Judged {
             "the filter's rule `{rule}` refuses it, since {headline}{quote}. {advice}{}",
             or_else.unwrap_or_default()
         );
-        Error::refused("filtered", message)
+        Error::refused(Code::Filtered, message)
     }
 }
 
@@ -94,7 +94,7 @@ pub(super) fn named<'a>(findings: &'a mut [Judged], id: &str) -> Result<&'a mut 
     let ids: Vec<String> = findings.iter().map(|judged| judged.finding.id()).collect();
     let advice = || text::suggest(id, ids.iter().map(String::as_str));
     let unknown =
-        || Error::usage("unknown_finding", format!("no finding has the id `{}`; {}", text::cut(id, 100), advice()));
+        || Error::usage(Code::UnknownFinding, format!("no finding has the id `{}`; {}", text::cut(id, 100), advice()));
     ids.iter().position(|known| known == id.trim()).map(|index| &mut findings[index]).ok_or_else(unknown)
 }
 
@@ -201,7 +201,8 @@ impl Host {
         let judged = named(&mut findings, id)?;
         let waiver = judged.waive(reason)?;
         let pin = lock.pins.iter_mut().find(|pin| judged.blamed().is_some_and(|owner| owner.digest == pin.digest));
-        let pin = pin.ok_or_else(|| Error::refused("changed", "the pins changed just now: run the command again"))?;
+        let pin =
+            pin.ok_or_else(|| Error::refused(Code::Changed, "the pins changed just now: run the command again"))?;
         self.record_waiver(pin, &waiver)?;
         pin.add_waiver(waiver);
         self.core.write_lock(lock).map(|()| judged.clone())

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::review::{self, Review};
 use super::toolset::{PinnedPack, Toolset};
 use super::{Host, screening};
-use crate::contract::{EffectsMode, Error, Failure, PackName, Result};
+use crate::contract::{Code, EffectsMode, Error, Failure, PackName, Result};
 use crate::policy::secrets::Source;
 use crate::policy::{Bindings, Folder, Given, Pin, ServerBindings, ServerSettings, store};
 use crate::review::diff::{self, Report, Risk};
@@ -39,7 +39,7 @@ impl Host {
             bindings.env.entry("PATH".into()).or_insert(Given::From(Source::Env("PATH".into()), String::new()));
         }
         let settings = bindings.over(known);
-        settings.check().map_err(|problem| Error::usage("bad_settings", problem))?;
+        settings.check().map_err(|problem| Error::usage(Code::BadSettings, problem))?;
         let launch =
             Launch::new(folder, (&name, &endpoint), &settings, toolset.settings.limits(&name), &bindings.secrets)?;
         let live = upstream::survey(launch)?;
@@ -67,7 +67,7 @@ impl Host {
         let current = toolset.lock.pin(&pin.name).cloned();
         if toolset.is_revoked(&pin) {
             return Err(Error::refused(
-                "revoked",
+                Code::Revoked,
                 "this listing of the server is revoked for good: get another version",
             ));
         }
@@ -114,7 +114,7 @@ impl Host {
                 let message = format!(
                     "`{name}` had another endpoint, and listing this one's tools would give it `{key}`. To allow that, add --accept identity"
                 );
-                Err(Error::refused("held", message))
+                Err(Error::refused(Code::Held, message))
             }
             _ => Ok(()),
         }
@@ -150,7 +150,7 @@ pub(super) fn lacks(host: &Host, toolset: &Toolset, pack: &PinnedPack) -> Vec<Er
             settings
                 .stray_assumptions(pack.contents().tools())
                 .into_iter()
-                .map(|text| Error::usage("unused_setting", text)),
+                .map(|text| Error::usage(Code::UnusedSetting, text)),
         )
         .collect()
 }

@@ -9,7 +9,8 @@ use super::admit::Stop;
 use super::monitor::Monitor;
 use super::toolset::{PinnedTool, Toolset};
 use crate::contract::limits::MAX_NAME_CHARS;
-use crate::contract::{Digest, Failure, Result, Time, random_bytes, text};
+use crate::contract::{Code, Digest, Failure, Result, Time, text};
+use crate::os::random_bytes;
 use crate::policy::tokens::Scope;
 
 pub(super) struct Session {
@@ -72,7 +73,7 @@ impl Session {
 
     /// To this run a tool beyond its scope does not exist, and no advice names one.
     pub(super) fn narrow<T>(&self, toolset: &Toolset, name: &str, found: Result<T, Failure>) -> Result<T, Failure> {
-        if self.has_tool(name) && !found.as_ref().is_err_and(|failure| failure.code == "unknown_tool") {
+        if self.has_tool(name) && !found.as_ref().is_err_and(|failure| failure.code == Code::UnknownTool) {
             return found;
         }
         Err(toolset.unknown(name, |tool| self.has_tool(tool)))
@@ -101,7 +102,7 @@ impl Host {
             "the contract of `{}` {what} since the tools were listed: list them again, and read it first",
             tool.name()
         );
-        Err(Failure::new("stale_listing", message).into())
+        Err(Failure::new(Code::StaleListing, message).into())
     }
 
     /// Its last listing may have come from another host, with another lock.

@@ -11,8 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::admit::Stop;
 use crate::contract::limits::LOCK_TIMEOUT;
-use crate::contract::lock::{Deadline, FileLock};
-use crate::contract::{Failure, Limit, Limits};
+use crate::contract::{Code, Failure, Limit, Limits};
+use crate::os::lock::{Deadline, FileLock};
 
 /// How long a call waits for another process's calls of the same tool, in time-outs.
 const PATIENCE: u32 = 4;
@@ -63,7 +63,7 @@ impl Slots {
                 return Ok(Turn { _everywhere: everywhere, _here: here });
             }
             deadline.check(&[lock]).map_err(|holder| {
-                Failure::new(Failure::BUSY, format!("`{tool}` runs one call at a time, and its turn is {holder}"))
+                Failure::new(Code::Busy, format!("`{tool}` runs one call at a time, and its turn is {holder}"))
             })?;
             cancel.run_until_cancelled(tokio::time::sleep(pause)).await.ok_or_else(Failure::cancelled)?;
             pause = (pause * 2).min(Duration::from_millis(8));

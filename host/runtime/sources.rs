@@ -8,10 +8,10 @@ use super::review::{self, Source};
 use super::servers::Wanted;
 use super::toolset::Toolset;
 use super::{Host, screening};
-use crate::contract::{Digest, Error, Result, words};
-use crate::pack::remote::{self, Location, Offer, Progress, Survey};
+use crate::contract::{Code, Digest, Error, Result, words};
 use crate::pack::{self, VerifiedPack};
 use crate::policy::{Pin, store};
+use crate::registry::{self, Location, Offer, Progress, Survey};
 use crate::review::diff::Report;
 
 words! {
@@ -49,8 +49,8 @@ impl Host {
         // A tag is resolved once. What the lock has from it is fetched by its digest ever after.
         let known = toolset.lock.all().find(|pin| Some(pin.digest) == digest && pin.source == source);
         let download = match known {
-            Some(pin) => remote::download_again(location, pin.digest, progress),
-            None => remote::download(location, digest, progress),
+            Some(pin) => registry::download_again(location, pin.digest, progress),
+            None => registry::download(location, digest, progress),
         };
         Ok(Source::Remote(download.map_err(|error| error.about(source))?, digest))
     }
@@ -79,10 +79,10 @@ impl Host {
         if pin.is_server() {
             return self.check_server(pin);
         }
-        let (source, bytes, claims_higher) = if remote::is_url(&pin.source) {
+        let (source, bytes, claims_higher) = if registry::is_url(&pin.source) {
             let location: Location = pin.source.parse()?;
-            let Survey { offer, moved_tag } =
-                remote::survey(&location, &pin.version, pin.digest, progress).map_err(|error| error.about(location))?;
+            let Survey { offer, moved_tag } = registry::survey(&location, &pin.version, pin.digest, progress)
+                .map_err(|error| error.about(location))?;
             checked.warnings.extend(moved_tag.map(|tag| format!("the tag `{tag}` no longer names the pinned pack")));
             match offer {
                 Some(Offer::Higher(found)) => (found.from.to_string(), found.bytes, true),
@@ -94,7 +94,7 @@ impl Host {
             let Some(path) = path.canonicalize().ok().filter(|path| path.is_file()) else {
                 let message =
                     "its source is no file on this machine. Put it back, or pin the pack from where it is now";
-                return Err(Error::environment("not_found", message).about(path.display()));
+                return Err(Error::environment(Code::NotFound, message).about(path.display()));
             };
             match pack::read(&path)? {
                 bytes if Digest::of(&bytes) == pin.digest => return Ok(checked),
@@ -108,11 +108,11 @@ impl Host {
         let (candidate, pack) = self.judge_candidate(&*self.core.toolset()?, pin, &source, bytes).map_err(about)?;
         // A tag is the registry's word, and the version within is the publisher's.
         let version = &candidate.pin.version;
-        checked.freshness = match remote::compare_versions(version, &pin.version) {
+        checked.freshness = match registry::compare_versions(version, &pin.version) {
             Some(Ordering::Greater) => Freshness::Newer,
             Some(_) if claims_higher => {
                 let message = format!("its tag claims a higher version, but it is signed as {version}");
-                return Err(about(Error::refused("not_newer", message).and("Tell its publisher")));
+                return Err(about(Error::refused(Code::NotNewer, message).and("Tell its publisher")));
             }
             Some(Ordering::Less) => {
                 checked.warnings.push(format!("its source has gone back to an older version, {version}"));
@@ -122,7 +122,7 @@ impl Host {
         };
         if !candidate.is_revoked {
             // The lock names a file by its path from the folder.
-            let source = if remote::is_url(&source) { source } else { pin.source.clone() };
+            let source = if registry::is_url(&source) { source } else { pin.source.clone() };
             let held = self.hold_update(pin, &Pin { source, ..candidate.pin.clone() }, &candidate.report, pack.bytes());
             checked.warnings.extend(held.err().map(unheld));
         }
@@ -151,7 +151,7 @@ impl Host {
         let pin = Pin::of(&pack, source.to_owned())?;
         if pin.name != current.name {
             let message = format!("it holds the pack `{}`, not `{}`. Tell its publisher", pin.name, current.name);
-            return Err(Error::refused("other_name", message));
+            return Err(Error::refused(Code::OtherName, message));
         }
         let candidate = Candidate {
             report: review::compare(&self.core.folder, current, &pin, pack.manifest()),

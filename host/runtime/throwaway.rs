@@ -8,10 +8,11 @@ use super::core::Core;
 use super::review::{Review, Source, bindable};
 use super::session::Session;
 use super::{Host, load};
-use crate::contract::{EffectsMode, IoContext, Label, Result, files};
+use crate::contract::{EffectsMode, IoContext, Label, Result};
 use crate::ledger::Ledger;
+use crate::os::files;
 use crate::policy::Folder;
-use crate::sandbox::{Protection, copy_visible};
+use crate::scratch::{Protection, copy_visible};
 
 /// It goes, with its mounts and its state, when this does.
 pub(super) struct Throwaway {

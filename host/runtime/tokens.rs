@@ -11,8 +11,8 @@ use super::Host;
 use super::core::decision;
 use super::session::Session;
 use super::toolset::Watched;
-use crate::contract::files::Readers;
-use crate::contract::{Error, Result, Time, text};
+use crate::contract::{Code, Error, Result, Time, text};
+use crate::os::files::Readers;
 use crate::policy::tokens::{Holder, Token, Tokens};
 
 /// What the token files held when they were last read.
@@ -52,7 +52,7 @@ impl Host {
         if gone.is_empty() {
             // What was typed may be a token, so it is not repeated.
             let advice = text::suggest(named, known.iter().map(|token| &*token.holder.client));
-            return Err(Error::refused("unknown_token", format!("no token has that id or client; {advice}")));
+            return Err(Error::refused(Code::UnknownToken, format!("no token has that id or client; {advice}")));
         }
         let record = |token: &Token| {
             self.core.ledger.withdraw_token(token.sha256, &decision("withdraw", None, token.id(), json!(token.holder)))

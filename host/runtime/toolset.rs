@@ -14,13 +14,15 @@ use super::Skill;
 use super::contents::Contents;
 use super::screening::{Judged, Screened};
 use crate::contract::change::Stamp;
-use crate::contract::{Class, Digest, EffectsMode, Error, Failure, PackName, pack_of, text};
+use crate::contract::{Class, Code, Digest, EffectsMode, Error, Failure, PackName, pack_of, text};
 use crate::ledger::{Filter, Subject};
+use crate::os::real;
 use crate::pack::{ToolManifest, TrustRoot, VerifiedPack};
 use crate::policy::standing::Declared;
 use crate::policy::{Lock, Pin, Settings};
 use crate::review::monitor::Mentions;
-use crate::sandbox::{Granted, Program, Protection, real};
+use crate::sandbox::{Granted, Program};
+use crate::scratch::Protection;
 use crate::upstream::{Link, Snapshot};
 
 /// How soon a toolset with a problem is loaded again, in case a missing file or folder has appeared.
@@ -55,7 +57,7 @@ pub(super) struct Problem {
 }
 
 /// A verified pack, which outlives a reload along with its compiled code.
-pub(super) struct Code {
+pub(super) struct Component {
     pub(super) verified: VerifiedPack,
     pub(super) program: OnceLock<Program>,
     pub(super) compiling: Mutex<()>,
@@ -70,7 +72,7 @@ pub(super) struct Server {
 /// What stands behind a pin's tools.
 #[derive(Clone)]
 pub(super) enum Body {
-    Pack(Arc<Code>),
+    Pack(Arc<Component>),
     Server(Arc<Server>),
 }
 
@@ -173,7 +175,7 @@ impl Toolset {
                     "the pack `{prefix}` is pinned, but it does not load ({cause}). An operator can run `toolpen \
                      verify`"
                 );
-                return Failure::new(error.code(), message);
+                return Failure::new(error.code.clone(), message);
             }
             self.unknown(name, |_| true)
         })
@@ -182,7 +184,7 @@ impl Toolset {
     pub(super) fn unknown(&self, name: &str, may_name: impl Fn(&str) -> bool) -> Failure {
         let known = self.tools.iter().filter(|tool| tool.is_offered()).map(|tool| tool.name());
         let advice = text::suggest(name, known.filter(|name| may_name(name)));
-        Failure::new("unknown_tool", format!("no tool `{}` is pinned; {advice}", text::cut(name, 100)))
+        Failure::new(Code::UnknownTool, format!("no tool `{}` is pinned; {advice}", text::cut(name, 100)))
     }
 
     /// A name is a pack's or a server's, and neither inherits the other's settings.
@@ -195,7 +197,7 @@ impl Toolset {
         let message = format!(
             "`{name}` is a {other}'s name: use another, or unpin that {other} and remove [{other}s.{name}] from toolpen.toml"
         );
-        Err(Error::refused("name_taken", message))
+        Err(Error::refused(Code::NameTaken, message))
     }
 
     /// What a rollback of this pack would return to.
@@ -216,7 +218,7 @@ impl PinnedPack {
         }
     }
 
-    pub(super) fn code(&self) -> Option<&Code> {
+    pub(super) fn code(&self) -> Option<&Component> {
         if let Body::Pack(code) = &self.body { Some(code) } else { None }
     }
 

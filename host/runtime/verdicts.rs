@@ -4,8 +4,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
 use crate::contract::Digest;
-use crate::contract::files::{self, Readers};
 use crate::contract::limits::{MAX_KEPT_VERDICTS, MAX_TEXT_FILE_BYTES};
+use crate::os::files::{self, Readers};
 use crate::policy::Folder;
 use crate::review::filter::Finding;
 

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::toolset::Toolset;
 use super::{Host, load, servers};
-use crate::contract::{Digest, Error, Result};
+use crate::contract::{Code, Digest, Error, Result};
 use crate::pack;
 use crate::policy::{Pin, secrets, store};
 
@@ -53,17 +53,17 @@ impl Host {
         for name in toolset.settings.packs.keys().filter(|name| toolset.lock.pin(name).is_none()) {
             verified.warnings.push(finding(
                 name,
-                Error::usage("unknown_pack", "toolpen.toml has settings for it, and it is not pinned"),
+                Error::usage(Code::UnknownPack, "toolpen.toml has settings for it, and it is not pinned"),
             ));
         }
-        verified.warnings.extend(self.shared_state().map(|text| finding("", Error::usage("shared_state", text))));
-        verified.warnings.extend(self.hashes_only()?.map(|text| finding("", Error::usage("hashes_only", text))));
+        verified.warnings.extend(self.shared_state().map(|text| finding("", Error::usage(Code::SharedState, text))));
+        verified.warnings.extend(self.hashes_only()?.map(|text| finding("", Error::usage(Code::HashesOnly, text))));
         verified.warnings.extend(self.core.ledger.health().outcome.err().map(|error| finding("", error)));
         let in_lock = |subject: &&String| toolset.lock.revocations.iter().any(|known| known.subject == **subject);
         for subject in toolset.revoked.iter().filter(|subject| !in_lock(subject)) {
             let message =
                 format!("the lock lacks a revocation that this machine knows: run `toolpen revoke {subject}` again");
-            verified.findings.push(finding("", Error::refused("lock_mismatch", message)));
+            verified.findings.push(finding("", Error::refused(Code::LockMismatch, message)));
         }
         Ok(verified)
     }
@@ -94,18 +94,18 @@ impl Host {
                 Some(fetch) => format!("its file is not in the folder. {fetch}"),
                 None => format!("its file is not in the folder or at its source, {}: {next}", pin.source),
             };
-            found.push(Error::refused("missing_pack", message));
+            found.push(Error::refused(Code::MissingPack, message));
         }
         if let Some(promotion) =
             pin.promotions.iter().find(|promotion| pin.tools.get(&promotion.tool) != Some(&promotion.identity))
         {
             found.push(Error::refused(
-                "lock_mismatch",
+                Code::LockMismatch,
                 format!("the lock promotes another version of `{}`: remove that promotion", promotion.tool),
             ));
         }
         if toolset.is_revoked(pin) {
-            found.push(Error::refused("revoked", "it is revoked: roll it back, pin another version, or unpin it"));
+            found.push(Error::refused(Code::Revoked, "it is revoked: roll it back, pin another version, or unpin it"));
         } else if let Some(pack) = toolset.pack(&pin.name) {
             found.extend(
                 pack.code().and_then(|code| self.core.program(code, &toolset.settings.limits(&pin.name)).err()),
@@ -132,7 +132,10 @@ impl Host {
         );
 
         let unused = |what: &str, name: &str| {
-            Error::usage("unused_setting", format!("toolpen.toml sets the {what} `{name}`, which no tool is granted"))
+            Error::usage(
+                Code::UnusedSetting,
+                format!("toolpen.toml sets the {what} `{name}`, which no tool is granted"),
+            )
         };
         lacks.extend(settings.mounts.keys().filter(|name| !mounts.contains(name)).map(|name| unused("mount", name)));
         lacks.extend(settings.secrets.keys().filter(|name| !wanted.contains(name)).map(|name| unused("secret", name)));

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use wasmtime::Engine;
 use wasmtime::component::Component;
 
-use crate::contract::files::{self, Readers};
 use crate::contract::limits::MAX_COMPILED_BYTES;
 use crate::contract::{Digest, Hasher};
+use crate::os::files::{self, Readers};
 use crate::pack::VerifiedPack;
 
 const CHUNK: usize = 128 << 10;

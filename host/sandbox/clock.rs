@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use wasmtime::Engine;
 
-use crate::contract::{Error, Result};
+use crate::contract::{Code, Error, Result};
 
 const TICK: Duration = Duration::from_millis(5);
 /// Waking a thread would cost a short call more than its work, so the clock runs on for a while after one.
@@ -38,8 +38,9 @@ impl Clock {
             }
         };
         let spawned = thread::Builder::new().name("toolpen-clock".into()).spawn(tick);
-        let handle =
-            spawned.map_err(|error| Error::environment("no_thread", format!("cannot start a thread: {error}")))?;
+        let handle = spawned.map_err(|error| {
+            Error::environment(Code::NoThread, format!("cannot start a thread: {error}")).caused_by(error)
+        })?;
         Ok(Self { running, thread: handle.thread().clone() })
     }
 

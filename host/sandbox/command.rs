@@ -10,7 +10,7 @@ use wasmtime_wasi::I32Exit;
 use super::run::Returned;
 use super::stdio::Output;
 use crate::contract::limits::MAX_STDERR_BYTES;
-use crate::contract::{Command, Encoding, Failure, Limit, Limits, text};
+use crate::contract::{Code, Command, Encoding, Failure, Limit, Limits, text};
 
 /// A program ends by returning or by exiting. Any other stop is a crash.
 pub(super) fn exit_status(ended: wasmtime::Result<Returned>) -> wasmtime::Result<i32> {
@@ -32,7 +32,7 @@ pub(super) fn result(command: &Command, status: i32, output: &Output, limits: &L
         for (stream, text) in streams.iter().filter(|(_, text)| !text.is_empty()) {
             let _ = write!(message, "\nIts {stream}:\n{text}");
         }
-        return Err(Failure::new(Failure::TOOL_ERROR, message));
+        return Err(Failure::new(Code::ToolError, message));
     }
     let stdout = match command.stdout {
         Encoding::Text => String::from_utf8_lossy(&stdout).into_owned(),

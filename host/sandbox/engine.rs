@@ -14,7 +14,7 @@ use super::cache::{self, CompiledCache};
 use super::clock::Clock;
 use super::instance::{self, Instance};
 use super::values::Signature;
-use crate::contract::{Command, Error, Limit, Limits, Result, text};
+use crate::contract::{Code, Command, Error, Limit, Limits, Result, text};
 use crate::pack::{ToolManifest, VerifiedPack};
 
 /// What one slot of the pool holds. A component that needs more gets its instances on demand, which is slower.
@@ -74,8 +74,9 @@ impl Sandbox {
         if is_cramped {
             config.memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10);
         }
-        let on_demand = Engine::new(&config)
-            .map_err(|error| Error::environment("no_engine", format!("Wasmtime cannot start here: {error:#}")))?;
+        let on_demand = Engine::new(&config).map_err(|error| {
+            Error::environment(Code::NoEngine, format!("Wasmtime cannot start here: {error:#}")).caused_by(error)
+        })?;
         config.allocation_strategy(pool(limits.get(Limit::CallsAtOnce) as u32));
         let pooled = if is_cramped { None } else { Engine::new(&config).ok() };
 
@@ -98,11 +99,12 @@ impl Sandbox {
                  `toolpen:tool`, and nothing else: drop the import, or compose in a component that provides it",
                 text::cut(&format!("{error:#}"), 1000)
             );
-            Error::refused("unknown_import", message)
+            Error::refused(Code::UnknownImport, message)
         })?;
         let functions = pack.manifest().tools.iter().map(|tool| {
-            let function = find(&component, tool)
-                .map_err(|problem| Error::refused("bad_manifest", format!("the export `{}` {problem}", tool.export)))?;
+            let function = find(&component, tool).map_err(|problem| {
+                Error::refused(Code::BadManifest, format!("the export `{}` {problem}", tool.export))
+            })?;
             Ok((tool.contract.name.clone(), function))
         });
         Ok(Program { pre, clock: self.clock.clone(), functions: functions.collect::<Result<_>>()? })
@@ -114,8 +116,9 @@ impl Backend {
         if let Some(linker) = self.linker.get() {
             return Ok(linker);
         }
-        let linker = instance::linker(&self.engine)
-            .map_err(|error| Error::environment("no_engine", format!("WASI cannot be linked: {error:#}")))?;
+        let linker = instance::linker(&self.engine).map_err(|error| {
+            Error::environment(Code::NoEngine, format!("WASI cannot be linked: {error:#}")).caused_by(error)
+        })?;
         Ok(self.linker.get_or_init(|| linker))
     }
 }
@@ -167,5 +170,5 @@ fn find(component: &Component, tool: &ToolManifest) -> Result<Function, &'static
 fn bad_component(error: &wasmtime::Error) -> Error {
     let cause = format!("{error:#}");
     let message = format!("it cannot be compiled: {}. Build it again as a WASI 0.2 component", text::cut(&cause, 1000));
-    Error::refused("bad_component", message)
+    Error::refused(Code::BadComponent, message)
 }

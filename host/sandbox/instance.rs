@@ -8,10 +8,10 @@ use wasmtime::component::{Linker, ResourceTable};
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::memory::Allowance;
-use super::scratch::Scratch;
 use super::stdio::Output;
-use super::{Reporter, filesystem, http, report, sockets};
-use crate::contract::Trace;
+use super::{filesystem, http, report, sockets};
+use crate::contract::{Reporter, Trace};
+use crate::scratch::Scratch;
 
 /// The version under which Wasmtime links WASI. A component that imports any 0.2 release gets it.
 pub(super) const WASI_VERSION: &str = "0.2.12";

@@ -17,12 +17,12 @@ use super::engine::{Form, Function, Program};
 use super::http::{Client, Network};
 use super::instance::Instance;
 use super::memory::Allowance;
-use super::scratch::Scratch;
 use super::stdio::Output;
-use super::{Mount, Protection, Reporter, command, trap, values};
+use super::{command, trap, values};
 use crate::contract::change::ChangeSet;
 use crate::contract::limits::MAX_RANDOM_BYTES;
-use crate::contract::{Digest, Failure, Invocation, Limit, Limits, Trace, content};
+use crate::contract::{Code, Digest, Failure, Invocation, Limit, Limits, Reporter, Trace, content};
+use crate::scratch::{Mount, Protection, Scratch};
 
 /// All that a tool is given, but for the network.
 pub(crate) struct Granted {
@@ -68,7 +68,7 @@ impl Program {
                 .map(|Invocation { argv, stdin }| Arguments { values: Vec::new(), argv, stdin: stdin.into() }),
             _ => function.signature.arguments(json).map(|values| Arguments { values, ..Arguments::default() }),
         };
-        arguments.map_err(|problem| Failure::new(Failure::BAD_ARGUMENTS, problem))
+        arguments.map_err(|problem| Failure::new(Code::BadArguments, problem))
     }
 
     /// The future gives way at every tick of the clock but the first, and blocks for file reads in between.
@@ -150,7 +150,9 @@ impl Program {
     }
 
     fn function(&self, tool: &str) -> Result<&Function, Failure> {
-        self.functions.get(tool).ok_or_else(|| Failure::new("unknown_tool", format!("the pack has no tool `{tool}`")))
+        self.functions
+            .get(tool)
+            .ok_or_else(|| Failure::new(Code::UnknownTool, format!("the pack has no tool `{tool}`")))
     }
 }
 
@@ -160,8 +162,9 @@ fn result(form: &Form, ended: wasmtime::Result<Returned>, output: &Output, limit
     let crash = |error| trap::explain(&error, limits, &output.last_words());
     match form {
         Form::Values => values::result(ended.map_err(crash)?, limits),
-        Form::Content => content::from_guest(values::result(ended.map_err(crash)?, limits)?)
-            .map_err(|what| Failure::new("bad_result", format!("the tool returned {what}. Its author must mend that"))),
+        Form::Content => content::from_guest(values::result(ended.map_err(crash)?, limits)?).map_err(|what| {
+            Failure::new(Code::BadResult, format!("the tool returned {what}. Its author must mend that"))
+        }),
         Form::Program(program, _) => {
             command::result(program, command::exit_status(ended).map_err(crash)?, output, limits)
         }

@@ -7,7 +7,7 @@ use wasmtime::{FrameInfo, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 
 use crate::contract::limits::Exceeded;
-use crate::contract::{Failure, Limit, Limits, text};
+use crate::contract::{Code, Failure, Limit, Limits, text};
 
 /// How many frames are captured, and how many of them are shown.
 pub(super) const FRAMES: usize = 32;
@@ -44,7 +44,7 @@ pub(super) fn explain(error: &wasmtime::Error, limits: &Limits, stderr: &str) ->
     for name in names.iter().skip(cause).take(SHOWN_FRAMES) {
         let _ = write!(message, "\n  at {}", text::one_line(&text::cut(name, 120)));
     }
-    Failure::new("trap", message)
+    Failure::new(Code::Trap, message)
 }
 
 /// A stripped component's functions have only their numbers.

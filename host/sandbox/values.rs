@@ -13,7 +13,7 @@ use wasmtime::component::{Type, Val};
 
 use super::run::Returned;
 use crate::contract::json::{self, MAX_EXACT_INTEGER};
-use crate::contract::{Failure, Limit, Limits, json_key, text};
+use crate::contract::{Code, Failure, Limit, Limits, json_key, text};
 
 pub(super) struct Signature {
     /// By JSON key.
@@ -48,13 +48,13 @@ pub(super) fn result(returned: Returned, limits: &Limits) -> Result<Value, Failu
         Some((value, ty)) => (to_json(value, ty), false),
     };
     let value = value
-        .map_err(|what| Failure::new("bad_result", format!("the tool returned {what}, which JSON cannot carry")))?;
+        .map_err(|what| Failure::new(Code::BadResult, format!("the tool returned {what}, which JSON cannot carry")))?;
     limits.check(Limit::ResultBytes, value.as_str().map_or_else(|| json::size(&value), |text| text.len() as u64))?;
     match value {
         value if !is_error => Ok(value),
-        Value::Null => Err(Failure::new(Failure::TOOL_ERROR, "the tool failed, and gave no reason")),
-        Value::String(message) => Err(Failure::new(Failure::TOOL_ERROR, message)),
-        value => Err(Failure::new(Failure::TOOL_ERROR, value.to_string())),
+        Value::Null => Err(Failure::new(Code::ToolError, "the tool failed, and gave no reason")),
+        Value::String(message) => Err(Failure::new(Code::ToolError, message)),
+        value => Err(Failure::new(Code::ToolError, value.to_string())),
     }
 }
 

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::{Answer, Launch, Live, Order, Snapshot};
-use crate::contract::{Error, Failure, Result};
+use crate::contract::{Code, Error, Failure, Result};
 
 pub(crate) struct Link;
 
 fn absent() -> Error {
-    Error::environment("no_upstream", "this build cannot talk to MCP servers: enable toolpen's `upstream` feature")
+    Error::environment(Code::NoUpstream, "this build cannot talk to MCP servers: enable toolpen's `upstream` feature")
 }
 
 pub(crate) fn check_available() -> Result<()> {
@@ -25,6 +25,6 @@ impl Link {
     }
 
     pub(crate) async fn call(&self, _: Order) -> Answer {
-        Answer::unsent(Failure::new(absent().code(), absent().to_string()))
+        Answer::unsent(Failure::new(Code::NoUpstream, absent().to_string()))
     }
 }

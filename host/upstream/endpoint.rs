@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::contract::limits::{MAX_COMMAND_WORDS, MAX_PATH_BYTES, MAX_URI_BYTES};
-use crate::contract::{Error, Result, has_userinfo};
-use crate::pack::remote;
+use crate::contract::{Code, Error, Result, has_userinfo};
+use crate::net::address::is_loopback;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,8 +53,8 @@ impl Endpoint {
             }
             Self::Url(url) => match url.scheme() {
                 "https" => Ok(()),
-                "http" if remote::is_loopback(url) => Ok(()),
-                "http" => Err(Error::refused("insecure", "plain http is for loopback alone: use https")),
+                "http" if is_loopback(url) => Ok(()),
+                "http" => Err(Error::refused(Code::Insecure, "plain http is for loopback alone: use https")),
                 _ => Err(bad("a server's URL begins with https://. For a program, write -- COMMAND")),
             },
         }
@@ -74,5 +74,5 @@ impl fmt::Display for Endpoint {
 }
 
 fn bad(message: impl Into<String>) -> Error {
-    Error::usage("bad_endpoint", message)
+    Error::usage(Code::BadEndpoint, message)
 }

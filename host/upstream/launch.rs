@@ -7,9 +7,8 @@ use serde_json::Value;
 use zeroize::Zeroizing;
 
 use super::{Endpoint, secrecy};
-use crate::contract::{Failure, Label, Limits, PackName};
+use crate::contract::{Failure, Label, Limits, PackName, Scrubber, Secret};
 use crate::policy::{Folder, Given, ServerSettings};
-use crate::sandbox::{Scrubber, Secret};
 
 /// A connection lasts only while this stays the same, so a rotated secret or a new setting holds from the next call.
 #[derive(Clone, PartialEq)]

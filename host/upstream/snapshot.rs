@@ -9,7 +9,8 @@ use super::schema::{self, Unusable};
 use super::{Endpoint, naming};
 use crate::contract::limits::{MAX_DESCRIPTION_CHARS, MAX_NAME_CHARS, MAX_SERVER_NAME_CHARS, MAX_TOOLS_IN_PACK};
 use crate::contract::{
-    self, Annotations, Class, Contract, Descriptions, Digest, Error, Grants, Identity, PackName, Result, json, text,
+    self, Annotations, Class, Code, Contract, Descriptions, Digest, Error, Grants, Identity, PackName, Result, json,
+    text,
 };
 use crate::pack::ToolManifest;
 use crate::policy::Pin;
@@ -76,7 +77,7 @@ impl Snapshot {
                     let message = format!(
                         "a schema of `{shown}` has a `$ref` that leaves the document, which is never accepted. Tell the server's author"
                     );
-                    return Err(Error::refused("external_ref", message));
+                    return Err(Error::refused(Code::ExternalRef, message));
                 }
                 Err(problem) => warnings.push(format!("the tool `{shown}` is left out: {problem}")),
             }
@@ -90,7 +91,7 @@ impl Snapshot {
     pub(crate) fn parse(bytes: Vec<u8>) -> Result<Self> {
         let bad = |problem: &dyn std::fmt::Display| {
             Error::refused(
-                "bad_listing",
+                Code::BadListing,
                 format!("the server's listing cannot be pinned, since {problem}. Tell its author"),
             )
         };
@@ -102,7 +103,7 @@ impl Snapshot {
         stored.endpoint.check()?;
         if stored.name.len() > MAX_SERVER_NAME_CHARS {
             return Err(Error::usage(
-                "bad_name",
+                Code::BadName,
                 format!("give the server a name of at most {MAX_SERVER_NAME_CHARS} characters"),
             ));
         }

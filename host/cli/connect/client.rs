@@ -6,7 +6,7 @@ use clap::ValueEnum;
 use etcetera::BaseStrategy;
 use serde::Serialize;
 
-use crate::contract::{Error, Result};
+use crate::contract::{Code, Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -41,7 +41,8 @@ impl Client {
 
     /// A relative path is a project's file.
     pub(super) fn default_file(self) -> Result<PathBuf> {
-        let homeless = |_| Error::environment("no_home", "there is no home folder: name the client's file with --file");
+        let homeless =
+            |_| Error::environment(Code::NoHome, "there is no home folder: name the client's file with --file");
         Ok(match self {
             Self::ClaudeCode => ".mcp.json".into(),
             Self::Cursor => ".cursor/mcp.json".into(),

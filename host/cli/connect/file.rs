@@ -5,9 +5,9 @@ use std::{fs, io};
 
 use similar::{Algorithm, DiffTag};
 
-use crate::contract::files::{self, Readers};
 use crate::contract::limits::{MAX_SYMLINKS_IN_PATH, MAX_TEXT_FILE_BYTES};
-use crate::contract::{Error, IoContext, Result};
+use crate::contract::{Code, Error, IoContext, Result};
+use crate::os::files::{self, Readers};
 
 const BOM: &str = "\u{feff}";
 
@@ -24,14 +24,14 @@ impl SettingsFile {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             Ok(found) if !found.is_file() => {
                 let message = format!("{} is not a file: name the client's file with --file", path.display());
-                return Err(Error::usage("bad_file", message));
+                return Err(Error::usage(Code::BadFile, message));
             }
             _ => files::read(path, MAX_TEXT_FILE_BYTES)?,
         };
         let text = String::from_utf8(bytes).map_err(|error| {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
             let line = memchr::memchr_iter(b'\n', valid).count() + 1;
-            Error::usage("bad_encoding", format!("line {line} is not UTF-8; save it as UTF-8")).about(path.display())
+            Error::usage(Code::BadEncoding, format!("line {line} is not UTF-8; save it as UTF-8")).about(path.display())
         })?;
         let body = text.strip_prefix(BOM);
         Ok(Self { target: follow_links(path), has_bom: body.is_some(), text: body.unwrap_or(&text).to_owned() })

@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::jsonc;
 use crate::contract::limits::{MAX_SERVER_NAME_CHARS, MAX_TEXT_FILE_BYTES};
-use crate::contract::{Error, Label, Result, files, json, snake_case};
+use crate::contract::{Code, Error, Label, Result, Secret, json, snake_case};
+use crate::os::files;
 use crate::policy::secrets::Source;
 use crate::policy::{Given, ServerBindings};
-use crate::sandbox::Secret;
 use crate::upstream::{Endpoint, may_hold_secret, names_secret};
 
 pub(in crate::cli) struct Entry {
@@ -23,7 +23,7 @@ pub(in crate::cli) fn read(path: &Path) -> Result<Vec<Entry>> {
     let text = files::read_text(path, MAX_TEXT_FILE_BYTES)?;
     // A parser's own error would quote a line, which may hold a secret.
     let settings = jsonc::to_value(&text).or_else(|| toml::from_str(&text).ok()).ok_or_else(|| {
-        Error::usage("bad_file", "it is neither JSON nor TOML: name a client's settings file").about(path.display())
+        Error::usage(Code::BadFile, "it is neither JSON nor TOML: name a client's settings file").about(path.display())
     })?;
     let servers =
         ["mcpServers", "servers", "mcp_servers"].into_iter().filter_map(|key| settings[key].as_object()).flatten();
@@ -107,5 +107,5 @@ fn given(key: &str, value: &str, bindings: &mut ServerBindings) -> Result<Given>
 }
 
 fn by_hand(problem: &str, how: &str) -> Error {
-    Error::refused("not_imported", format!("{problem}. Pin it with `toolpen pin --server`, {how}"))
+    Error::refused(Code::NotImported, format!("{problem}. Pin it with `toolpen pin --server`, {how}"))
 }

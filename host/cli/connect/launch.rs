@@ -6,9 +6,9 @@ use serde_json::{Value, json};
 
 use super::client::Client;
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
-use crate::contract::{Error, IoContext, Result, files, text};
+use crate::contract::{Code, Error, IoContext, Result, text};
+use crate::os::files::{self, resolve_existing_part};
 use crate::policy::Folder;
-use crate::sandbox::resolve_existing_part;
 
 pub(super) const STATE_VARIABLE: &str = "TOOLPEN_STATE";
 
@@ -52,7 +52,7 @@ fn spell(path: &Path, client: Client) -> Result<String> {
         },
     };
     let message = format!("{}'s settings cannot name {}, since {problem}: rename it", client.title(), path.display());
-    Err(Error::usage("bad_path", message))
+    Err(Error::usage(Code::BadPath, message))
 }
 
 /// Whether the state lies where a process of this account looks when it has neither `HOME` nor `XDG_DATA_HOME`.

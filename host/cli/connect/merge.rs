@@ -10,7 +10,7 @@ use super::client::{Client, Syntax};
 use super::jsonc::{self, Jsonc};
 use super::launch::{Launch, STATE_VARIABLE};
 use super::toml::Toml;
-use crate::contract::{Error, Result};
+use crate::contract::{Code, Error, Result};
 
 /// Settings that print as they were written, but for the edits. `table` is a chain of keys from the top.
 pub(super) trait Document: Display {
@@ -53,7 +53,7 @@ pub(super) fn merge(text: &str, client: Client, name: &str, launch: &Launch) -> 
                 "its server `{name}` starts something other than toolpen itself, so nothing was changed: \
                  choose another name with --name, or remove that entry"
             );
-            return Err(Error::refused("name_taken", message));
+            return Err(Error::refused(Code::NameTaken, message));
         }
     };
     let text = document.to_string();
@@ -133,5 +133,5 @@ impl<'a> Arguments<'a> {
 /// The line itself is never shown, since these files hold other servers' tokens.
 pub(super) fn malformed(text_before: &str, problem: impl Display) -> Error {
     let line = text_before.matches('\n').count() + 1;
-    Error::usage("bad_file", format!("line {line}: {problem}. Nothing was changed: mend the file, and try again"))
+    Error::usage(Code::BadFile, format!("line {line}: {problem}. Nothing was changed: mend the file, and try again"))
 }

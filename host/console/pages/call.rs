@@ -7,8 +7,7 @@ use crate::console::link::{self, Fields};
 use crate::console::view::{
     self, Frame, Page, Tab, Tone, badge, block, call_link, card, code, count, facts, line, list, subject_link, when,
 };
-use crate::contract::{Event, EventKind, Fate, Outcome, Purpose, Result, text};
-use crate::landing::PARTLY_REVERSED;
+use crate::contract::{Code, Event, EventKind, Fate, Outcome, Purpose, Result, text};
 use crate::ledger::{CallId, Record, Whose};
 use crate::runtime::{Details, Dossier, Host};
 
@@ -36,7 +35,7 @@ pub(in crate::console) fn call(host: &Host, frame: &Frame, id: &CallId, query: &
     let is_waiting = matches!(record.fate, Some(Fate::Pending | Fate::Held));
     let error = record.failure.as_ref().filter(|_| !is_waiting);
     let answer = html! {
-        @if let Some(failure) = error { p { (badge(Tone::Bad, &text::one_line(&failure.code))) } (shown(&failure.message, id, SHOWN_BYTES)) }
+        @if let Some(failure) = error { p { (badge(Tone::Bad, &text::one_line(failure.code.as_str()))) } (shown(&failure.message, id, SHOWN_BYTES)) }
         @if let Some(result) = &record.result { (value(result, id, SHOWN_BYTES)) }
         @else if error.is_none() { p.muted { @if record.fate == Some(Fate::Held) { "It has not run." } @else { "None." } } }
         @if record.result_digest.is_some() { p.muted { "The ledger keeps only the start of a result this long." } }
@@ -133,7 +132,7 @@ fn decision(frame: &Frame, Dossier { details, seal, grants, .. }: &Dossier) -> (
             (Tone::Info, headline, more, html! {})
         }
         (_, Some(Fate::Pending | Fate::Held)) if let Err(why) = grants => {
-            let is_mendable = matches!(why.code(), "bad_settings" | "dry_run");
+            let is_mendable = matches!(why.code, Code::BadSettings | Code::DryRun);
             let headline = if is_mendable { "It cannot be approved yet:" } else { "It can no longer be approved:" };
             (Tone::Wait, headline, html! { (view::prose(&why.to_string())) "." }, reject)
         }
@@ -182,7 +181,7 @@ fn decision(frame: &Frame, Dossier { details, seal, grants, .. }: &Dossier) -> (
         (_, Some(Fate::Rejected)) => (Tone::Plain, "It was rejected, and no file changed.", sent, html! {}),
         _ if record.micros.is_none() => (Tone::Wait, "It is still running, or its process died.", html! {}, html! {}),
         (Outcome::Refused, _) => (Tone::Plain, "It was refused, and did not run.", html! {}, html! {}),
-        _ if record.failure.as_ref().is_some_and(|failure| failure.code == PARTLY_REVERSED) => (
+        _ if record.failure.as_ref().is_some_and(|failure| failure.code == Code::PartlyReversed) => (
             Tone::Bad,
             "Some of its changes could not be taken back.",
             html! { "Its error names the files." },

@@ -4,7 +4,8 @@ use std::io::ErrorKind;
 
 use super::hook::{crashes_at, watch};
 use super::{Direction, Trial, every_kind_of_step};
-use crate::sandbox::twin::is_thorough;
+use crate::contract::Code;
+use crate::scratch::twin::is_thorough;
 
 #[test]
 fn a_crash_at_any_step_is_finished_or_reversed() {
@@ -72,7 +73,7 @@ fn a_disk_that_stays_full_holds_up_all_work_until_there_is_room() {
             let (result, next_turn) = watch(full, || (trial.run(), trial.staged.recover())).0.unwrap();
             match result {
                 Ok(_) => assert!(trial.is_committed(), "step {at}"),
-                Err(error) if error.code() == "unsettled" => assert!(next_turn.is_err(), "step {at}"),
+                Err(error) if error.code == Code::Unsettled => assert!(next_turn.is_err(), "step {at}"),
                 Err(error) => assert_eq!(trial.staged.site.snapshot(), trial.old, "step {at}: {error}"),
             }
             trial.staged.recover().unwrap();
@@ -88,6 +89,6 @@ fn a_mount_on_a_read_only_filesystem_fails_the_landing_and_holds_up_nothing() {
     let first = staged.site.snapshot();
     // The journal lies on another disk. Two steps write it, the third is refused, and the fourth should remove it.
     let refuse = |step| if matches!(step, 0 | 1 | 3) { Ok(()) } else { Err(ErrorKind::ReadOnlyFilesystem.into()) };
-    assert_eq!(watch(refuse, || staged.run(Direction::Land)).0.unwrap().unwrap_err().code(), "io");
+    assert_eq!(watch(refuse, || staged.run(Direction::Land)).0.unwrap().unwrap_err().code, Code::Io);
     assert_eq!(staged.settled(), first);
 }

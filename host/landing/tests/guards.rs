@@ -7,6 +7,7 @@ use super::super::{Folders, Phase, planner};
 use super::hook::crashes_at;
 use super::people::die_before_the_commit;
 use super::{Direction, Fate, Item, Site, Staged, every_kind_of_step, file, snapshot, tree};
+use crate::contract::Code;
 
 fn edit_in_docs() -> Staged {
     Staged::new(&tree([("docs/a", file("old"))]), |call| {
@@ -45,7 +46,7 @@ fn a_parent_or_the_mount_swapped_for_a_symlink_is_not_followed() {
         fs::rename(&path, &moved).unwrap();
         symlink(if to == "outside" { moved.as_path() } else { "moved".as_ref() }, &path).unwrap();
         let before = snapshot(&moved);
-        assert_eq!(staged.run(direction).unwrap_err().code(), "conflict", "{swapped}");
+        assert_eq!(staged.run(direction).unwrap_err().code, Code::Conflict, "{swapped}");
         assert_eq!(snapshot(&moved), before);
         assert!(!staged.landing.is_unsettled());
     }
@@ -56,7 +57,7 @@ fn a_recovery_waits_for_a_mount_that_is_away() {
     let staged = edit_in_docs();
     die_before_the_commit(&staged, Direction::Land);
     fs::rename(&staged.site.mount, staged.site.beside("away")).unwrap();
-    assert_eq!(staged.recover().unwrap_err().code(), "unsettled");
+    assert_eq!(staged.recover().unwrap_err().code, Code::Unsettled);
     fs::rename(staged.site.beside("away"), &staged.site.mount).unwrap();
     staged.recover().unwrap();
     assert_eq!(staged.settled(), tree([("docs/a", file("old"))]));
@@ -92,7 +93,7 @@ fn new_content_never_has_setuid_or_setgid_and_an_undo_gives_them_back() {
 fn an_edit_does_not_bring_back_a_mode_that_a_person_has_narrowed() {
     let staged = Staged::new(&tree([("tool", program("old", 0o4755))]), |call| call.write("tool", "new").unwrap());
     fs::set_permissions(staged.site.at("tool"), PermissionsExt::from_mode(0o755)).unwrap();
-    assert_eq!(staged.run(Direction::Land).unwrap_err().code(), "conflict");
+    assert_eq!(staged.run(Direction::Land).unwrap_err().code, Code::Conflict);
 }
 
 #[test]
@@ -120,13 +121,13 @@ fn a_bundle_with_any_byte_damaged_never_lands_wrong_content() {
     assert!(sound.starts_with(b"oldnew"));
     for at in 6..sound.len() {
         damage(at);
-        assert_eq!(staged.ledger.bundle(&staged.id).err().unwrap().code(), "damaged", "byte {at}");
+        assert_eq!(staged.ledger.bundle(&staged.id).err().unwrap().code, Code::Damaged, "byte {at}");
     }
     for (direction, at, text) in [(Direction::Land, 4, "old"), (Direction::Undo, 1, "new")] {
         damage(at);
-        assert_eq!(staged.run(direction).unwrap_err().code(), "damaged");
+        assert_eq!(staged.run(direction).unwrap_err().code, Code::Damaged);
         fs::write(&path, &sound[..at]).unwrap();
-        assert_eq!(staged.run(direction).unwrap_err().code(), "damaged");
+        assert_eq!(staged.run(direction).unwrap_err().code, Code::Damaged);
         assert_eq!(staged.settled(), tree([("file", file(text))]));
         fs::write(&path, &sound).unwrap();
         staged.run(direction).unwrap();
@@ -142,7 +143,7 @@ fn a_damaged_journal_stops_all_work_and_touches_nothing() {
     let sound = fs::read_to_string(path).unwrap();
     for damaged in [&sound[..10], &sound[..sound.len() - 1], &sound.replace("arriving", "staging"), &sound[65..]] {
         fs::write(path, damaged).unwrap();
-        assert_eq!(staged.recover().unwrap_err().code(), "damaged");
+        assert_eq!(staged.recover().unwrap_err().code, Code::Damaged);
         assert_eq!(staged.site.snapshot(), half_done);
     }
     fs::write(path, sound).unwrap();

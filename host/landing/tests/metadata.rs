@@ -7,9 +7,10 @@ use std::path::Path;
 use std::time::{Duration, UNIX_EPOCH};
 
 use super::{Call, Direction, Item, Site, Staged, file, hook, snapshot, tree};
+use crate::contract::Code;
 use crate::contract::change::Attributes;
-use crate::sandbox::real;
-use crate::sandbox::twin::{Pair, check_cases, walk};
+use crate::os::real;
+use crate::scratch::twin::{Pair, check_cases, walk};
 
 const ACCESS_ACL: &str = "system.posix_acl_access";
 
@@ -117,7 +118,7 @@ fn an_acl_that_a_person_changes_stops_a_landing_and_outlasts_an_undo() {
     [&refused, &undone]
         .iter()
         .for_each(|staged| xattr::set(staged.site.at("file"), ACCESS_ACL, &acl(777, 0o640)).unwrap());
-    assert_eq!(refused.run(Direction::Land).unwrap_err().code(), "conflict");
+    assert_eq!(refused.run(Direction::Land).unwrap_err().code, Code::Conflict);
     undone.run(Direction::Undo).unwrap();
     assert_eq!(xattr::get(undone.site.at("file"), ACCESS_ACL).unwrap(), Some(acl(777, 0o640)));
 }

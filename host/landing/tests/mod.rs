@@ -11,7 +11,7 @@ use super::{Direction, Landing};
 use crate::contract::change::Place;
 use crate::contract::{Fate, IoContext, Outcome, Purpose, Result, Time};
 use crate::ledger::{Bundle, CallId, Decision, Ledger, Verdict};
-use crate::sandbox::twin::{Call, Item, Site, Snapshot, file, folder, link, snapshot, tree};
+use crate::scratch::twin::{Call, Item, Site, Snapshot, file, folder, link, snapshot, tree};
 
 /// A call whose changes are staged.
 struct Staged {

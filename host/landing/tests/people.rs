@@ -10,7 +10,7 @@ use std::rc::Rc;
 use super::super::leaves_changes;
 use super::hook::{crashes_at, lacks_rename_flags, watch};
 use super::{Direction, Item, Snapshot, Staged, Trial, file, folder, tree};
-use crate::contract::Fate;
+use crate::contract::{Code, Fate};
 
 const THEIRS: &[u8] = b"own";
 
@@ -134,7 +134,10 @@ fn what_a_person_does_at_any_step_of_a_landing_stays() {
                 Ok(_) => assert!(trial.is_committed()),
                 Err(error) => {
                     let has_leftovers = trial.staged.settled().keys().any(|path| is_leftover(path));
-                    assert!(!trial.is_committed() && (leaves_changes(&error) || error.code() == "conflict"), "{error}");
+                    assert!(
+                        !trial.is_committed() && (leaves_changes(&error) || error.code == Code::Conflict),
+                        "{error}"
+                    );
                     assert!(leaves_changes(&error) || !has_leftovers, "{act:?} of {path} at step {step}: {error}");
                 }
             };
@@ -274,7 +277,7 @@ fn once_a_file_has_changed_during_the_syncs_none_is_swapped() {
             let is_synced = fs::read_to_string(&journal).is_ok_and(|draft| draft.contains("applying"));
             if is_synced { open_to_append(&path)?.write_all(THEIRS) } else { Ok(()) }
         };
-        assert_eq!(watch(append, || trial.run()).0.unwrap().unwrap_err().code(), "conflict");
+        assert_eq!(watch(append, || trial.run()).0.unwrap().unwrap_err().code, Code::Conflict);
     });
 }
 
@@ -347,7 +350,7 @@ fn what_is_appended_at_any_step_to_a_file_that_is_held_open_comes_after_its_cont
 fn a_file_is_not_shortened_until_its_writer_has_closed_it() {
     let staged = Staged::new(&tree([("file", file("old"))]), |call| call.write("file", "x").unwrap());
     let held = open_to_append(&staged.site.at("file")).unwrap();
-    assert_eq!(staged.run(Direction::Land).unwrap_err().code(), "not_writable");
+    assert_eq!(staged.run(Direction::Land).unwrap_err().code, Code::NotWritable);
     assert_eq!(staged.settled(), tree([("file", file("old"))]));
     drop(held);
     staged.run(Direction::Land).unwrap();
@@ -412,7 +415,7 @@ fn a_landing_refuses_whatever_has_changed_since_the_call() {
         });
         act.perform(&staged.site.mount, path).unwrap();
         let theirs = staged.site.snapshot();
-        assert_eq!(staged.run(Direction::Land).unwrap_err().code(), "conflict", "{act:?} of {path}");
+        assert_eq!(staged.run(Direction::Land).unwrap_err().code, Code::Conflict, "{act:?} of {path}");
         assert_eq!(staged.settled(), theirs, "{act:?} of {path}");
     }
 }

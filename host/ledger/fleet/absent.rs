@@ -5,7 +5,7 @@ use std::time::Duration;
 use rusqlite::types::Value;
 
 use super::{Address, Answer};
-use crate::contract::{Error, Result};
+use crate::contract::{Code, Error, Result};
 use crate::ledger::store::{Row, Store};
 
 pub(super) enum Postgres {}
@@ -13,7 +13,7 @@ pub(super) enum Postgres {}
 impl Postgres {
     pub(super) fn new(_: &Address) -> Result<Self> {
         Err(Error::environment(
-            "no_postgres",
+            Code::NoPostgres,
             "this build cannot use a PostgreSQL ledger: enable toolpen's `postgres` feature",
         ))
     }

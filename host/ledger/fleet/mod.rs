@@ -24,7 +24,7 @@ use super::chain::{self, Entry, Tip};
 use super::denials::{self, Denial};
 use super::{Book, Ledger, Statements, Store, Survives};
 use crate::contract::limits::FLEET_PATIENCE;
-use crate::contract::{Digest, Error, Result, text};
+use crate::contract::{Code, Digest, Error, Result, text};
 
 /// With the 200 ms at which a server looks at its own file, clients hear of a denial well within a second.
 const INTERVAL: Duration = Duration::from_millis(400);
@@ -121,7 +121,7 @@ impl Ledger {
         let started = Instant::now();
         loop {
             match self.share() {
-                Err(error) if error.code() == "ledger" && started.elapsed() < FLEET_PATIENCE => {
+                Err(error) if error.code == Code::Ledger && started.elapsed() < FLEET_PATIENCE => {
                     std::thread::sleep(INTERVAL / 4)
                 }
                 outcome => return outcome,
@@ -234,7 +234,7 @@ impl Fleet {
             self.book.writer,
             self.book.name()
         );
-        Error::environment("ledger_forked", message)
+        Error::environment(Code::LedgerForked, message)
     }
 
     fn learn(&self, known: &mut Known, tally: Tally) -> Result<()> {

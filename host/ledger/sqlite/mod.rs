@@ -24,8 +24,9 @@ use self::write::Deferred;
 use super::leased::Known;
 use super::store::{self, Store};
 use crate::contract::limits::{LEDGER_TIMEOUT, MAX_NAME_CHARS};
-use crate::contract::lock::FileLock;
-use crate::contract::{Error, IoContext, Result, files, text};
+use crate::contract::{Code, Error, IoContext, Result, text};
+use crate::os::files;
+use crate::os::lock::FileLock;
 
 /// A released migration never changes. The intake's entries are in the version of the database beside it, so a
 /// migration that changes a call's columns must take them in first.
@@ -72,7 +73,7 @@ impl Book {
         if path.symlink_metadata().is_err() {
             create(path)?;
         }
-        let fail = |error: rusqlite::Error| failure(path, &error);
+        let fail = |error: rusqlite::Error| failure(path, error);
         let mut connection = Connection::open(path).map_err(fail)?;
         connection.busy_timeout(LEDGER_TIMEOUT).map_err(fail)?;
         // On macOS, a plain `fsync` leaves the data in the drive's cache.
@@ -104,7 +105,7 @@ impl Book {
         // By its writer, so that a ledger which is moved aside leaves no entries to the next.
         let name: String = writer.chars().filter(char::is_ascii_alphanumeric).take(MAX_NAME_CHARS).collect();
         let intake_path = path.with_extension(format!("{name}.intake"));
-        let intake = Intake::open(&intake_path).map_err(|error| unusable(&intake_path, &error))?;
+        let intake = Intake::open(&intake_path).map_err(|error| unusable(&intake_path, error))?;
         let inode = |path: &Path| path.metadata().cannot("read", path).map(|metadata| metadata.ino());
         let inodes = [inode(path)?, inode(&intake_path)?];
         Ok(Arc::new_cyclic(|book| Self {
@@ -128,7 +129,7 @@ impl Book {
 
     /// Without the intake's entries, which change evidence and calls, but no denial.
     pub(super) fn read_as_is<T>(&self, query: impl FnOnce(&Open) -> rusqlite::Result<T>) -> Result<T> {
-        query(&Open { connection: &self.connection.lock(), book: self }).map_err(|error| failure(&self.path, &error))
+        query(&Open { connection: &self.connection.lock(), book: self }).map_err(|error| failure(&self.path, error))
     }
 
     /// Reads without the intake's entries, or gives None while another thread has the connection.
@@ -150,7 +151,7 @@ impl Book {
         };
         let message =
             format!("the ledger {} was removed or replaced, so no call runs: start toolpen again", gone.display());
-        Err(Error::environment("ledger", message))
+        Err(Error::environment(Code::Ledger, message))
     }
 
     /// Reads every page, and checks each index against its table.
@@ -177,9 +178,10 @@ impl Book {
         let log = beside(&self.path, "wal");
         std::fs::File::open(&log).and_then(|log| log.sync_data()).map_err(|error| {
             Error::environment(
-                "ledger",
+                Code::Ledger,
                 format!("the ledger {} cannot be synced: {error}. Check the disk", log.display()),
             )
+            .caused_by(error)
         })
     }
 }
@@ -193,9 +195,9 @@ fn create(path: &Path) -> Result<()> {
     // It holds what tools have read, so it is private. SQLite gives its other files this one's mode.
     let draft = tempfile::Builder::new().prefix(files::TEMPORARY_PREFIX).tempfile_in(files::parent(path));
     let draft = draft.cannot("create", path)?.into_temp_path();
-    let mut connection = Connection::open(&draft).map_err(|error| failure(path, &error))?;
+    let mut connection = Connection::open(&draft).map_err(|error| failure(path, error))?;
     migrate(&mut connection, path)?;
-    connection.pragma_update(None, "journal_mode", "WAL").map_err(|error| failure(path, &error))?;
+    connection.pragma_update(None, "journal_mode", "WAL").map_err(|error| failure(path, error))?;
     drop(connection);
     // What a ledger that was moved aside has left behind.
     ["wal", "shm"].iter().try_for_each(|end| files::remove(&beside(path, end)))?;
@@ -211,7 +213,8 @@ fn beside(path: &Path, end: &str) -> PathBuf {
 
 fn migrate(connection: &mut Connection, path: &Path) -> Result<()> {
     Migrations::from_slice(MIGRATIONS).to_latest(connection).map_err(|error| {
-        Error::environment("ledger", format!("the ledger {} cannot be set up: {error}", path.display()))
+        Error::environment(Code::Ledger, format!("the ledger {} cannot be set up: {error}", path.display()))
+            .caused_by(error)
     })
 }
 
@@ -220,12 +223,12 @@ fn damaged(path: &Path, problem: &str) -> Error {
 }
 
 /// A fault of the intake's file.
-fn unusable(path: &Path, error: &io::Error) -> Error {
-    cannot_use(path, error, CHECK_DISK)
+fn unusable(path: &Path, error: io::Error) -> Error {
+    cannot_use(path, &error, CHECK_DISK).caused_by(error)
 }
 
 fn cannot_use(path: &Path, problem: impl Display, next: &str) -> Error {
-    Error::environment("ledger", format!("the ledger {} cannot be used: {problem}. {next}", path.display()))
+    Error::environment(Code::Ledger, format!("the ledger {} cannot be used: {problem}. {next}", path.display()))
 }
 
 fn host_name() -> String {
@@ -255,7 +258,7 @@ impl Open<'_> {
 
 impl Store for Open<'_> {
     fn rows(&self, sql: &str, params: Vec<Value>, _: Duration) -> Result<Vec<store::Row>> {
-        self.table(sql, params).map_err(|error| failure(&self.book.path, &error))
+        self.table(sql, params).map_err(|error| failure(&self.book.path, error))
     }
 
     fn is_shared(&self) -> bool {
@@ -286,8 +289,8 @@ pub(super) fn abort(error: Error) -> rusqlite::Error {
     rusqlite::Error::ToSqlConversionFailure(error.into())
 }
 
-fn failure(path: &Path, error: &rusqlite::Error) -> Error {
-    if let rusqlite::Error::ToSqlConversionFailure(cause) = error
+fn failure(path: &Path, error: rusqlite::Error) -> Error {
+    if let rusqlite::Error::ToSqlConversionFailure(cause) = &error
         && let Some(own) = cause.downcast_ref::<Error>()
     {
         return own.clone();
@@ -298,7 +301,7 @@ fn failure(path: &Path, error: &rusqlite::Error) -> Error {
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => RESTORE,
         _ => CHECK_DISK,
     };
-    cannot_use(path, error, next)
+    cannot_use(path, &error, next).caused_by(error)
 }
 
 /// Statements that are prepared once.

@@ -7,9 +7,9 @@ use rusqlite::ErrorCode;
 
 use super::{Book, MOMENT, Open, Statements, Survives, abort, beside, cannot_use, unusable};
 use crate::contract::limits::{LEDGER_TIMEOUT, MAX_DEFERRED_WRITES};
-use crate::contract::lock::{Deadline, Holder, PAUSE};
 use crate::contract::{Error, Result};
 use crate::ledger::leased::{self, Known};
+use crate::os::lock::{Deadline, Holder, PAUSE};
 
 pub(super) type Deferred = Box<dyn Fn(&Open) -> rusqlite::Result<()> + Send>;
 
@@ -96,7 +96,7 @@ impl Book {
     pub(super) fn tried<T>(&self, result: std::io::Result<T>) -> Tried<T> {
         match result {
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
-            result => result.map(Some).map_err(|error| unusable(&self.intake_path, &error)),
+            result => result.map(Some).map_err(|error| unusable(&self.intake_path, error)),
         }
     }
 

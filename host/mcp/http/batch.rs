@@ -14,8 +14,8 @@ use rmcp::model::{ClientJsonRpcMessage, JsonRpcError, JsonRpcMessage};
 use serde_json::json;
 
 use super::gate::Mcp;
-use super::listener::Reply;
 use crate::mcp::message::{self, Read};
+use crate::net::listener::Reply;
 
 pub(super) async fn serve(mcp: &Mcp, parts: &Parts, members: Vec<Read>) -> Reply {
     let post = |message: ClientJsonRpcMessage| {

@@ -18,16 +18,14 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::batch;
-use super::guard::{self, Guard};
-use super::listener::{Handler, Reply, read_body};
 use crate::contract::limits::MAX_MESSAGE_BYTES;
 use crate::contract::{Error, Limit, Limits, Result, json};
 use crate::mcp::message::{self, LAST_WITH_BATCHES};
 use crate::mcp::metrics::{METRICS, Metrics};
-use crate::mcp::room::{FULL, Room};
 use crate::mcp::server::{Client, Server};
-use crate::mcp::stop::Stop;
 use crate::mcp::watch::Changes;
+use crate::net::listener::{FULL, Room};
+use crate::net::listener::{Guard, Handler, Reply, Stop, guard, read_body};
 use crate::policy::tokens::Token;
 use crate::runtime::{Host, TokenFiles};
 

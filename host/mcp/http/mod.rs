@@ -1,20 +1,15 @@
 //! Serving many clients over Streamable HTTP.
 
 mod batch;
-mod connection;
 mod gate;
-pub(crate) mod guard;
-pub(crate) mod listener;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use self::gate::Gate;
-use self::guard::Guard;
-use self::listener::Listen;
-use super::stop::Stop;
 use super::{Metrics, watch};
 use crate::contract::Result;
+use crate::net::listener::{Guard, Listen, Stop};
 use crate::runtime::Host;
 
 const PATH: &str = "/mcp";

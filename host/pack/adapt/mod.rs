@@ -8,7 +8,7 @@ use wasmparser::{BinaryReader, Parser, Payload};
 use wit_component::ComponentEncoder;
 
 use super::section::{self, MODULE_HEADER};
-use crate::contract::{Error, Result, text};
+use crate::contract::{Code, Error, Result, text};
 
 const PREVIEW_1: &str = adapters::WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME;
 const IMPORT_SECTION: u8 = 2;
@@ -23,7 +23,7 @@ pub(super) fn adapt(code: Vec<u8>) -> Result<Vec<u8>> {
             "it is a core module that cannot be adapted: {}. Build it for WASI preview 1, or as a WASI 0.2 component",
             text::cut(&problem, 1000)
         );
-        Error::refused("bad_component", message)
+        Error::refused(Code::BadComponent, message)
     };
     let (code, adapter) = match has_start(&code) {
         true => (slide::slide(&code).unwrap_or(code), adapters::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER),

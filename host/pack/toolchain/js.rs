@@ -9,7 +9,8 @@ use wit_parser::Resolve;
 
 use super::Site;
 use super::program::{self, Program};
-use crate::contract::{Error, Result, files};
+use crate::contract::{Code, Error, Result};
+use crate::os::files;
 
 const INSTALL: &str = "in the pack's folder, run `npm install --save-dev @bytecodealliance/jco@1.42`";
 const INSTALL_NODE: &str = "install version 20.19 or later from https://nodejs.org";
@@ -83,7 +84,7 @@ fn shipped_wit(jco: &Path) -> Result<PathBuf> {
 /// One WIT file with every package, whose only world is the author's with the WASI imports added.
 fn world(wit: &Path, name: Option<&str>, shipped: &Path) -> Result<String> {
     let mut resolve = Resolve::default();
-    let bad = |problem: String| Error::usage("bad_wit", format!("{}: {problem}", wit.display()));
+    let bad = |problem: String| Error::usage(Code::BadWit, format!("{}: {problem}", wit.display()));
     let (package, _) = resolve.push_path(wit).map_err(|error| bad(resolve.render_error(&error)).and("Mend it"))?;
     let theirs = resolve
         .select_world(&[package], name)

@@ -11,8 +11,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::recipe::{self, Recipe};
-use crate::contract::files::{self, Readers};
-use crate::contract::{Error, IoContext, Result};
+use crate::contract::{Code, Error, IoContext, Result};
+use crate::os::files::{self, Readers};
 
 /// The `[build]` table. It chooses a toolchain, and has no way to name a command.
 #[derive(Deserialize)]
@@ -38,7 +38,7 @@ impl Site {
         if !path.is_file() {
             let message =
                 format!("there is no file {}: name the right one with `source` under [build]", path.display());
-            return Err(Error::usage("no_source", message));
+            return Err(Error::usage(Code::NoSource, message));
         }
         Ok(path)
     }
@@ -64,17 +64,17 @@ pub(crate) fn build_component(path: &Path) -> Result<()> {
     let Some(build) = &recipe.build else {
         let message =
             "it has no [build] table: add one with `lang = \"rust\"`, `\"python\"` or `\"js\"`, or drop --build";
-        return Err(about(Error::usage("no_build", message)));
+        return Err(about(Error::usage(Code::NoBuild, message)));
     };
     let Some(component) = &recipe.component else {
         let message = "it has [build], and no `component`: add `component = \"build/component.wasm\"`";
-        return Err(about(Error::usage("bad_file", message)));
+        return Err(about(Error::usage(Code::BadFile, message)));
     };
     let folder = files::parent(&path).canonicalize().cannot("open", files::parent(&path))?;
     let component = folder.join(component);
     if component.exists() && !super::read(&component).is_ok_and(|old| old.is_empty() || old.starts_with(b"\0asm")) {
         let message = format!("{} is not WebAssembly, and a build would replace it", component.display());
-        return Err(about(Error::usage("exists", message).and("Give `component` another path")));
+        return Err(about(Error::usage(Code::Exists, message).and("Give `component` another path")));
     }
 
     let wit = folder.join(recipe.wit.as_deref().unwrap_or(Path::new("wit")));
@@ -94,7 +94,7 @@ pub(super) fn check_built(build: Option<&Build>, component: &Path) -> Result<()>
     if build.is_some() && matches!(component.try_exists(), Ok(false)) {
         let message =
             format!("{} is not built yet: run `toolpen pack` or `toolpen test` with --build", component.display());
-        return Err(Error::usage("not_built", message));
+        return Err(Error::usage(Code::NotBuilt, message));
     }
     Ok(())
 }

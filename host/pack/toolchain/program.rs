@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use super::Site;
-use crate::contract::{Error, IoContext, Result, text};
+use crate::contract::{Code, Error, IoContext, Result, text};
 use crate::pack::keys::KEY_VARIABLE;
 
 /// Where Python's and Node's installers put a project's own programs.
@@ -48,7 +48,7 @@ impl Program {
         let _ = writeln!(io::stderr(), "Building the component with {name}…");
         let mut child = command.stderr(writer).spawn().map_err(|error| {
             let message = format!("cannot start {}: {error}. Install it again", path.display());
-            Error::environment("no_toolchain", message)
+            Error::environment(Code::NoToolchain, message)
         })?;
         // The command holds the pipe's other end, and the output would never end.
         drop(command);
@@ -59,14 +59,14 @@ impl Program {
             status if status.success() => Ok(()),
             status => {
                 let message = format!("{name} failed ({status}), so the component is as it was");
-                Err(Error::refused("build_failed", message).and("Mend what its output names, and build again"))
+                Err(Error::refused(Code::BuildFailed, message).and("Mend what its output names, and build again"))
             }
         }
     }
 }
 
 pub(super) fn missing(what: &str, install: &str) -> Error {
-    Error::environment("no_toolchain", format!("{what} is not installed: {install}"))
+    Error::environment(Code::NoToolchain, format!("{what} is not installed: {install}"))
 }
 
 fn is_executable(path: &Path) -> bool {

@@ -6,7 +6,8 @@ use serde::Deserialize;
 
 use super::Site;
 use super::program::Program;
-use crate::contract::{Error, Result, files};
+use crate::contract::{Code, Error, Result};
+use crate::os::files;
 
 const INSTALL: &str =
     "in the pack's folder, run `python3 -m venv .venv && .venv/bin/pip install 'componentize-py==0.25.*'`";
@@ -25,7 +26,7 @@ pub(in crate::pack) struct Options {
 pub(super) fn build(options: &Options, site: &Site) -> Result<PathBuf> {
     let source = site.source(options.source.as_deref(), "app.py")?;
     let module = source.file_name().and_then(|name| name.to_str()?.strip_suffix(".py")).ok_or_else(|| {
-        Error::usage("no_source", format!("{} is no Python module: `source` must end in .py", source.display()))
+        Error::usage(Code::NoSource, format!("{} is no Python module: `source` must end in .py", source.display()))
     })?;
     let mut componentize = Program::find("componentize-py", site, INSTALL)?;
     site.stage("toolpen_entry.py", ENTRY)?;

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use super::Site;
 use super::program::{self, Program};
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
-use crate::contract::{Error, IoContext, Result, files};
+use crate::contract::{Code, Error, IoContext, Result};
+use crate::os::files;
 
 const TARGET: &str = "wasm32-wasip2";
 const INSTALL: &str = "install Rust from https://rustup.rs, then run `rustup target add wasm32-wasip2`";
@@ -68,7 +69,7 @@ fn sysroot(site: &Site) -> Result<PathBuf> {
         rustc.command.args(["--print", "sysroot"]).stderr(Stdio::piped()).output().cannot("run", &rustc.path)?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
-        return Err(Error::environment("no_toolchain", format!("rustc does not run: {INSTALL}\n{}", said.trim())));
+        return Err(Error::environment(Code::NoToolchain, format!("rustc does not run: {INSTALL}\n{}", said.trim())));
     }
     Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches('\n').into())
 }
@@ -103,7 +104,7 @@ fn component(report: &str, manifest: &Path) -> Result<PathBuf> {
     match (libraries.as_slice(), binaries.as_slice()) {
         ([only], _) | ([], [only]) => Ok(only.clone()),
         _ => Err(Error::usage(
-            "no_component",
+            Code::NoComponent,
             "it must build one component: give it a [lib] with `crate-type = [\"cdylib\"]`, or exactly one binary",
         )
         .about(manifest.display())),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::bounds::MAX_NESTING;
 use super::phrase::{code, quote};
 use super::value::{canonical, is_too_deep};
-use crate::contract::{Class, Digest, Error, Grants, Result, Skill};
+use crate::contract::{Class, Code, Digest, Error, Grants, Result, Skill};
 
 /// A pack or a server, as it was at one time.
 #[derive(Clone, Debug, Default)]
@@ -99,5 +99,5 @@ fn check_tool(number: usize, listing: &Value) -> Result<&str, String> {
 }
 
 fn bad_listing(problem: String) -> Error {
-    Error::usage("bad_listing", problem)
+    Error::usage(Code::BadListing, problem)
 }

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use super::{Kind, Read, parts};
 use crate::contract::change::ChangeSet;
 use crate::contract::limits::{MAX_PAGE_DIFF_BYTES, MAX_PAGE_FILES, MAX_PAGE_LINES};
-use crate::contract::{Error, Result, text};
+use crate::contract::{Code, Error, Result, text};
 
 /// A longer line comes in pieces, so that it too can go over several pages.
 const PIECE_BYTES: usize = 8 << 10;
@@ -138,7 +138,10 @@ impl FromStr for Cursor {
         let (file, line) = given.split_once('.').unwrap_or((given, "1"));
         let [file, line] = [file, line].map(|number| number.parse::<usize>().ok()?.checked_sub(1));
         file.zip(line).map(|(file, line)| Self { file, line }).ok_or_else(|| {
-            Error::usage("usage", format!("`{}` is no place in a diff: give a file's number", text::cut(given, 100)))
+            Error::usage(
+                Code::Usage,
+                format!("`{}` is no place in a diff: give a file's number", text::cut(given, 100)),
+            )
         })
     }
 }

@@ -13,7 +13,8 @@ use self::receipt::{Entry, Receipt};
 use self::target::{Found, Target};
 use super::core::decision;
 use super::{Host, Skill};
-use crate::contract::{Digest, Result, SETTINGS_FILE, files, words};
+use crate::contract::{Digest, Result, SETTINGS_FILE, words};
+use crate::os::files;
 
 words! {
     /// What became of a skill's folder.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::target::Target;
-use crate::contract::{Digest, Error, Result, is_skill_name, is_skill_path, text, toml_file};
+use crate::contract::{Code, Digest, Error, Result, is_skill_name, is_skill_path, text, toml_file};
 
 const FILE_NAME: &str = ".toolpen-skills.toml";
 const VERSION: u32 = 1;
@@ -46,7 +46,7 @@ impl Receipt {
             };
             match receipt.skills.iter().all(is_plain) {
                 true => Ok(receipt),
-                false => Err(Error::usage("bad_file", "it names a path outside a skill's folder")),
+                false => Err(Error::usage(Code::BadFile, "it names a path outside a skill's folder")),
             }
         };
         let next = "Restore it, or remove it with the skills that it lists";
@@ -54,8 +54,9 @@ impl Receipt {
     }
 
     pub(super) fn write(&self, target: &Target) -> Result<()> {
-        let body = toml::to_string(self)
-            .map_err(|error| Error::environment("bad_file", format!("{FILE_NAME} cannot be written: {error}")))?;
+        let body = toml::to_string(self).map_err(|error| {
+            Error::environment(Code::BadFile, format!("{FILE_NAME} cannot be written: {error}")).caused_by(error)
+        })?;
         let (text, found) = (format!("{HEADER}{body}"), target.read(FILE_NAME)?);
         match found {
             _ if self.skills.is_empty() => found.map_or(Ok(()), |_| target.remove(FILE_NAME)),

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, OpenOptions};
 
-use crate::contract::files::{self, TEMPORARY_PREFIX};
 use crate::contract::limits::{MAX_SKILL_BYTES, MAX_TEXT_FILE_BYTES};
-use crate::contract::{Digest, IoContext, Result, random_bytes};
-use crate::sandbox::real;
+use crate::contract::{Digest, IoContext, Result};
+use crate::os::files::{self, TEMPORARY_PREFIX};
+use crate::os::{random_bytes, real};
 
 pub(super) struct Target {
     pub(super) path: PathBuf,

@@ -7,7 +7,7 @@ use wasmtime_wasi::p2::bindings::filesystem::types::{
 };
 use wasmtime_wasi::p2::{FsError, StreamError};
 
-use crate::sandbox::scratch::{Errno, Fault, Follow, Kind, Stat};
+use crate::scratch::{Errno, Fault, Follow, Kind, Stat};
 
 const NANOSECONDS: i64 = 1_000_000_000;
 

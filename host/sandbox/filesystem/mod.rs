@@ -18,7 +18,7 @@ use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsError, FsResult};
 use self::convert::{follow, hash};
 use self::streams::{Reader, Writer};
 use super::instance::Instance;
-use super::scratch::{Follow, Handle, Kind, OpenHow};
+use crate::scratch::{Follow, Handle, Kind, OpenHow};
 
 /// The most that one read returns, whatever the guest asks for.
 const READ_BYTES: usize = 1 << 20;

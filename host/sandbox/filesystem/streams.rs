@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
 
 use super::READ_BYTES;
-use crate::sandbox::scratch::{Handle, Scratch};
+use crate::scratch::{Handle, Scratch};
 
 pub(super) struct Reader {
     pub(super) scratch: Arc<Mutex<Scratch>>,

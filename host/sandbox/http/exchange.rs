@@ -18,10 +18,10 @@ use tokio_rustls::rustls::pki_types::ServerName;
 use url::{Host, Position, Url};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody};
 
-use super::secret::Scrubber;
 use super::{Admitted, Gate};
 use crate::contract::limits::{CONNECT_TIMEOUT, MAX_HEADER_BYTES};
-use crate::contract::{Limit, tls};
+use crate::contract::{Limit, Scrubber};
+use crate::net::tls;
 
 static TLS: LazyLock<Option<TlsConnector>> =
     LazyLock::new(|| Some(Arc::new(tls::client(tls::system_certificates()).ok()?).into()));

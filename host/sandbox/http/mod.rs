@@ -1,11 +1,9 @@
 //! Outgoing `wasi:http`: the gate that every request passes, and its link to the guest.
 
-mod address;
 mod exchange;
 #[cfg(test)]
 mod fuzz;
 mod rules;
-mod secret;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,11 +15,10 @@ use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi_http::p2::bindings::http::types::{HostOutgoingRequest, Method, OutgoingRequest};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
 
-pub(crate) use self::address::AllowedAddresses;
-pub(crate) use self::secret::{Scrubber, Secret};
 use super::instance::{Instance, WASI_VERSION};
 use crate::contract::limits::{MAX_CONNECTIONS, MAX_HEADER_BYTES, MAX_NAME_CHARS};
-use crate::contract::{EventKind, Failure, HttpRule, Label, Limit, Limits, Trace, is_safe_method};
+use crate::contract::{EventKind, Failure, HttpRule, Label, Limit, Limits, Secret, Trace, is_safe_method};
+use crate::net::address::AllowedAddresses;
 
 /// One call's access to the network.
 pub(crate) struct Network {

@@ -22,8 +22,7 @@ use super::{Fault, child, web};
 use crate::contract::limits::{
     LAST_WORDS_TIMEOUT, MAX_LISTING_BYTES, MAX_LISTING_PAGES, MAX_RELISTINGS, MAX_TOOLS_IN_PACK, Unit,
 };
-use crate::contract::{Class, Failure, Limit, Listener, content, json};
-use crate::sandbox::Reporter;
+use crate::contract::{Class, Code, Failure, Limit, Listener, Reporter, content, json};
 use crate::upstream::{Endpoint, Launch, Live};
 
 pub(super) struct Connection {
@@ -196,9 +195,9 @@ impl Connection {
                 self.signals.mark_stale();
                 limits.exceeded(Limit::Timeout).into()
             }
-            None => Failure::new("cancelled", "the call was cancelled"),
+            None => Failure::new(Code::Cancelled, "the call was cancelled"),
         };
-        let _ = timeout(LAST_WORDS_TIMEOUT, request.cancel(Some(failure.code.clone()))).await;
+        let _ = timeout(LAST_WORDS_TIMEOUT, request.cancel(Some(failure.code.to_string()))).await;
         Ok(Err(failure))
     }
 
@@ -209,16 +208,17 @@ impl Connection {
         self.signals.mask.json(&mut result);
         if result.get("resultType").is_some_and(|kind| kind != "complete") {
             let message = "the server asks for sampling, roots, a person's input or a task, which toolpen refuses: use another tool";
-            return Err(Failure::new("input_refused", message));
+            return Err(Failure::new(Code::InputRefused, message));
         }
-        let relayed = content::from_server(&result)
-            .map_err(|problem| Failure::new("bad_result", format!("the server returned {problem}. Tell its author")))?;
+        let relayed = content::from_server(&result).map_err(|problem| {
+            Failure::new(Code::BadResult, format!("the server returned {problem}. Tell its author"))
+        })?;
         if result["isError"] != true {
             return Ok(relayed);
         }
         let blocks: Vec<String> = relayed["content"].as_array().into_iter().flatten().map(content::as_text).collect();
         Err(Failure::new(
-            Failure::TOOL_ERROR,
+            Code::ToolError,
             if blocks.is_empty() { "the tool failed".to_owned() } else { blocks.join("\n") },
         ))
     }

@@ -17,8 +17,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Fault;
 use crate::contract::limits::{MAX_NOTICE_BYTES, MAX_SECRET_BYTES, MAX_STDERR_BYTES, UNASKED_MESSAGE_BYTES, Unit};
-use crate::contract::{Level, Limit, json, text};
-use crate::sandbox::Reporter;
+use crate::contract::{Level, Limit, Reporter, json, text};
 use crate::upstream::Launch;
 use crate::upstream::launch::Mask;
 

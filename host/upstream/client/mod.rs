@@ -20,7 +20,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use self::connection::Connection;
 use super::{Answer, Drift, Launch, Live, Order, Snapshot, Witness};
 use crate::contract::limits::{FIRST_RESTART_PAUSE, MAX_AWAITED_PAUSE, MAX_RESTART_PAUSE, MIN_COMPARISON_PAUSE};
-use crate::contract::{Error, Failure, Limit, Result};
+use crate::contract::{Code, Error, Failure, Limit, Result};
 
 pub(crate) fn check_available() -> Result<()> {
     Ok(())
@@ -31,7 +31,7 @@ pub(crate) fn survey(launch: Launch) -> Result<Live> {
     let (thread, (sender, receiver)) = (Thread::start()?, std::sync::mpsc::channel());
     thread.handle.spawn(async move { sender.send(Connection::open(launch).await.map(|(_, live)| live)).ok() });
     let surveyed = receiver.recv().unwrap_or_else(|_| Err(Fault::new("could not be reached")));
-    surveyed.map_err(|fault| Error::environment("server_failed", fault.for_operator("the server")))
+    surveyed.map_err(|fault| Error::environment(Code::ServerFailed, fault.for_operator("the server")))
 }
 
 /// Why a connection could not be made, or has ended.
@@ -62,7 +62,7 @@ impl Fault {
             "the server `{server}` {}. toolpen tries it again at a later call. An operator can look with `toolpen outdated {server}`",
             self.what
         );
-        Failure::new("server_failed", message)
+        Failure::new(Code::ServerFailed, message)
     }
 }
 
@@ -85,7 +85,7 @@ impl Thread {
         let handle =
             std::thread::Builder::new().name("upstream".into()).spawn(run).ok().and_then(|_| receiver.recv().ok());
         let handle = handle
-            .ok_or_else(|| Error::environment("no_thread", "no thread can be started for the server: try again"))?;
+            .ok_or_else(|| Error::environment(Code::NoThread, "no thread can be started for the server: try again"))?;
         Ok(Self { handle, _stop: stop.drop_guard() })
     }
 }
@@ -122,7 +122,7 @@ impl Link {
         let thread =
             match self.thread.get().map_or_else(|| Thread::start().map(|new| self.thread.get_or_init(|| new)), Ok) {
                 Ok(thread) => thread,
-                Err(error) => return Answer::unsent(Failure::new(error.code(), error.to_string())),
+                Err(error) => return Answer::unsent(Failure::new(error.code.clone(), error.to_string())),
             };
         thread.handle.spawn(self.keeper.clone().call(order)).await.unwrap_or_else(|_| {
             let lost = Fault::new("lost its connection").for_model(self.keeper.snapshot.name());
@@ -193,7 +193,7 @@ impl Keeper {
             if left > MAX_AWAITED_PAUSE {
                 let Failure { message, .. } = fault.for_model(server);
                 return Err(Failure::new(
-                    "server_paused",
+                    Code::ServerPaused,
                     format!("{message}. Call again in {} s", left.as_secs() + 1),
                 ));
             }

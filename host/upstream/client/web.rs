@@ -9,8 +9,7 @@ use url::Url;
 
 use super::Fault;
 use crate::contract::limits::CONNECT_TIMEOUT;
-use crate::contract::tls;
-use crate::pack::remote;
+use crate::net::{proxy, tls};
 use crate::upstream::Launch;
 
 pub(super) fn start(
@@ -45,7 +44,7 @@ fn client(url: &Url) -> Result<reqwest::Client, Box<dyn std::error::Error>> {
         // The endpoint is part of the identity, and the headers are for it alone.
         .redirect(reqwest::redirect::Policy::none())
         .no_proxy();
-    let proxy = remote::proxy_for(url, |name| std::env::var(name).ok())?;
+    let proxy = proxy::for_url(url, |name| std::env::var(name).ok())?;
     let proxy = proxy
         .map(|proxy| reqwest::Proxy::all(proxy.uri().to_string()))
         .transpose()

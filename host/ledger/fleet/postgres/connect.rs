@@ -17,15 +17,17 @@ use tokio_rustls::rustls::{self, DigitallySignedStruct, RootCertStore, Signature
 use zeroize::Zeroizing;
 
 use crate::contract::limits::{FLEET_TIMEOUT, MAX_TEXT_FILE_BYTES};
-use crate::contract::{Error, Result, files, tls};
+use crate::contract::{Code, Error, Result};
 use crate::ledger::Address;
+use crate::net::tls;
+use crate::os::files;
 
 /// Also gives a name for it. Neither that nor an error holds any part of the password.
 pub(super) fn configure(Address { url, password, folder }: &Address) -> Result<(Config, MakeRustlsConnect, String)> {
     let bad = |problem: &str| {
         let form =
             "write it as postgres://USER:PASSWORD@HOST:PORT/DATABASE, with any @, ?, / or & in a part percent-encoded";
-        Error::usage("bad_ledger", format!("the ledger's URL {problem}: {form}"))
+        Error::usage(Code::BadLedger, format!("the ledger's URL {problem}: {form}"))
     };
     let (start, query) = url.0.split_once('?').unwrap_or((&url.0, ""));
     if !start.starts_with("postgres://") && !start.starts_with("postgresql://") {
@@ -95,7 +97,7 @@ fn name(config: &Config) -> String {
 fn connector(trusted: Vec<CertificateDer<'static>>, has_tls: bool) -> Result<MakeRustlsConnect> {
     let unusable = |error: &dyn std::fmt::Display| {
         Error::usage(
-            "tls",
+            Code::Tls,
             format!(
                 "no certificate vouches for the ledger's server ({error}): name one in PEM form with sslrootcert=FILE"
             ),
@@ -174,7 +176,7 @@ mod tests {
         ] {
             // A machine without any certificates refuses instead.
             let mode = configured(&format!("postgres://{url}")).map(|(mode, _)| mode);
-            assert!(mode.map_or_else(|error| error.code() == "tls", |mode| mode == SslMode::Require), "{url}");
+            assert!(mode.map_or_else(|error| error.code == Code::Tls, |mode| mode == SslMode::Require), "{url}");
         }
     }
 

@@ -14,7 +14,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::{Address, Answer};
 use crate::contract::limits::{FLEET_TIMEOUT, MAX_FLEET_CONNECTIONS};
-use crate::contract::{Error, Result, text};
+use crate::contract::{Code, Error, Result, text};
 use crate::ledger::store::{Row, Store};
 
 /// A released migration never changes.
@@ -39,7 +39,7 @@ impl Postgres {
     pub(super) fn new(address: &Address) -> Result<Self> {
         let (config, tls, name) = connect::configure(address)?;
         let unstarted = |error: &dyn std::fmt::Display| {
-            Error::environment("no_thread", format!("cannot start the ledger's pool: {error}"))
+            Error::environment(Code::NoThread, format!("cannot start the ledger's pool: {error}"))
         };
         let runtime = Builder::new_multi_thread().worker_threads(1).thread_name("toolpen-ledger").enable_all().build();
         // Whatever follows a wait for a lock must see what its holder committed. A stricter default would hide that.
@@ -114,7 +114,7 @@ impl Postgres {
             }
             Some(_) => Ok(()),
             None => Err(Error::environment(
-                "ledger",
+                Code::Ledger,
                 format!("the database {} cannot hold all text: create it with ENCODING 'UTF8'", self.name),
             )),
         }
@@ -200,7 +200,7 @@ impl Postgres {
             _ => "No call runs until it is back, and calls then resume by themselves",
         };
         Error::environment(
-            "ledger",
+            Code::Ledger,
             format!("the ledger {} cannot be used: {}. {next}", self.name, text::one_line(&text::cut(&cause, 400))),
         )
     }

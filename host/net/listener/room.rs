@@ -1,0 +1,90 @@
+//! Room for the messages that a server holds at once, so that many large ones cannot fill its memory together.
+//!
+//! A message takes room for its bytes before they are read, and then for its values before they are built. Always in
+//! that order, so no two can wait for each other. It keeps both until its request has been served.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::contract::limits::{MAX_BYTES_IN_FLIGHT, MAX_JSON_VALUES, SMALL_MESSAGE_BYTES, SMALL_MESSAGE_VALUES};
+use crate::contract::{Limit, Limits};
+
+/// What a client is told whose message found no room in time.
+pub(crate) const FULL: &str = "the server holds too many large messages just now: send this one again shortly";
+
+#[derive(Clone)]
+pub(crate) struct Room {
+    bytes: Arc<Semaphore>,
+    values: Arc<Semaphore>,
+    patience: Duration,
+}
+
+/// A message's room, which is free again once this and its clones are dropped. It travels with the request.
+#[derive(Clone, Default)]
+pub(crate) struct Reservation(Vec<Arc<OwnedSemaphorePermit>>);
+
+impl Room {
+    pub(crate) fn new(limits: &Limits) -> Self {
+        Self {
+            bytes: Semaphore::new(MAX_BYTES_IN_FLIGHT).into(),
+            values: Semaphore::new(MAX_JSON_VALUES).into(),
+            patience: Duration::from_millis(limits.get(Limit::ClientTimeout)),
+        }
+    }
+
+    /// None if there is no room in time.
+    pub(crate) async fn for_bytes(&self, length: usize) -> Option<Reservation> {
+        if length <= SMALL_MESSAGE_BYTES {
+            Some(Reservation::default())
+        } else {
+            self.take(&self.bytes, length, Reservation::default()).await
+        }
+    }
+
+    /// Adds room for a message's values. They are counted from above, by the signs that can begin one.
+    pub(crate) async fn for_values(&self, message: &[u8], held: Reservation) -> Option<Reservation> {
+        match memchr::memchr3_iter(b',', b':', b'[', message).take(MAX_JSON_VALUES).count() {
+            ..=SMALL_MESSAGE_VALUES => Some(held),
+            count => self.take(&self.values, count, held).await,
+        }
+    }
+
+    async fn take(&self, from: &Arc<Semaphore>, amount: usize, mut held: Reservation) -> Option<Reservation> {
+        let permit = tokio::time::timeout(self.patience, from.clone().acquire_many_owned(amount.try_into().ok()?));
+        held.0.push(permit.await.ok()?.ok()?.into());
+        Some(held)
+    }
+}
+
+impl Reservation {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Gives back the room for bytes that a message of unknown length has not needed.
+    pub(crate) fn shrink_to(&mut self, length: usize) {
+        if let Some(permit) = self.0.first_mut().and_then(Arc::get_mut) {
+            drop(permit.split(permit.num_permits().saturating_sub(length)));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_large_message_waits_for_room_and_a_small_one_never_does() {
+        let room = Room { patience: Duration::ZERO, ..Room::new(&Limits::default()) };
+        let (large, many) = (MAX_BYTES_IN_FLIGHT / 2 + 1, vec![b','; MAX_JSON_VALUES / 2 + 1]);
+        let first = room.for_values(&many, room.for_bytes(large).await.unwrap()).await.unwrap();
+        assert!(
+            room.for_bytes(large).await.is_none() && room.for_values(&many, Reservation::default()).await.is_none()
+        );
+        assert!(room.for_values(b"[1,2]", room.for_bytes(SMALL_MESSAGE_BYTES).await.unwrap()).await.is_some());
+        drop(first);
+        assert!(room.for_values(&many, room.for_bytes(large).await.unwrap()).await.is_some());
+    }
+}

@@ -1,0 +1,72 @@
+//! The proxy that the environment names for an address.
+//!
+//! ureq's own reading of the variables sends loopback through the proxy, takes a `NO_PROXY` entry for one host and not
+//! its domain, and goes around a SOCKS proxy without a word.
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use ureq::{Proxy, ProxyProtocol};
+use url::Url;
+
+use super::address::is_loopback;
+use crate::contract::{Code, Error, Result};
+
+/// `http_proxy` has no say, since all that leaves this machine is https.
+pub(crate) fn for_url(url: &Url, variable: impl Fn(&str) -> Option<String>) -> Result<Option<Proxy>> {
+    let first = |names: &[&'static str]| {
+        names.iter().find_map(|name| Some((*name, variable(name).filter(|value| !value.is_empty())?)))
+    };
+    let exempt = first(&["no_proxy", "NO_PROXY"]).map(|(_, list)| list).unwrap_or_default();
+    if is_loopback(url) || exempt.split([',', ' ']).any(|entry| covers(entry, url)) {
+        return Ok(None);
+    }
+    let Some((name, value)) = first(&["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"]) else { return Ok(None) };
+    match Proxy::new(&value) {
+        Ok(proxy) if matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https) => Ok(Some(proxy)),
+        // The value may hold a password.
+        _ => Err(Error::environment(Code::BadProxy, format!("{name} is no http:// or https:// proxy: set it to one"))),
+    }
+}
+
+/// An entry is `*`, a network, or a host with all its subdomains and perhaps a port.
+fn covers(entry: &str, url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    if let (Ok(network), Ok(address)) = (entry.parse::<IpNet>(), host.parse::<IpAddr>()) {
+        return network.contains(&address);
+    }
+    let port = format!(":{}", url.port_or_known_default().unwrap_or_default());
+    let domain = entry.strip_suffix(&port).unwrap_or(entry).trim_start_matches(['*', '.']).trim_matches(['[', ']']);
+    let domain = domain.to_ascii_lowercase();
+    entry == "*" || (!domain.is_empty() && (host == domain || host.ends_with(&format!(".{domain}"))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn chosen(url: &str, variables: &[(&str, &str)]) -> Result<Option<u16>> {
+        let variable = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
+        Ok(for_url(&url.parse().unwrap(), variable)?.map(|proxy| proxy.port()))
+    }
+
+    #[test]
+    fn the_proxy_variables_are_read_as_other_tools_read_them() {
+        for (url, exempt, is_proxied) in [
+            ("https://registry.example.com", "", true),
+            ("https://registry.example.com", "*", false),
+            ("https://registry.example.com", "a.test, Example.com", false),
+            ("https://registry.example.com", ".example.com:443", false),
+            ("https://registry.example.com", "ample.com,example.com:5000", true),
+            ("https://192.0.2.7", "192.0.2.0/24", false),
+            ("https://[2001:db8::1]", "2001:db8::1", false),
+            ("https://localhost", "", false),
+            ("http://127.0.0.2:5000", "", false),
+        ] {
+            let variables = [("ALL_PROXY", "localhost:1"), ("HTTPS_PROXY", "http://localhost:2"), ("NO_PROXY", exempt)];
+            assert_eq!(chosen(url, &variables).unwrap(), is_proxied.then_some(2), "{url} with {exempt}");
+        }
+        let error = chosen("https://example.com", &[("all_proxy", "socks5://ops:hunter2@localhost")]).unwrap_err();
+        assert!(error.code == Code::BadProxy && !error.to_string().contains("hunter2"));
+    }
+}

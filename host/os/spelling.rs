@@ -1,0 +1,76 @@
+//! The spellings that a filesystem may take for one name: another case, another Unicode form, or a short name.
+
+use std::io;
+
+use cap_std::fs::{Dir, Metadata, MetadataExt};
+use unicode_normalization::UnicodeNormalization;
+
+use super::real;
+use crate::contract::text;
+
+/// One spelling for all that some filesystem takes for the same path: in any case or Unicode form, with characters that
+/// HFS+ ignores, or with the trailing dots and spaces that FAT and NTFS drop.
+pub(crate) fn fold(path: &str) -> String {
+    let folded = match path.is_ascii() {
+        true => path.to_ascii_lowercase(),
+        false => fold_case(&path.replace(|c| text::is_unprintable(c) || matches!(c, '\u{200c}' | '\u{200d}'), "")),
+    };
+    if !folded.split('/').any(|name| name.ends_with(['.', ' '])) {
+        return folded;
+    }
+    folded.split('/').map(|name| name.trim_end_matches(['.', ' '])).collect::<Vec<_>>().join("/")
+}
+
+/// A letter at a time, so that none depends on its neighbours. Lowering comes first, as only then does `ẞ` become `ss`.
+pub(crate) fn fold_case(text: &str) -> String {
+    if text.is_ascii() {
+        return text.to_ascii_lowercase();
+    }
+    text.nfd().flat_map(char::to_lowercase).flat_map(char::to_uppercase).flat_map(char::to_lowercase).nfc().collect()
+}
+
+/// Whether a path has the mark of a short name that NTFS or FAT makes up, such as `GIT~1`.
+pub(crate) fn has_short_name(path: &str) -> bool {
+    path.split('~').skip(1).any(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+}
+
+/// A glob for the usual short names of a long one: six characters, `~` and a digit, and three of the extension.
+pub(crate) fn short_names(name: &str) -> Option<String> {
+    let plain = name.trim_start_matches('.');
+    let (stem, extension) = plain.rsplit_once('.').unwrap_or((plain, ""));
+    let is_short = plain == name && stem.len() <= 8 && extension.len() <= 3 && !stem.contains(['.', ' ']);
+    let start = |part: &str, length| part.chars().filter(|c| !matches!(c, '.' | ' ')).take(length).collect::<String>();
+    let dot = if extension.is_empty() { "" } else { "." };
+    (!is_short).then(|| format!("{}~[1-9]{dot}{}", start(stem, 6), start(extension, 3)))
+}
+
+/// Whether a name that a folder answers to may differ from the one that it lists. That takes a disk that is loose about
+/// spelling, which shows by answering to another spelling too.
+pub(crate) fn may_be_alias(folder: &Dir, name: &str) -> bool {
+    if has_short_name(name) || name.contains(':') || name.ends_with(['.', ' ']) {
+        return true;
+    }
+    let has_lower = name.contains(|c: char| c.is_ascii_lowercase());
+    let other_case = if has_lower { name.to_ascii_uppercase() } else { name.to_ascii_lowercase() };
+    let other_forms = (!name.is_ascii()).then(|| [name.to_uppercase(), fold(name), name.nfd().collect()]);
+    let mut others = std::iter::once(other_case).chain(other_forms.into_iter().flatten());
+    others.any(|other| other != name && !other.is_empty() && matches!(real::look(folder, &other), Ok(Some(_))))
+}
+
+/// The name under which a folder lists what was `found` by another. None if that cannot be told.
+pub(crate) fn listed_name(folder: &Dir, alias: &str, found: &Metadata) -> io::Result<Option<String>> {
+    let (folded, mut by_spelling, mut by_inode) = (fold(alias), Vec::new(), Vec::new());
+    for entry in folder.entries()? {
+        let entry = entry?;
+        let Ok(name) = entry.file_name().into_string() else { continue };
+        if name == alias {
+            return Ok(Some(name));
+        } else if fold(&name) == folded {
+            by_spelling.push(name);
+        } else if rustix::fs::DirEntryExt::ino(&entry) == found.ino() {
+            by_inode.push(name);
+        }
+    }
+    let mut candidates = if by_spelling.is_empty() { by_inode } else { by_spelling };
+    Ok(candidates.pop().filter(|_| candidates.is_empty()))
+}

@@ -1,0 +1,235 @@
+//! The scratch layer: one call's copy-on-write view of its mounts.
+//!
+//! Every path that the call touches becomes a node of a tree in memory. A node that came from the real folder
+//! remembers its origin and version, reads fall through to it, and changes stay here. Nothing in this module writes
+//! to a mount or knows a Wasmtime type.
+
+mod blocks;
+mod changes;
+mod content;
+mod copy;
+mod guard;
+mod mask;
+mod names;
+mod protect;
+mod rename;
+mod resolve;
+#[cfg(test)]
+mod tests;
+mod tree;
+#[cfg(test)]
+pub(crate) mod twin;
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use self::blocks::Blocks;
+pub(crate) use self::copy::copy_visible;
+pub(crate) use self::names::OpenHow;
+use self::protect::Ruling;
+pub(crate) use self::protect::{Cargo, Guard, Judge, ProtectSettings, Protection};
+pub(crate) use self::resolve::Follow;
+pub(crate) use self::tree::Kind;
+use self::tree::{NodeId, Tree};
+use crate::contract::change::Place;
+use crate::contract::limits::Exceeded;
+use crate::contract::{Code, EventKind, Failure, Label, Limit, Limits, STATE_MOUNT, Trace};
+
+/// A real folder, as one tool is granted it.
+#[derive(Clone, Debug)]
+pub(crate) struct Mount {
+    pub(crate) name: Label,
+    /// Free of symlinks.
+    pub(crate) root: PathBuf,
+    pub(crate) writes: Writes,
+    /// From [`Protection::sealed_within`].
+    pub(crate) sealed: Vec<String>,
+}
+
+impl Mount {
+    /// The ruling on its root. A pack's private folder holds only what the pack put there, so nothing is kept from it.
+    pub(in crate::scratch) fn ruling(&self) -> Ruling {
+        Ruling::allowed_if(&*self.name == STATE_MOUNT)
+    }
+}
+
+/// What happens when a tool writes to a mount.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Writes {
+    Denied,
+    Allowed,
+    /// The tool claims to be read-only. Its write succeeds, as evidence, and never lands.
+    Observed,
+}
+
+/// An error that the guest sees and may handle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Errno {
+    Access,
+    BadDescriptor,
+    CrossDevice,
+    Exist,
+    Invalid,
+    Io,
+    IsDirectory,
+    Loop,
+    NameTooLong,
+    NoEntry,
+    NotDirectory,
+    NotEmpty,
+    NotPermitted,
+    ReadOnly,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Fault {
+    Guest(Errno),
+    /// Ends the call: a limit, a conflict, or the host's own disk.
+    Fatal(Failure),
+}
+
+type Result<T, E = Fault> = std::result::Result<T, E>;
+
+impl From<Errno> for Fault {
+    fn from(errno: Errno) -> Self {
+        Self::Guest(errno)
+    }
+}
+
+impl From<Exceeded> for Fault {
+    fn from(exceeded: Exceeded) -> Self {
+        Self::Fatal(exceeded.into())
+    }
+}
+
+/// An error of the real folder.
+impl From<io::Error> for Fault {
+    fn from(error: io::Error) -> Self {
+        Self::Guest(match error.kind() {
+            io::ErrorKind::PermissionDenied => Errno::Access,
+            io::ErrorKind::InvalidFilename => Errno::NameTooLong,
+            _ => Errno::Io,
+        })
+    }
+}
+
+/// An error of the host's own disk.
+fn storage_failure(error: io::Error) -> Fault {
+    Fault::Fatal(Failure::new(
+        Code::Storage,
+        format!("the host cannot store the call's changes: {error}. No file changed"),
+    ))
+}
+
+/// An open file or folder. It holds no descriptor of the host's, so a guest cannot use those up.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Handle {
+    node: NodeId,
+    pub(crate) readable: bool,
+    pub(crate) writable: bool,
+    /// The protection of the symlinks through which it was reached, which it shares.
+    via: Ruling,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stat {
+    pub(crate) kind: Kind,
+    pub(crate) size: u64,
+    /// Nanoseconds since 1970.
+    pub(crate) modified: i64,
+    /// Equal for two handles of one file.
+    pub(crate) serial: u64,
+}
+
+pub(crate) struct Scratch {
+    tree: Tree,
+    blocks: Blocks,
+    limits: Limits,
+    trace: Arc<Mutex<Trace>>,
+    files_changed: u64,
+    /// Protected paths that the call has changed through a symlink, or moved along with a folder.
+    sensitive: BTreeSet<Place>,
+}
+
+impl Scratch {
+    /// Opens the mounts, and a private `/tmp`. What outgrows memory goes to a nameless file in `spill`.
+    pub(crate) fn new(
+        mounts: &[Arc<Mount>],
+        protection: Arc<Protection>,
+        limits: Limits,
+        spill: Arc<Path>,
+        trace: Arc<Mutex<Trace>>,
+    ) -> Result<Self, Failure> {
+        let tree = Tree::new(mounts, protection, limits)?;
+        Ok(Self {
+            tree,
+            blocks: Blocks::new(spill, limits),
+            limits,
+            trace,
+            files_changed: 0,
+            sensitive: BTreeSet::new(),
+        })
+    }
+
+    /// Each mount's root, and the path at which the guest finds it.
+    pub(crate) fn preopens(&self) -> Vec<(Handle, String)> {
+        let preopen = |node| {
+            (Handle { node, readable: true, writable: false, via: Ruling::default() }, self.tree.guest_path(node))
+        };
+        self.tree.roots().map(preopen).collect()
+    }
+
+    pub(crate) fn stat(&self, handle: Handle) -> Stat {
+        self.tree.stat(handle.node)
+    }
+
+    /// Notes an effect on a node. `/tmp` is the call's own, so using it is none.
+    fn note_effect(&mut self, kind: EventKind, node: NodeId, detail: &str) -> Result<()> {
+        if self.tree.mount(node).is_some() {
+            self.trace.lock().note(kind, &self.tree.guest_path(node), detail);
+        }
+        self.count_changed(node)
+    }
+
+    fn count_changed(&mut self, node: NodeId) -> Result<()> {
+        if !std::mem::replace(&mut self.tree[node].counted, true) {
+            self.files_changed += 1;
+        }
+        Ok(self.limits.check(Limit::ScratchFiles, self.files_changed)?)
+    }
+
+    /// Notes the first time that the call reads a real file or lists a real folder.
+    fn note_read(&mut self, kind: EventKind, id: NodeId) {
+        let node = &mut self.tree[id];
+        if let (Some(origin), false) = (&node.origin, std::mem::replace(&mut node.was_read, true)) {
+            let version = origin.stamp.version();
+            self.trace.lock().note(kind, &self.tree.origin_guest_path(id), &version);
+        }
+    }
+
+    /// Records a denial, and gives the error that the guest gets for it.
+    fn deny(&self, base: Handle, path: &str, reason: &str, errno: Errno) -> Fault {
+        self.trace.lock().note(EventKind::Denial, &self.as_asked(base, path), reason);
+        errno.into()
+    }
+
+    /// Denies a change. From a tool that claims to be read-only, the attempt is an effect all the same.
+    fn deny_change(&self, base: Handle, path: &str, attempt: Option<EventKind>, reason: &str, errno: Errno) -> Fault {
+        if let (Some(kind), Writes::Observed) = (attempt, self.tree.writes(base.node)) {
+            self.trace.lock().note(kind, &self.as_asked(base, path), "");
+        }
+        self.deny(base, path, reason, errno)
+    }
+
+    fn as_asked(&self, base: Handle, path: &str) -> String {
+        match path {
+            "" => self.tree.guest_path(base.node),
+            absolute if absolute.starts_with('/') => absolute.to_owned(),
+            relative => format!("{}/{relative}", self.tree.guest_path(base.node)),
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! Ruling on the paths of one mount.
+
+use std::sync::{Arc, OnceLock};
+
+use super::links::Links;
+use super::{Protection, Ruling};
+use crate::scratch::Mount;
+
+/// Rules on a mount's paths, by their own names and by those that symlinks give them.
+///
+/// It looks for the symlinks once, at its first ruling. So a call has a judge of its own, and its landing a new one.
+pub(crate) struct Judge {
+    pub(super) protection: Arc<Protection>,
+    pub(in crate::scratch) mount: Arc<Mount>,
+    links: OnceLock<Arc<Links>>,
+}
+
+impl Judge {
+    pub(crate) fn new(protection: &Arc<Protection>, mount: &Arc<Mount>) -> Self {
+        Self { protection: protection.clone(), mount: mount.clone(), links: OnceLock::new() }
+    }
+
+    /// Rules on a path within the mount, given the ruling on the folder that holds it.
+    pub(in crate::scratch) fn rule(&self, path: &str, folder: &Ruling) -> Ruling {
+        let links = self.links.get_or_init(|| self.protection.links(&self.mount.root));
+        self.protection.through(links, path, self.protection.by_name(path, folder, &self.mount.sealed))
+    }
+
+    /// Rules on a path within the mount, and on each folder on the way to it.
+    pub(crate) fn rule_from_root(&self, path: &str) -> Ruling {
+        steps_to(path).fold(self.mount.ruling(), |folder, step| self.rule(step, &folder))
+    }
+}
+
+/// `a`, `a/b` and `a/b/c`, for `a/b/c`.
+pub(super) fn steps_to(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
+}

@@ -1,0 +1,86 @@
+//! What a move does to the protection of all that it takes along.
+
+use std::io;
+
+use super::patterns::Folded;
+use super::{Guard, Judge, Protection, Rule, Ruling};
+use crate::os::real;
+use crate::os::spelling::fold;
+
+/// What a moved folder holds, from the least to the most that stands in the way of the move.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Cargo {
+    Ordinary,
+    /// This path is protected, and is so at its new place too. A person must approve the move.
+    Protected(String),
+    /// This path's protection would change, for this reason. The move is refused.
+    Refused(String, String),
+}
+
+impl Cargo {
+    /// For a path that is protected alike at both ends. Installed packages bring their authors' workflows and settings,
+    /// which nothing reads there, so nobody is asked about those.
+    pub(in crate::scratch) fn protected(from: &str, to: &str) -> Self {
+        let is_installed = |path: &str| path.split('/').any(|name| name == "node_modules");
+        if is_installed(from) && is_installed(to) { Self::Ordinary } else { Self::Protected(from.to_owned()) }
+    }
+}
+
+/// A path within a mount, and the ruling on it.
+pub(in crate::scratch) type Judged<'a> = (&'a str, &'a Ruling);
+
+impl Protection {
+    /// Judges one thing that a folder's move takes along.
+    pub(in crate::scratch) fn carry(&self, (from, old): Judged, (to, new): Judged, is_link: bool) -> Cargo {
+        let is_own = |ruling: &Ruling| ruling.guard == Guard::Hidden && ruling.rule == Rule::Own;
+        if is_own(old) || !old.is_like(new) {
+            let stricter = if new.guard > old.guard { new } else { old };
+            let rule = Some(stricter.rule).filter(|_| stricter.guard != Guard::Open);
+            let rule = rule.or(old.masked_by).or(new.masked_by).or(old.key_by).or(new.key_by);
+            let why = rule.map_or("by `allow` under [protect] in toolpen.toml".to_owned(), |rule| self.explain(rule));
+            Cargo::Refused(from.to_owned(), format!("is protected otherwise at its new place, or cannot move, {why}"))
+        } else if is_link && self.link_gains_protected_paths(from, to) {
+            Cargo::Refused(
+                from.to_owned(),
+                "is a symlink, and at its new place protected paths would lead through it".into(),
+            )
+        } else if old.guard != Guard::Open {
+            Cargo::protected(from, to)
+        } else {
+            Cargo::Ordinary
+        }
+    }
+
+    /// A link named `.github` would make `.github/hooks` of a folder that any tool may write.
+    pub(in crate::scratch) fn link_gains_protected_paths(&self, from: &str, to: &str) -> bool {
+        let (from, to) = (fold(from), fold(to));
+        self.lists.iter().any(|list| {
+            let before = list.patterns.below(&Folded::new(&from));
+            list.patterns.below(&Folded::new(&to)).iter().any(|way| !before.contains(way))
+        })
+    }
+}
+
+impl Judge {
+    /// Judges all that a real folder holds now, for its move. `stays` tells what the move leaves behind.
+    pub(crate) fn cargo(&self, from: &str, to: &str, stays: impl Fn(&str) -> bool) -> io::Result<Cargo> {
+        let judged = |path: &str| (path.to_owned(), self.rule_from_root(path));
+        let (mut pending, mut worst) = (vec![[judged(from), judged(to)]], Cargo::Ordinary);
+        while let Some(ends) = pending.pop() {
+            for entry in real::descend(real::open_root(&self.mount.root)?, ends[0].0.split('/'))?.entries()? {
+                let entry = entry?;
+                let (name, kind) = (entry.file_name(), entry.file_type()?);
+                let [old, new] = ends.each_ref().map(|(folder, ruling)| {
+                    let path = format!("{folder}/{}", name.to_string_lossy());
+                    let ruling = self.rule(&path, ruling);
+                    (path, ruling)
+                });
+                if !stays(&old.0) {
+                    worst = worst.max(self.protection.carry((&old.0, &old.1), (&new.0, &new.1), kind.is_symlink()));
+                    pending.extend((kind.is_dir() && old.1.guard != Guard::Hidden).then_some([old, new]));
+                }
+            }
+        }
+        Ok(worst)
+    }
+}

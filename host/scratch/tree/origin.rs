@@ -1,0 +1,327 @@
+//! Falling through to the real folder: lookups, listings and reads, each held to the version first seen.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use cap_fs_ext::DirExt;
+use cap_std::fs::{Dir, FileType, Metadata, MetadataExt};
+use rustix::fs::DirEntryExt;
+
+use super::{Body, Folder, Found, Kind, NodeId, Origin, Slot, Spot, Tree, child_path};
+use crate::contract::change::Permissions;
+use crate::contract::limits::{MAX_PATH_BYTES, MAX_PUBLIC_KEY_FILE_BYTES};
+use crate::contract::{Code, Failure};
+use crate::os::{files, real, spelling};
+use crate::scratch::content::Content;
+use crate::scratch::protect::{Rule, Ruling, secrets};
+use crate::scratch::{Errno, Fault, Guard, Mount, Result};
+
+/// The sizes that a private key's own file can have. A key in any other file is masked.
+const KEY_SIZES: std::ops::Range<u64> = 100..32 * 1024;
+
+/// The few descriptors that a call holds, however many handles its guest has.
+#[derive(Default)]
+pub(super) struct Descriptors {
+    roots: Vec<Arc<Dir>>,
+    folders: Recent<Dir, 6>,
+    files: Recent<File, 4>,
+}
+
+impl Descriptors {
+    pub(super) fn open_root(&mut self, mount: &Mount) -> Result<Origin, Failure> {
+        let opened = real::open_root(&mount.root).and_then(|root| Ok((root.dir_metadata()?, root)));
+        let (metadata, root) = opened.map_err(|error| {
+            let name = &mount.name;
+            Failure::new(
+                Code::Mount,
+                format!("the folder behind /{name} cannot be opened: {error}. An operator can run `toolpen verify`"),
+            )
+        })?;
+        self.roots.push(Arc::new(root));
+        Ok(origin(None, &metadata, mount.ruling()))
+    }
+}
+
+/// The `N` most recently used, newest last.
+struct Recent<T, const N: usize>(Vec<(NodeId, Arc<T>)>);
+
+impl<T, const N: usize> Default for Recent<T, N> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T, const N: usize> Recent<T, N> {
+    fn get(&mut self, node: NodeId) -> Option<Arc<T>> {
+        let index = self.0.iter().position(|(id, _)| *id == node)?;
+        self.0[index..].rotate_left(1);
+        self.0.last().map(|(_, value)| value.clone())
+    }
+
+    fn put(&mut self, node: NodeId, value: T) -> Arc<T> {
+        if self.0.len() == N {
+            self.0.remove(0);
+        }
+        let value = Arc::new(value);
+        self.0.push((node, value.clone()));
+        value
+    }
+}
+
+impl Tree {
+    pub(in crate::scratch) fn lookup(&mut self, folder: NodeId, name: &str) -> Result<Found> {
+        let entries = self.folder(folder).ok_or(Errno::NotDirectory)?;
+        let is_listed = match entries.slots.get(name) {
+            Some(Slot::Node(node)) => return Ok(Found::Node(*node)),
+            Some(Slot::Absent) => return Ok(Found::Absent),
+            Some(&Slot::Hidden { exists, rule }) => return Ok(Found::Hidden { exists, rule }),
+            slot => slot.is_some(),
+        };
+        let may_exist = is_listed || entries.unlisted;
+        let path = self.path_of(folder, name);
+        if path.len() > MAX_PATH_BYTES {
+            return Err(Errno::NameTooLong.into());
+        }
+        let mut metadata = None;
+        if self[folder].origin.is_some() {
+            let real_folder = self.real_folder(folder)?;
+            match real::look(&real_folder, name)? {
+                Some(found) if !is_listed && spelling::may_be_alias(&real_folder, name) => {
+                    return self.lookup_alias(folder, name, &found);
+                }
+                found => metadata = found.filter(|_| may_exist),
+            }
+        }
+        let (spot, ruling) = (Spot { folder, name: name.into() }, self.judge(folder, &path, &self[folder].ruling));
+        match metadata {
+            _ if ruling.guard == Guard::Hidden => self.hide(spot, metadata.is_some(), ruling.rule),
+            None => self.set_slot(spot, Slot::Absent).map(|()| Found::Absent),
+            Some(metadata) => self.adopt(spot, &metadata, ruling),
+        }
+    }
+
+    /// One file has one node, under the name that its folder lists, whichever other names the disk answers to.
+    /// Otherwise a rename from one to the other would remove the file, and a short name would escape its protection.
+    fn lookup_alias(&mut self, folder: NodeId, name: &str, found: &Metadata) -> Result<Found> {
+        self.list(folder)?;
+        let is_known =
+            |tree: &Self, name: &str| tree.folder(folder).is_some_and(|known| known.slots.contains_key(name));
+        if is_known(self, name) {
+            return self.lookup(folder, name);
+        }
+        match spelling::listed_name(&*self.real_folder(folder)?, name, found)? {
+            Some(listed) if is_known(self, &listed) => self.lookup(folder, &listed),
+            // It has been made since the folder was listed.
+            Some(_) => Err(self.conflict(folder)),
+            None => Ok(Found::Hidden { exists: true, rule: Rule::Unlisted }),
+        }
+    }
+
+    fn hide(&mut self, spot: Spot, exists: bool, rule: Rule) -> Result<Found> {
+        self.set_slot(spot, Slot::Hidden { exists, rule }).map(|()| Found::Hidden { exists, rule })
+    }
+
+    /// Makes a node of a real file, unless what it is hides it.
+    fn adopt(&mut self, spot: Spot, metadata: &Metadata, ruling: Ruling) -> Result<Found> {
+        // A replaced file's inode is soon reused, so only a file with a second name is judged by it.
+        let has_other_names = metadata.is_dir() || metadata.nlink() > 1;
+        if has_other_names && self.protection.seals_inode(metadata.ino(), metadata.dev()) {
+            return self.hide(spot, true, Rule::Own);
+        }
+        let body = match kind(metadata.file_type()) {
+            Kind::File => Body::File(Content::real(metadata.size())),
+            Kind::Folder => Body::Folder(Folder { unlisted: true, ..Folder::default() }),
+            Kind::Link => {
+                let target = self.real_folder(spot.folder)?.read_link_contents(&*spot.name)?;
+                Body::Link(target.into_os_string().into_string().ok())
+            }
+            Kind::Special => Body::Special,
+        };
+        let node = self.add(spot.clone(), Some(origin(Some(spot.clone()), metadata, ruling)), body, ruling)?;
+        match ruling.key_by {
+            Some(rule) if !metadata.is_dir() && !self.is_public(node, metadata) => self.hide(spot, true, rule),
+            _ if !ruling.is_allowed && self.begins_as_private_key(node, metadata) => {
+                self.hide(spot, true, Rule::PrivateKey)
+            }
+            _ => Ok(Found::Node(node)),
+        }
+    }
+
+    /// Whether a file that is named as keys are is seen to hold none.
+    fn is_public(&mut self, node: NodeId, metadata: &Metadata) -> bool {
+        let mut start = vec![0; metadata.size().min(MAX_PUBLIC_KEY_FILE_BYTES) as usize];
+        metadata.is_file()
+            && self.read_real(node, 0, &mut start).is_ok()
+            && secrets::is_public(&start, metadata.size() <= MAX_PUBLIC_KEY_FILE_BYTES)
+    }
+
+    fn begins_as_private_key(&mut self, node: NodeId, metadata: &Metadata) -> bool {
+        if !self.protection.guards_private_keys || !metadata.is_file() || !KEY_SIZES.contains(&metadata.size()) {
+            return false;
+        }
+        let mut start = [0; KEY_SIZES.start as usize];
+        match self.real_file(node) {
+            // A file that cannot be read shows nothing, and one that has changed fails when it is used.
+            Err(Fault::Guest(Errno::Access) | Fault::Fatal(_)) => false,
+            Err(_) => true,
+            Ok(file) => file.read_exact_at(&mut start, 0).is_err() || files::is_private_key(&start),
+        }
+    }
+
+    /// Notes every name of a real folder, once.
+    pub(in crate::scratch) fn list(&mut self, folder: NodeId) -> Result<()> {
+        if !self.folder(folder).ok_or(Errno::NotDirectory)?.unlisted {
+            return Ok(());
+        }
+        let path = self.path(folder);
+        let (mut doubtful, mut holds_unnameable) = (Vec::new(), false);
+        for entry in self.real_folder(folder)?.entries()? {
+            let entry = entry?;
+            let Ok(name) = entry.file_name().into_string() else {
+                holds_unnameable = true;
+                continue;
+            };
+            if self.folder(folder).is_some_and(|known| known.slots.contains_key(name.as_str())) {
+                continue;
+            }
+            let (kind, inode) = (kind(entry.file_type()?), entry.ino());
+            let spot = Spot { folder, name: name.as_str().into() };
+            let ruling = self.judge(folder, &child_path(&path, &name), &self[folder].ruling);
+            if ruling.guard == Guard::Hidden {
+                self.hide(spot, true, ruling.rule)?;
+                continue;
+            }
+            // A closer look costs system calls. It is spent on entries whose type the filesystem did not give,
+            // on sealed inodes, and on names such as private keys have.
+            if kind == Kind::Special
+                || self.protection.may_seal_inode(inode)
+                || ruling.key_by.is_some()
+                || (kind == Kind::File && !name.contains('.'))
+            {
+                doubtful.push(name);
+            } else if let Some(private) = name.strip_suffix(".pub") {
+                doubtful.push(private.to_owned());
+            }
+            self.set_slot(spot, Slot::Listed { kind, inode })?;
+        }
+        if let Body::Folder(entries) = &mut self[folder].body {
+            (entries.unlisted, entries.holds_unnameable) = (false, holds_unnameable);
+        }
+        for name in doubtful {
+            if let Err(fatal @ Fault::Fatal(_)) = self.lookup(folder, &name) {
+                return Err(fatal);
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads from a node's real file, and fails the call if that is no longer the version first seen.
+    pub(in crate::scratch) fn read_real(&mut self, node: NodeId, offset: u64, into: &mut [u8]) -> Result<()> {
+        let file = self.real_file(node)?;
+        let stamp = self.origin(node)?.stamp;
+        real::settle(&stamp);
+        let read = file.read_exact_at(into, offset);
+        if real::stamp_of(&file)? != stamp {
+            return Err(self.conflict(node));
+        }
+        Ok(read?)
+    }
+
+    pub(in crate::scratch) fn real_file(&mut self, node: NodeId) -> Result<Arc<File>> {
+        if let Some(file) = self.descriptors.files.get(node) {
+            return Ok(file);
+        }
+        let Origin { spot, stamp, .. } = self.origin(node)?;
+        let (spot, stamp) = (spot.clone().ok_or(Errno::IsDirectory)?, *stamp);
+        let file = real::open_file(&*self.real_folder(spot.folder)?, &spot.name)
+            .map_err(|error| self.vanished(node, error))?;
+        if real::stamp_of(&file)? != stamp {
+            return Err(self.conflict(node));
+        }
+        Ok(self.descriptors.files.put(node, file))
+    }
+
+    /// The permissions of a node's real file or folder, with its attributes.
+    pub(in crate::scratch) fn real_permissions(&mut self, node: NodeId) -> Result<Permissions> {
+        let attributes = match self.kind(node) {
+            Kind::Folder => real::attributes(&self.real_folder(node)?.open(".")?.into_std()),
+            _ => real::attributes(&*self.real_file(node)?),
+        };
+        Ok(Permissions { attributes: Some(attributes?), ..self.origin(node)?.permissions.clone() })
+    }
+
+    /// Whether a node's real file, if it has one, may be written. One that nobody may write is kept from root too.
+    pub(in crate::scratch) fn may_write(&mut self, node: NodeId) -> Result<bool> {
+        let Some(Origin { spot: Some(spot), permissions, .. }) = &self[node].origin else { return Ok(true) };
+        let (spot, mode) = (spot.clone(), permissions.mode);
+        Ok(mode & 0o222 != 0 && real::may_write(&*self.real_folder(spot.folder)?, &spot.name))
+    }
+
+    /// Whether the mount that holds a node can rename its folders. Overlayfs refuses those of its image.
+    pub(in crate::scratch) fn renames_folders(&self, node: NodeId) -> bool {
+        self.descriptors.roots.get(self[node].root.0).is_none_or(|root| !real::is_overlay(root))
+    }
+
+    /// Opens a node's real folder from the nearest one that is open, a name at a time.
+    fn real_folder(&mut self, node: NodeId) -> Result<Arc<Dir>> {
+        let (mut closed, mut next) = (Vec::new(), node);
+        let mut folder = loop {
+            let Some(spot) = self.origin(next)?.spot.clone() else { break self.descriptors.roots[next.0].clone() };
+            if let Some(folder) = self.descriptors.folders.get(next) {
+                break folder;
+            }
+            closed.push((next, spot.name));
+            next = spot.folder;
+        };
+        for (node, name) in closed.into_iter().rev() {
+            let inner = folder.open_dir_nofollow(&*name).map_err(|error| self.vanished(node, error))?;
+            if inner.dir_metadata()?.ino() != self.origin(node)?.stamp.inode {
+                return Err(self.conflict(node));
+            }
+            folder = self.descriptors.folders.put(node, inner);
+        }
+        Ok(folder)
+    }
+
+    fn origin(&self, node: NodeId) -> Result<&Origin> {
+        Ok(self[node].origin.as_ref().ok_or(Errno::BadDescriptor)?)
+    }
+
+    /// Explains a failure to open what a lookup found.
+    fn vanished(&self, node: NodeId, error: io::Error) -> Fault {
+        use rustix::io::Errno as Os;
+        match Os::from_io_error(&error) {
+            Some(Os::NOENT | Os::NOTDIR | Os::LOOP | Os::NXIO) => self.conflict(node),
+            _ => error.into(),
+        }
+    }
+
+    fn conflict(&self, node: NodeId) -> Fault {
+        let message = format!(
+            "{} was changed by another process while the call used it: call again",
+            self.origin_guest_path(node)
+        );
+        Fault::Fatal(Failure::new(Code::Conflict, message))
+    }
+}
+
+fn origin(spot: Option<Spot>, metadata: &Metadata, ruling: Ruling) -> Origin {
+    Origin {
+        spot,
+        stamp: real::stamp(metadata),
+        device: metadata.dev(),
+        permissions: real::permissions(metadata),
+        ruling,
+    }
+}
+
+fn kind(file_type: FileType) -> Kind {
+    match file_type {
+        _ if file_type.is_file() => Kind::File,
+        _ if file_type.is_dir() => Kind::Folder,
+        _ if file_type.is_symlink() => Kind::Link,
+        _ => Kind::Special,
+    }
+}
