@@ -39,9 +39,6 @@
 //! The default feature `cli` builds the `toolpen` binary and its MCP server. A library user can turn it off,
 //! and then ask for `postgres` to join a fleet, or for `upstream` to call pinned MCP servers.
 
-// The operator's methods of `Host` have no caller but the commands.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
-
 #[cfg(not(unix))]
 compile_error!("toolpen needs a Unix system, and is tested on Linux x86-64 alone. On Windows, build it under WSL 2.");
 
@@ -78,15 +75,26 @@ mod runtime;
 #[cfg(feature = "cli")]
 mod mcp;
 
+mod operator;
+
+#[cfg(feature = "cli")]
+mod records;
+
+#[cfg(feature = "cli")]
+mod author;
+
+mod api;
+
 #[cfg(feature = "cli")]
 mod console;
 
 #[cfg(feature = "cli")]
 mod cli;
 
+pub use api::{Host, Options};
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main;
 pub use contract::{Class, Effect, Error, ErrorKind, Outcome, Standing};
 pub use review::render::Shape;
-pub use runtime::{Approval, Call, Host, Options, Skill, Tool};
+pub use runtime::session::{Approval, Call, Skill, Tool};

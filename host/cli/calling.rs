@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::shell::{Reply, Shell, pretty, read_input};
 use super::view;
+use crate::api::Host;
 use crate::contract::limits::MAX_MESSAGE_BYTES;
 use crate::contract::{Code, Digest, Error, Fate, Outcome, Result, json};
-use crate::runtime::{Call, Host};
+use crate::runtime::session::{Call, Caller};
 
 #[derive(Args)]
 pub(super) struct Run {
@@ -54,15 +55,16 @@ pub(super) async fn call(shell: &Shell, args: &CallTool) -> Result<Reply> {
         .caused_by(error)
     })?;
     let host = args.run.host(shell, "cli").await?.with_traceparent(args.traceparent.as_deref().unwrap_or_default());
-    let call = host.call_with(&args.tool, arguments, Some(shell.listener()), Default::default()).await?;
+    let caller = Caller { listener: Some(shell.listener()), ..Caller::default() };
+    let call = host.session.call(&args.tool, arguments, &caller).await?.unanswered();
     if call.record.subject.is_none() {
-        host.status()?.problems.iter().for_each(|problem| shell.note(&format!("warning: {problem}")));
+        host.records.status()?.problems.iter().for_each(|problem| shell.note(&format!("warning: {problem}")));
     }
     if call.outcome() != Outcome::Staged || !shell.is_interactive {
         return Ok(reply(&call));
     }
-    match ask(shell, &host, &call).await {
-        Ok(shown) => Ok(reply(&host.approve_call(call.record.id, shown, None, Default::default()).await?)),
+    match ask(shell, &host, &call) {
+        Ok(shown) => Ok(reply(&host.operator.approve(call.record.id, shown, Default::default()).await?)),
         Err(_) => Ok(Reply { text: String::new(), ..reply(&call) }),
     }
 }
@@ -78,15 +80,15 @@ pub(super) struct Approve {
 pub(super) async fn approve(shell: &Shell, host: &Host, args: &Approve) -> Result<Reply> {
     let id = args.call.parse()?;
     let shown = match shell.is_interactive && !args.yes {
-        true => ask(shell, host, &host.details(&id, 0)?.call).await?,
+        true => ask(shell, host, &host.records.details(&id, 0)?.call)?,
         false => None,
     };
-    Ok(reply(&host.approve_call(id, shown, None, Default::default()).await?))
+    Ok(reply(&host.operator.approve(id, shown, Default::default()).await?))
 }
 
 /// Gives the seal of what the person agreed to. If there is nothing to approve, the host will say why.
-async fn ask(shell: &Shell, host: &Host, call: &Call) -> Result<Option<Digest>> {
-    let Some(approval) = host.approval(call).await? else { return Ok(None) };
+fn ask(shell: &Shell, host: &Host, call: &Call) -> Result<Option<Digest>> {
+    let Some(approval) = host.operator.approval(call)? else { return Ok(None) };
     shell.show(approval.text(), true);
     shell.confirm(if approval.diff().is_some() { "Apply these changes?" } else { "Run it?" }, "--yes")?;
     Ok(Some(approval.seal))

@@ -8,9 +8,10 @@ use serde_json::json;
 
 use super::serving::{self, Exposure};
 use super::shell::{Reply, Shell};
+use crate::api::Options;
 use crate::console::Console;
 use crate::contract::{Code, Result};
-use crate::runtime::Host;
+use crate::runtime::core::Reading;
 
 const USUAL_PORT: u16 = 7342;
 
@@ -25,7 +26,12 @@ pub(super) struct Open {
 
 /// `shell` has the folder, and `speaker` the terminal. They differ in the demo.
 pub(super) async fn serve(shell: &Shell, speaker: &Shell, args: &Open) -> Result<Reply> {
-    let host = shell.open(&shell.root()?, Host::options().lenient().following_roots()).await?;
+    let host = shell
+        .open(
+            &shell.root()?,
+            Options { reading: Reading { is_lenient: true, follows_roots: true }, ..Options::default() },
+        )
+        .await?;
     let bind = async |address| Console::bind(&host, &args.exposure.at(address), &args.exposure.allow_host).await;
     let console = match bind(args.addr.unwrap_or((Ipv4Addr::LOCALHOST, USUAL_PORT).into())).await {
         Err(error) if error.code == Code::NoAddress && args.addr.is_none() => {

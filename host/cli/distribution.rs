@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 
 use super::shell::Reply;
 use super::{progress, view};
+use crate::api::Host;
 use crate::contract::Result;
-use crate::policy::Pin;
+use crate::operator::{Candidate, Checked};
+use crate::policy::{Pin, PinKind};
 use crate::registry::{self, Reference};
 use crate::review::diff::Risk;
-use crate::runtime::{Candidate, Checked, Host};
 
 #[derive(Args)]
 pub(super) struct Push {
@@ -66,11 +67,11 @@ type Row = (Pin, Result<Checked>);
 pub(super) fn outdated(host: &Host, args: &Outdated) -> Result<Reply> {
     let check = |pin: Pin| {
         let checked = progress::during(&format!("Checking {}", pin.name), |bar| {
-            host.check_source(&pin, &|done, total| bar.bytes(done, total))
+            host.operator.check_source(&pin, &|done, total| bar.bytes(done, total))
         });
         (pin, checked)
     };
-    let rows: Vec<Row> = host.pins(&args.packs)?.into_iter().map(check).collect();
+    let rows: Vec<Row> = host.operator.pins(&args.packs)?.into_iter().map(check).collect();
     let has_failed = rows.iter().any(|(_, checked)| checked.is_err());
     let has_other = rows.iter().any(|row| candidate(row).is_some());
     let reply = Reply::new(json!({"packs": rows.iter().map(row_json).collect::<Vec<_>>()}), screen(&rows));
@@ -89,7 +90,7 @@ fn status((_, checked): &Row) -> &'static str {
 fn command(Candidate { pin, report, is_revoked, .. }: &Candidate) -> Option<String> {
     let classes: Vec<String> = report.unaccepted(&[]).iter().map(Risk::to_string).collect();
     let accept = if classes.is_empty() { String::new() } else { format!(" --accept {}", classes.join(",")) };
-    let command = if pin.is_server() {
+    let command = if pin.kind() == PinKind::Server {
         format!("toolpen pin --server {}", pin.name)
     } else {
         registry::pin_command(&pin.source, pin.digest)

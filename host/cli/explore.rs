@@ -6,8 +6,10 @@ use serde_json::json;
 
 use super::shell::{Reply, Shell};
 use super::view;
+use crate::author::{self, Exploration, Used};
 use crate::contract::{Code, Label, Result, text};
-use crate::runtime::{Exploration, Explored, Host, Used};
+use crate::ledger::Explored;
+use crate::operator::Operator;
 
 pub(super) async fn serve(
     shell: &Shell,
@@ -17,12 +19,12 @@ pub(super) async fn serve(
 ) -> Result<Reply> {
     let operator = match shell.host().await {
         Err(error) if error.code == Code::NoFolder && shell.dir.is_none() => None,
-        host => Some(host?),
+        host => Some(host?.operator),
     };
     let exploration = Exploration::start(operator.as_ref(), packs, seeds, run)?;
-    let (host, names) = (&exploration.host, exploration.reviews.iter().map(|review| &*review.pin.name));
+    let (session, names) = (&exploration.session, exploration.reviews.iter().map(|review| &*review.pin.name));
     let records = match operator {
-        Some(_) => format!("`toolpen calls --run {}` lists the calls", host.run()),
+        Some(_) => format!("`toolpen calls --run {}` lists the calls", session.run_id()),
         None => "There is no operator's folder here, so the records are not kept either".to_owned(),
     };
     shell.note(&format!(
@@ -30,12 +32,13 @@ pub(super) async fn serve(
         names.collect::<Vec<_>>().join(", ")
     ));
     exploration.reviews.iter().for_each(|review| shell.note(&view::finding::section(&view::pack::findings(review))));
-    crate::mcp::serve(host.clone(), false).await?;
-    Ok(Reply::new(json!({}), "").remark(explored(operator.as_ref().unwrap_or(host), Some(host.run()))?.text))
+    crate::mcp::serve(session.clone(), false).await?;
+    Ok(Reply::new(json!({}), "")
+        .remark(explored(operator.as_ref().unwrap_or(&exploration.operator), Some(session.run_id()))?.text))
 }
 
-pub(super) fn explored(host: &Host, run: Option<&str>) -> Result<Reply> {
-    let used = host.explored(run)?;
+pub(super) fn explored(operator: &Operator, run: Option<&str>) -> Result<Reply> {
+    let used = author::explored(operator, run)?;
     let json = used.iter().map(|used| {
         let Explored { name, version, digest, source, run, .. } = &used.pack;
         json!({"name": name, "version": version, "digest": digest, "source": source, "run": run, "tools": used.tools, "commands": commands(used)})

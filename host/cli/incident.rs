@@ -5,10 +5,11 @@ use serde_json::json;
 
 use super::shell::{Reply, Shell};
 use super::view::{self, section, table};
+use crate::api::Host;
 use crate::contract::limits::{MAX_DIFF_BYTES, MAX_SCREEN_DIFF_BYTES};
 use crate::contract::{Fate, Outcome, Result, json, text};
 use crate::ledger::Filter;
-use crate::runtime::{BlastRadius, Host};
+use crate::records::BlastRadius;
 
 #[derive(Args)]
 pub(super) struct Calls {
@@ -43,9 +44,10 @@ pub(super) struct Calls {
 
 pub(super) fn calls(host: &Host, args: Calls) -> Result<Reply> {
     let Calls { tool, outcome, fate, digest, exposed_to, run, host: on, marked, before, limit } = args;
-    let [subject, exposed_to] = [digest, exposed_to].map(|given| given.map(|given| host.subject(&given)).transpose());
+    let [subject, exposed_to] =
+        [digest, exposed_to].map(|given| given.map(|given| host.operator.subject(&given)).transpose());
     let before = before.map(|id| id.parse()).transpose()?;
-    let calls = host.calls(&Filter {
+    let calls = host.records.calls(&Filter {
         tool,
         outcome,
         fate,
@@ -77,7 +79,7 @@ pub(super) struct Show {
 
 pub(super) fn show(shell: &Shell, host: &Host, args: &Show) -> Result<Reply> {
     let room = if args.full || shell.json { MAX_DIFF_BYTES } else { MAX_SCREEN_DIFF_BYTES };
-    let details = host.details(&args.call.parse()?, room)?;
+    let details = host.records.details(&args.call.parse()?, room)?;
     let is_cut = room < MAX_DIFF_BYTES && details.diff.as_ref().is_some_and(|diff| diff.len() >= room);
     let mut json = view::call::json(&details.call);
     (json["requests"], json["diff"]) = (json!(details.requests), json!(details.diff));
@@ -85,7 +87,7 @@ pub(super) fn show(shell: &Shell, host: &Host, args: &Show) -> Result<Reply> {
 }
 
 pub(super) fn undo(host: &Host, id: &str) -> Result<Reply> {
-    let undone = host.undo_call(&id.parse()?, None)?;
+    let undone = host.operator.undo(&id.parse()?, None)?;
     let requests = undone.not_undone.iter().map(|request| format!("{} {}", request.method, request.url));
     let text = [
         format!("Undid {id}.\n"),
@@ -107,7 +109,7 @@ pub(super) struct Replay {
 }
 
 pub(super) async fn replay(host: &Host, args: &Replay) -> Result<Reply> {
-    let replay = host.replay(&args.call.parse()?, args.with.as_deref()).await?;
+    let replay = host.records.replay(&args.call.parse()?, args.with.as_deref()).await?;
     let (found, sides) = (&replay.comparison, [("recorded", &replay.original), ("replayed", &replay.again)]);
     let verdict = |same| if same { "the same" } else { "different" };
     let on = replay.again.record.subject.as_ref().map(|subject| subject.digest.short()).unwrap_or_default();
@@ -156,9 +158,11 @@ pub(super) struct Revoke {
 }
 
 pub(super) fn revoke(host: &Host, args: Revoke) -> Result<Reply> {
-    let radius = host.revoke(host.subject(&args.subject)?, args.reason)?;
-    let reply = Reply::new(&radius, blast_radius(&radius));
-    Ok(radius.unfinished.iter().fold(reply, Reply::with_error))
+    let subject = host.operator.subject(&args.subject)?;
+    let unfinished = host.operator.revoke(&subject, args.reason)?;
+    // That the revocation has not gone everywhere matters more than that its report cannot be made.
+    let radius = host.records.blast_radius(subject).map_err(|error| unfinished.clone().unwrap_or(error))?;
+    Ok(unfinished.iter().fold(Reply::new(&radius, blast_radius(&radius)), Reply::with_error))
 }
 
 fn blast_radius(radius: &BlastRadius) -> String {

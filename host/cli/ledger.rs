@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
-use super::shell::{Reply, Shell, escaped, read_input};
+use super::shell::{Reply, Shell, escaped, lenient, read_input};
 use super::{operator, progress, view};
+use crate::api::{Host, Options, Sharing};
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
 use crate::contract::{Code, Error, IoContext, Result, text};
 use crate::ledger::Head;
-use crate::runtime::Host;
 
 #[derive(Args)]
 pub(super) struct Verify {
@@ -33,7 +33,7 @@ pub(super) enum Ledger {
 }
 
 async fn host(shell: &Shell) -> Result<Host> {
-    shell.open_aside(&shell.root()?, Host::options().lenient().passive()).await
+    shell.open_aside(&shell.root()?, Options { sharing: Sharing::Passive, ..lenient() }).await
 }
 
 pub(super) async fn verify(shell: &Shell, args: &Verify) -> Result<Reply> {
@@ -41,7 +41,8 @@ pub(super) async fn verify(shell: &Shell, args: &Verify) -> Result<Reply> {
         return operator::verify(&shell.host().await?);
     }
     let (saved, host) = (args.heads.as_deref().map_or(Ok(Vec::new()), read_heads)?, host(shell).await?);
-    let audit = progress::during("Checking the ledger", |_| host.audit(&saved))?;
+    let mut audit = progress::during("Checking the ledger", |_| host.records.audit(&saved))?;
+    audit.warnings.extend(host.operator.hashes_only()?);
     let heads =
         audit.heads.iter().map(|Head { writer, host, link, hash }| format!("head {writer} {link} {hash} {host}"));
     let findings = audit.findings.iter().take(view::LISTED).map(|finding| format!("FAILED {}", finding.text));
@@ -96,7 +97,7 @@ pub(super) async fn run(shell: &Shell, command: Ledger) -> Result<Reply> {
         Ledger::Move => {
             let span = Cell::new(None);
             let fleet = progress::during("Moving the ledger", |bar| {
-                host.move_ledger(&|done, total| {
+                host.operator.move_ledger(&|done, total| {
                     span.set(Some((span.get().map_or(done, |(start, _)| start), done)));
                     bar.steps(done, total);
                 })
@@ -108,7 +109,7 @@ pub(super) async fn run(shell: &Shell, command: Ledger) -> Result<Reply> {
                 links.saturating_sub(start)
             );
             Ok(Reply::new(
-                json!({"ledger": fleet, "writer": host.writer(), "links": links, "sent": links.saturating_sub(start)}),
+                json!({"ledger": fleet, "writer": host.session.writer().0, "links": links, "sent": links.saturating_sub(start)}),
                 text,
             ))
         }
@@ -119,7 +120,8 @@ pub(super) async fn run(shell: &Shell, command: Ledger) -> Result<Reply> {
                 outcome => outcome.cannot("write", "the export"),
             };
             match host
-                .export_records(|record| written(writeln!(out, "{}", escaped(&record.to_string()))))
+                .records
+                .export(|record| written(writeln!(out, "{}", escaped(&record.to_string()))))
                 .and_then(|()| written(out.flush()))
             {
                 // Its reader has gone, as `head` does.

@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use super::author::{self, Input};
 use super::shell::{Reply, Shell};
 use super::view;
+use crate::api::Host;
 use crate::contract::limits::MAX_SKILL_BYTES;
 use crate::contract::{Code, Descriptions, Digest, Error, Result, SKILL_FILE, Skill, SkillFile, text};
 use crate::os::files;
 use crate::pack::{self, Draft, Signed, SigningKey};
 use crate::review::diff;
 use crate::review::filter::{self, Severity, Source};
-use crate::runtime::Host;
 
 #[derive(Args)]
 pub(super) struct Lint {
@@ -36,7 +36,7 @@ enum Linted {
 pub(super) async fn lint(shell: &Shell, args: &Lint) -> Result<Reply> {
     let findings: Vec<view::finding::Shown> = if args.files.is_empty() {
         let host = shell.host().await?;
-        host.findings()?.into_iter().map(|judged| (judged.finding, judged.waived)).collect()
+        host.operator.findings()?.into_iter().map(|judged| (judged.finding, judged.waived)).collect()
     } else {
         let inputs = args.files.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?;
         filter::check(&inputs.iter().map(Linted::as_source).collect::<Vec<_>>())
@@ -103,7 +103,7 @@ pub(super) struct Waive {
 }
 
 pub(super) fn waive(host: &Host, args: &Waive) -> Result<Reply> {
-    let judged = host.waive(&args.finding, &args.reason)?;
+    let judged = host.operator.waive(&args.finding, &args.reason)?;
     let text = format!(
         "Waived `{}` for {}, until a new version is pinned. Commit toolpen.lock.",
         judged.finding.rule,

@@ -111,7 +111,7 @@ async fn run(shell: &Shell, command: Command) -> Result<Reply> {
         Command::Call(args) => calling::call(shell, &args).await,
         Command::Serve(args) => serving::serve(shell, &args).await,
         Command::Token(command) => serving::token(shell, &shell.host_for_records().await?, command),
-        Command::Explored { run } => explore::explored(&shell.host().await?, run.as_deref()),
+        Command::Explored { run } => explore::explored(&shell.host().await?.operator, run.as_deref()),
         Command::Connect(args) => connect::run(&shell.host().await?, &args),
     }
 }

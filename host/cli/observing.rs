@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::shell::{Reply, Shell, read_input};
 use super::view;
+use crate::api::Host;
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
 use crate::contract::{Code, Error, Outcome, Result, Standing, json, text};
-use crate::runtime::{Call, Host};
+use crate::runtime::session::Call;
 
 /// How many of the cases that did not count are explained.
 const EXPLAINED: usize = 20;
@@ -27,19 +28,19 @@ pub(super) struct Observe {
 
 pub(super) async fn observe(host: &Host, args: &Observe) -> Result<Reply> {
     let tool = &args.tool;
-    let (mut evidence, needed) = host.progress(tool)?;
+    let (mut evidence, needed) = host.operator.progress(tool)?;
     let cases = match &args.cases {
         Some(file) => read_cases(file)?,
-        None => (1..).zip(host.past_cases(tool)?).collect(),
+        None => (1..).zip(host.operator.past_cases(tool)?).collect(),
     };
     let (mut calls, mut lines) = (Vec::new(), Vec::new());
     for (number, case) in cases {
         if args.from_history && evidence >= needed {
             break;
         }
-        let call = host.observe(tool, case).await?;
+        let call = host.operator.observe(tool, case).await?;
         if call.record.is_evidence && args.from_history {
-            (evidence, _) = host.progress(tool)?;
+            (evidence, _) = host.operator.progress(tool)?;
         }
         let label = if args.from_history { "case" } else { "line" };
         lines.extend(
@@ -47,7 +48,8 @@ pub(super) async fn observe(host: &Host, args: &Observe) -> Result<Reply> {
                 .filter(|_| lines.len() < EXPLAINED || call.outcome() == Outcome::Violation)
                 .map(|why| format!("{label} {number}: {why}")),
         );
-        let is_barred = matches!(call.error_code(), Some("violation" | "quarantined" | "revoked" | "disabled"));
+        let is_barred =
+            matches!(call.code(), Some(Code::Violation | Code::Quarantined | Code::Revoked | Code::Disabled));
         let (outcome, counted) = (call.outcome(), call.record.is_evidence);
         let json = json!({"id": call.id(), "outcome": outcome, "evidence": counted, "error": call.error()});
         calls.push((outcome, counted, json));
@@ -55,7 +57,7 @@ pub(super) async fn observe(host: &Host, args: &Observe) -> Result<Reply> {
             break;
         }
     }
-    let (evidence, _) = host.progress(tool)?;
+    let (evidence, _) = host.operator.progress(tool)?;
     let counted = calls.iter().filter(|(_, counted, _)| *counted).count();
     let next = if evidence >= needed { format!(" Next, run `toolpen promote {tool}`.") } else { String::new() };
     lines.push(format!(
@@ -122,7 +124,7 @@ pub(super) struct Promote {
 }
 
 pub(super) fn promote(shell: &Shell, host: &Host, args: &Promote) -> Result<Reply> {
-    let (tool, evidence) = (&args.tool, host.evidence(&args.tool)?);
+    let (tool, evidence) = (&args.tool, host.operator.evidence(&args.tool)?);
     let mut json = view::evidence::json(&evidence);
     if evidence.standing == Standing::Promoted {
         return Ok(Reply::new(json, format!("`{tool}` is promoted already.")));
@@ -132,7 +134,7 @@ pub(super) fn promote(shell: &Shell, host: &Host, args: &Promote) -> Result<Repl
         if !args.yes {
             shell.confirm(&format!("Promote {tool}?"), "--yes")?;
         }
-        host.promote(&evidence)
+        host.operator.promote(&evidence)
     });
     if let Err(error) = promoted {
         return Ok(Reply::new(json, "").with_error(&error));
@@ -147,7 +149,7 @@ pub(super) fn promote(shell: &Shell, host: &Host, args: &Promote) -> Result<Repl
 }
 
 pub(super) fn pardon(host: &Host, tool: &str) -> Result<Reply> {
-    host.pardon(tool, None)?;
+    host.operator.pardon(tool, None)?;
     let json = json!({"tool": tool, "standing": Standing::Probation, "evidence": 0});
     Ok(Reply::new(
         json,

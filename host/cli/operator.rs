@@ -9,11 +9,12 @@ use zeroize::Zeroizing;
 
 use super::shell::{Reply, Shell, pretty, read_input};
 use super::view::{self, table};
+use crate::api::Host;
 use crate::contract::limits::{MAX_SECRET_BYTES, Unit};
 use crate::contract::{self, Class, Code, Error, IoContext, Label, Result, Standing, json, text};
-use crate::ledger::Decision;
+use crate::ledger::PastDecision;
 use crate::pack::PublicKey;
-use crate::runtime::{Host, Tool};
+use crate::runtime::session::Tool;
 
 #[derive(Args)]
 pub(super) struct Trust {
@@ -30,8 +31,11 @@ pub(super) fn trust(host: &Host, args: Trust) -> Result<Reply> {
     let split = |glob: &String| {
         if glob.contains('{') { vec![glob.clone()] } else { glob.split(',').map(|one| one.trim().to_owned()).collect() }
     };
-    let root =
-        host.trust(args.name, PublicKey::read(&args.key)?, &args.packs.iter().flat_map(split).collect::<Vec<_>>())?;
+    let root = host.operator.trust(
+        args.name,
+        PublicKey::read(&args.key)?,
+        &args.packs.iter().flat_map(split).collect::<Vec<_>>(),
+    )?;
     let (fingerprint, packs) = (root.key.fingerprint(), root.packs.iter().map(|glob| glob.glob()).collect::<Vec<_>>());
     let text = format!(
         "Trusted {fingerprint} as `{}`, to sign {}. A running server sees that when it restarts.",
@@ -42,7 +46,7 @@ pub(super) fn trust(host: &Host, args: Trust) -> Result<Reply> {
 }
 
 pub(super) fn list(shell: &Shell, host: &Host) -> Result<Reply> {
-    let status = host.status()?;
+    let status = host.records.status()?;
     status.problems.iter().for_each(|problem| shell.note(&format!("warning: {problem}")));
     let rows = status.tools.iter().map(|tool| {
         let note = match (tool.standing, &tool.quarantined_by) {
@@ -81,7 +85,7 @@ pub(super) fn list(shell: &Shell, host: &Host) -> Result<Reply> {
 }
 
 pub(super) fn verify(host: &Host) -> Result<Reply> {
-    let verified = host.verify()?;
+    let verified = host.operator.verify()?;
     let mut lines = Vec::new();
     for pack in &verified.packs {
         lines.push(format!(
@@ -110,7 +114,7 @@ pub(super) enum Secret {
 }
 
 pub(super) fn secret(shell: &Shell, host: &Host, Secret::Set { pack, name }: Secret) -> Result<Reply> {
-    let is_pinned = host.set_secret(&pack, &name, || {
+    let is_pinned = host.operator.set_secret(&pack, &name, || {
         let text = Zeroizing::new(match shell.is_interactive {
             true => rpassword::prompt_password(format!("Value of `{name}`: ")).cannot("read", "the secret")?,
             false => read_input(Path::new("-"), MAX_SECRET_BYTES)?,
@@ -127,14 +131,14 @@ pub(super) fn secret(shell: &Shell, host: &Host, Secret::Set { pack, name }: Sec
 
 pub(super) fn toolset(host: &Host, which: Option<&str>) -> Result<Reply> {
     let (digest, tools) = match which {
-        Some(which) => host.past_toolset(which)?,
-        None => host.preview().map(|(digest, tools)| (digest, tools.iter().map(Tool::to_mcp).collect()))?,
+        Some(which) => host.records.past_toolset(which)?,
+        None => host.session.preview().map(|(digest, tools)| (digest, tools.iter().map(Tool::to_mcp).collect()))?,
     };
     let mut json = json!({"toolset": digest, "tools": tools});
     // A past run's instructions are not on record. They hold no pack's text.
-    let instructions = which.is_none().then(|| host.instructions()).transpose()?;
+    let instructions = which.is_none().then(|| host.session.instructions()).transpose()?;
     let mut bytes = json::size(&json["tools"]) + instructions.as_ref().map_or(0, |text| text.len() as u64);
-    let skills = if which.is_none() { host.preview_skills()? } else { Vec::new() };
+    let skills = if which.is_none() { host.session.preview_skills()? } else { Vec::new() };
     if !skills.is_empty() {
         json["skills"] = skills.iter().filter_map(|skill| skill.served.entry.clone()).collect();
         json["resources"] = skills.iter().flat_map(|skill| skill.served.resources.values().cloned()).collect();
@@ -146,10 +150,10 @@ pub(super) fn toolset(host: &Host, which: Option<&str>) -> Result<Reply> {
 }
 
 pub(super) fn history(host: &Host, pack: Option<&str>) -> Result<Reply> {
-    let decisions = host.history(pack)?;
+    let decisions = host.records.history(pack)?;
     let rows = decisions.iter().map(|made| {
-        let Decision { at, who, action, pack, subject, detail } = &made.decision;
-        let who = if host.fleet().is_some() { format!("{who} on {}", made.host) } else { who.clone() };
+        let PastDecision { at, who, action, pack, subject, detail, .. } = made;
+        let who = if host.records.fleet().is_some() { format!("{who} on {}", made.host) } else { who.clone() };
         let subject = subject.parse::<crate::contract::Digest>().map_or(subject.clone(), |digest| digest.short());
         let words = |key: &str| match &detail[key] {
             Value::Array(items) => Some(items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", "))
@@ -184,7 +188,7 @@ pub(super) struct Prune {
 }
 
 pub(super) fn prune(host: &Host, args: &Prune) -> Result<Reply> {
-    let pruned = host.prune(args.older_than, args.records)?;
+    let pruned = host.operator.prune(args.older_than, args.records)?;
     let [changes, packs, records] =
         [(pruned.changes, "call"), (pruned.packs, "unused pack"), (pruned.records, "record")]
             .map(|(n, noun)| text::count(n, noun));

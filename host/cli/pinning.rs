@@ -7,12 +7,14 @@ use serde_json::{Value, json};
 
 use super::shell::{Reply, Shell};
 use super::{args, progress, servers, view};
+use crate::api::Host;
 use crate::contract::{Class, Code, Digest, EffectsMode, Error, Label, Result, text};
+use crate::operator::{Review, Source};
 use crate::pack::samples;
 use crate::policy::Folder;
 use crate::registry::{self, Location, Reference};
 use crate::review::diff::Risk;
-use crate::runtime::{Contents, Host, Review, Source};
+use crate::runtime::backend::Component;
 
 #[derive(Args)]
 pub(super) struct Consent {
@@ -58,13 +60,18 @@ pub(super) async fn init(shell: &Shell, args: &Init) -> Result<Reply> {
         }
     }
     let host = shell.open(root, Host::options().create(true)).await?;
-    let folder = host.folder().root.display().to_string();
-    let mut reply =
-        Reply::new(json!({"folder": folder, "state": host.folder().state.display().to_string(), "packs": []}), "");
+    let folder = host.operator.folder().root.display().to_string();
+    let mut reply = Reply::new(
+        json!({"folder": folder, "state": host.operator.folder().state.display().to_string(), "packs": []}),
+        "",
+    );
     let mut pinned = Vec::new();
     for (name, workspace) in samples {
-        let review =
-            host.review(&Source::Sample(name.to_owned(), workspace.map(Into::into)), &[], args.consent.effects)?;
+        let review = host.operator.review(
+            &Source::Sample(name.to_owned(), workspace.map(Into::into)),
+            &[],
+            args.consent.effects,
+        )?;
         let one = consent(shell, &host, &review, shown(&review), &args.consent);
         if one.status != 0 {
             shell.note(&format!("{folder} is an operator's folder now, without that sample."));
@@ -75,8 +82,8 @@ pub(super) async fn init(shell: &Shell, args: &Init) -> Result<Reply> {
     }
     reply.json["packs"] = pinned.into();
     // A clone's packs were pinned on another machine.
-    progress::during("Compiling the pinned packs", |_| host.warm());
-    let status = host.status()?;
+    progress::during("Compiling the pinned packs", |_| host.session.warm());
+    let status = host.records.status()?;
     status.problems.iter().for_each(|problem| shell.note(&format!("warning: {problem}")));
     let next = match status.tools.len() + status.skills.len() {
         0 => "run `toolpen init --with files=DIR`, or `toolpen trust` and `toolpen pin`",
@@ -134,7 +141,7 @@ pub(super) async fn pin(shell: &Shell, args: &Pin) -> Result<Reply> {
         None if registry::is_url(&named) => {
             let location: Location = named.parse()?;
             progress::during(&format!("Fetching {location}"), |bar| {
-                host.download(&location, args.digest, &|done, total| bar.bytes(done, total))
+                host.operator.download(&location, args.digest, &|done, total| bar.bytes(done, total))
             })?
         }
         // `push` takes a reference without its scheme. Here that would let a mistyped path reach the network.
@@ -144,12 +151,12 @@ pub(super) async fn pin(shell: &Shell, args: &Pin) -> Result<Reply> {
         }
         None => Source::File(named.into(), args.digest),
     };
-    let mut review = host.review(&source, &args.mount, args.consent.effects)?;
+    let mut review = host.operator.review(&source, &args.mount, args.consent.effects)?;
     args.waive_in(&mut review)?;
     Ok(consent(shell, &host, &review, shown(&review), &args.consent))
 }
 
-fn shown(review: &Review) -> (String, Value) {
+fn shown(review: &Review<Component>) -> (String, Value) {
     (view::pack::review(review), view::pack::review_json(review))
 }
 
@@ -162,44 +169,30 @@ fn is_bare_reference(source: &str) -> bool {
 pub(super) fn consent(
     shell: &Shell,
     host: &Host,
-    review: &Review<impl Contents>,
+    review: &Review,
     (screen, mut json): (String, Value),
     given: &Consent,
 ) -> Reply {
     shell.show(&screen, !given.yes);
     let name = format!("{} {}", review.pin.name, review.pin.version);
-    let decide = || {
-        review.check_findings()?;
-        let mut accepted = given.accept.clone();
-        if !given.yes && shell.is_interactive {
-            for class in review.report.unaccepted(&given.accept) {
-                shell.confirm(&format!("Accept the {class} changes?"), "--accept")?;
-                accepted.push(class);
-            }
-        }
-        review.check_accepted(&accepted)?;
-        if !given.yes {
-            shell.confirm(&format!("Pin {name}?"), "--yes")?;
-        }
-        let doing = if review.pin.is_server() { "Pinning" } else { "Compiling" };
-        progress::during(&format!("{doing} {name}"), |_| host.pin(review, &accepted))
+    let choose = || {
+        let asked =
+            if shell.is_interactive && !given.yes { review.report.unaccepted(&given.accept) } else { Vec::new() };
+        asked.iter().try_for_each(|class| shell.confirm(&format!("Accept the {class} changes?"), "--accept"))?;
+        Ok([&given.accept[..], &asked].concat())
     };
-    let pinned = decide();
+    let confirm = || if given.yes { Ok(()) } else { shell.confirm(&format!("Pin {name}?"), "--yes") };
+    let doing = if review.pack.code().is_some() { "Compiling" } else { "Pinning" };
+    let pin = |accepted| progress::during(&format!("{doing} {name}"), |_| host.operator.pin(accepted));
+    let pinned = host.operator.consider(review, choose, confirm).and_then(pin);
     json["pinned"] = pinned.is_ok().into();
     match pinned {
         Ok(()) => Reply::new(json, format!("Pinned {name}.{}", probation_advice(review))),
-        Err(error) => {
-            if matches!(error.code, Code::Held | Code::Unconfirmed | Code::Filtered)
-                && let Err(unkept) = host.hold_reviewed(review)
-            {
-                shell.note(&format!("warning: the console will not show this version: {unkept}"));
-            }
-            Reply::new(json, "").with_error(&error)
-        }
+        Err(error) => Reply::new(json, "").with_error(&error),
     }
 }
 
-fn probation_advice(review: &Review<impl Contents>) -> &'static str {
+fn probation_advice(review: &Review) -> &'static str {
     let has_read_only = review.pack.tools().iter().any(|tool| tool.class() == Class::ReadOnly);
     match &review.current {
         Some(current) if has_read_only && current.digest != review.pin.digest => {
@@ -210,7 +203,7 @@ fn probation_advice(review: &Review<impl Contents>) -> &'static str {
 }
 
 pub(super) fn unpin(host: &Host, pack: &str) -> Result<Reply> {
-    let pin = host.unpin(pack)?;
+    let pin = host.operator.unpin(pack)?;
     let text =
         format!("Unpinned {} {}. Its earlier pins go too. Its settings and secrets stay.", pin.name, pin.version);
     Ok(Reply::new(json!({"name": pin.name, "version": pin.version, "digest": pin.digest}), text))
@@ -228,7 +221,7 @@ pub(super) struct Rollback {
 pub(super) fn rollback(shell: &Shell, host: &Host, args: &Rollback) -> Result<Reply> {
     let will_ask = shell.is_interactive && !args.yes;
     let name = |pin: &crate::policy::Pin| format!("{} ({})", text::one_line(&pin.version), pin.digest.short());
-    let done = host.rollback(&args.pack, |plan| {
+    let done = host.operator.rollback(&args.pack, |plan| {
         shell.show(&view::pack::report(&plan.report), will_ask);
         if will_ask { shell.confirm(&format!("Roll back to {}?", name(&plan.to)), "--yes") } else { Ok(()) }
     })?;

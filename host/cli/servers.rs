@@ -9,10 +9,11 @@ use super::connect::import::{self, Entry};
 use super::pinning::{self, Pin};
 use super::shell::{Reply, Shell};
 use super::{progress, view};
+use crate::api::Host;
 use crate::contract::{Code, Error, IoContext, PackName, Result, text};
+use crate::operator::Wanted;
 use crate::policy::secrets::Source;
 use crate::policy::{Given, ServerBindings};
-use crate::runtime::{Host, Wanted};
 use crate::upstream::Endpoint;
 
 #[derive(Args)]
@@ -94,7 +95,7 @@ fn from_folder(host: &Host, mut endpoint: Endpoint) -> Result<Endpoint> {
     if let Endpoint::Command(words) = &mut endpoint
         && let Some(program) = words.first_mut().filter(|program| program.contains('/') && !program.starts_with('/'))
     {
-        let way = host.folder().relative(&std::path::absolute(&program).cannot("open", &program)?);
+        let way = host.operator.folder().relative(&std::path::absolute(&program).cannot("open", &program)?);
         *program = if way.starts_with("..") { way } else { Path::new(".").join(way) }.display().to_string();
     }
     Ok(endpoint)
@@ -102,9 +103,9 @@ fn from_folder(host: &Host, mut endpoint: Endpoint) -> Result<Endpoint> {
 
 fn pin_one(shell: &Shell, host: &Host, wanted: Wanted, args: &Pin) -> Result<Reply> {
     let doing = format!("Listing the tools of {}", wanted.name);
-    let mut review = progress::during(&doing, |_| host.review_server(wanted, &args.consent.accept))?;
+    let mut review = progress::during(&doing, |_| host.operator.review_server(wanted, &args.consent.accept))?;
     args.waive_in(&mut review)?;
-    let settings = host.server_settings(&review)?;
+    let settings = host.operator.server_settings(&review)?;
     let shown = (view::server::review(&review, &settings), view::server::review_json(&review, &settings));
     Ok(pinning::consent(shell, host, &review, shown, &args.consent))
 }
@@ -124,7 +125,7 @@ fn pin_all(shell: &Shell, host: &Host, file: &Path, only: Option<&PackName>, arg
     for Entry { name, launch } in entries {
         let one = launch.and_then(|(endpoint, bindings)| {
             let endpoint = from_folder(host, endpoint)?;
-            if !host.pins(std::slice::from_ref(&name)).unwrap_or_default().is_empty() && only.is_none() {
+            if !host.operator.pins(std::slice::from_ref(&name)).unwrap_or_default().is_empty() && only.is_none() {
                 return Err(Error::refused(
                     Code::Exists,
                     format!("that name is pinned already. To replace it, add --server {name}"),

@@ -13,11 +13,11 @@ use super::logging::Log;
 use super::shell::{Reply, Shell};
 use super::view::table;
 use super::{args, explore};
+use crate::api::Host;
 use crate::contract::{Label, Result, Time, text};
 use crate::mcp::{self, Metrics, http};
 use crate::net::listener::{Guard, Listen};
 use crate::policy::tokens::{self, Holder};
-use crate::runtime::Host;
 
 #[derive(Args)]
 #[command(mut_group("Exposure", |flags| flags.requires("http")))]
@@ -84,22 +84,23 @@ pub(super) async fn serve(shell: &Shell, args: &Serve) -> Result<Reply> {
         return explore::serve(shell, &args.explore, &args.mount, args.run.name()).await;
     }
     let (host, may_approve) = (args.run.host(shell, "mcp").await?, !args.no_approve);
-    host.settle()
+    host.records
+        .settle()
         .into_iter()
-        .chain(host.hashes_only()?)
+        .chain(host.operator.hashes_only()?)
         .for_each(|warning| tracing::warn!("{}", text::one_line(&warning)));
-    let metrics = LazyLock::new(|| Metrics::of(&host));
+    let metrics = LazyLock::new(|| Metrics::of(&host.session));
     if let Some(address) = args.metrics {
         Arc::clone(&metrics).listen(address).await?;
     }
     if let Some(address) = args.http {
         let guard = Guard::new(address.ip(), &args.exposure.allow_host, &args.allow_origin)?;
-        http::serve(host.clone(), args.exposure.at(address), guard, may_approve, Arc::clone(&metrics)).await?;
+        http::serve(host.session.clone(), args.exposure.at(address), guard, may_approve, Arc::clone(&metrics)).await?;
     } else {
         if shell.is_interactive {
             shell.note("Serving MCP on stdin and stdout. A client usually starts this: see `toolpen connect`.");
         }
-        mcp::serve(host.clone(), may_approve).await?;
+        mcp::serve(host.session.clone(), may_approve).await?;
     }
     Ok(Reply::new(json!({}), ""))
 }
@@ -136,8 +137,8 @@ pub(super) fn token(shell: &Shell, host: &Host, command: Token) -> Result<Reply>
     let many = |tokens: &[tokens::Token]| json!({"tokens": tokens.iter().map(describe).collect::<Vec<_>>()});
     match command {
         Token::Create { client, packs, tools, expires, no_approve } => {
-            let (holder, status) = (Holder { client, packs, tools, may_approve: !no_approve }, host.status()?);
-            let (token, secret) = host.create_token(holder, expires.map(|age| Time::now().after(age)))?;
+            let (holder, status) = (Holder { client, packs, tools, may_approve: !no_approve }, host.records.status()?);
+            let (token, secret) = host.operator.create_token(holder, expires.map(|age| Time::now().after(age)))?;
             let scope = token.holder.scope()?;
             let names: Vec<_> = status.tools.iter().map(|tool| tool.name.as_str()).collect();
             // Otherwise it may cover tools that are not among these.
@@ -151,11 +152,11 @@ pub(super) fn token(shell: &Shell, host: &Host, command: Token) -> Result<Reply>
             json["token"] = secret.as_str().into();
             let remark =
                 format!("That is token {} of `{}`{reach}. It cannot be shown again.", token.id(), token.holder.client);
-            let travel = host.fleet().map(|_| " Commit trust-roots/, so that the fleet's other hosts know it.");
+            let travel = host.records.fleet().map(|_| " Commit trust-roots/, so that the fleet's other hosts know it.");
             Ok(Reply::new(json, secret.as_str()).remark(remark + travel.unwrap_or_default()))
         }
         Token::List => {
-            let tokens = host.tokens()?.all;
+            let tokens = host.session.tokens()?;
             let rows = tokens.iter().map(|token| {
                 let Holder { client, packs, tools, may_approve } = &token.holder;
                 let scope = if packs.is_empty() && tools.is_empty() {
@@ -174,7 +175,7 @@ pub(super) fn token(shell: &Shell, host: &Host, command: Token) -> Result<Reply>
             Ok(Reply::new(many(&tokens), text))
         }
         Token::Revoke { named } => {
-            let gone = host.revoke_tokens(&named)?;
+            let gone = host.operator.revoke_tokens(&named)?;
             Ok(Reply::new(many(&gone), format!("Withdrew {}.", text::count(gone.len(), "token"))))
         }
     }

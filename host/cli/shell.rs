@@ -10,10 +10,11 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::api::{Host, Options, Sharing};
 use crate::contract::{Code, Error, ErrorKind, IoContext, Listener, Notice, Result, text};
 use crate::os::files;
 use crate::policy::Folder;
-use crate::runtime::{Host, Options};
+use crate::runtime::core::Reading;
 
 pub(super) struct Shell {
     pub(super) json: bool,
@@ -33,14 +34,15 @@ pub(super) struct Reply {
     /// For stderr, after the text.
     pub(super) remark: String,
     pub(super) status: u8,
+    pub(super) code: Option<Code>,
 }
 
 impl Reply {
     pub(super) fn new(json: impl Serialize, text: impl Into<String>) -> Self {
-        Self { json: json!(json), text: text.into(), remark: String::new(), status: 0 }
+        Self { json: json!(json), text: text.into(), remark: String::new(), status: 0, code: None }
     }
 
-    /// Of a command that has said all as it went.
+    /// The reply of a command that has said all as it went.
     pub(super) fn silent() -> Self {
         Self::new(Value::Null, "")
     }
@@ -59,6 +61,7 @@ impl Reply {
         (self.json["error"], self.json["code"]) = (error.to_string().into(), error.code().into());
         Self {
             status: if error.kind() == ErrorKind::Refused { 1 } else { 2 },
+            code: Some(error.code.clone()),
             ..self.remark(format!("error: {error}"))
         }
     }
@@ -83,7 +86,7 @@ impl Shell {
 
     /// In an incident, a slip in the operator's files must not stand in the way.
     pub(super) async fn host_for_records(&self) -> Result<Host> {
-        self.open(&self.root()?, Host::options().lenient()).await
+        self.open(&self.root()?, lenient()).await
     }
 
     pub(super) fn root(&self) -> Result<PathBuf> {
@@ -98,7 +101,12 @@ impl Shell {
 
     /// Nothing is sent or said for it when the command ends. A shell with a state of its own is a throwaway's.
     pub(super) async fn open_aside(&self, root: &Path, options: Options) -> Result<Host> {
-        self.state.iter().fold(options, |options, state| options.state(state).alone()).open(root).await?.new_run("cli")
+        self.state
+            .iter()
+            .fold(options, |options, state| Options { sharing: Sharing::Alone, ..options }.state(state))
+            .open(root)
+            .await?
+            .new_run("cli")
     }
 
     /// Shows what a person must read before they answer. With `--json` it is shown only if they will be asked.
@@ -149,10 +157,16 @@ impl Shell {
 
     pub(super) fn finish(&self, reply: Result<Reply>) -> ExitCode {
         let reply = reply.unwrap_or_else(Reply::from);
-        for notice in self.opened.lock().iter().flat_map(Host::take_notices) {
+        for notice in self.opened.lock().iter().flat_map(|host| host.session.take_notices()) {
             self.note(&format!("note: {notice}"));
         }
-        for warning in self.opened.lock().iter().filter_map(Host::settle).filter(|_| reply.json["code"] != "ledger") {
+        for warning in self
+            .opened
+            .lock()
+            .iter()
+            .filter_map(|host| host.records.settle())
+            .filter(|_| reply.code != Some(Code::Ledger))
+        {
             self.note(&format!("warning: {warning}"));
         }
         print(&mut io::stdout(), &if self.json && !reply.json.is_null() { pretty(&reply.json) } else { reply.text });
@@ -161,6 +175,11 @@ impl Shell {
         }
         reply.status.into()
     }
+}
+
+/// The options of a host that opens with no tools if the operator's files cannot be read.
+pub(super) fn lenient() -> Options {
+    Options { reading: Reading { is_lenient: true, follows_roots: false }, ..Options::default() }
 }
 
 /// A reader that has gone, as `head` does, is no error of ours.

@@ -7,8 +7,10 @@ use serde_json::json;
 
 use super::shell::{Reply, Shell};
 use super::view::{section, table};
+use crate::api::Host;
 use crate::contract::{Code, Error, Result};
-use crate::runtime::{Export, Host, SkillStatus};
+use crate::operator::Export;
+use crate::records::SkillStatus;
 
 const NONE: &str = "No pinned pack holds a skill.";
 
@@ -27,12 +29,12 @@ pub(super) enum Skills {
 pub(super) fn run(shell: &Shell, host: &Host, command: Skills) -> Result<Reply> {
     let warn = |problems: &[String]| problems.iter().for_each(|problem| shell.note(&format!("warning: {problem}")));
     let Skills::Export { to } = command else {
-        let status = host.status()?;
+        let status = host.records.status()?;
         warn(&status.problems);
         let text = if status.skills.is_empty() { NONE.to_owned() } else { list(&status.skills) };
         return Ok(Reply::new(json!({"skills": status.skills}), text));
     };
-    let (exported, problems) = host.export_skills(&to)?;
+    let (exported, problems) = host.operator.export_skills(&to)?;
     warn(&problems);
     let rows = exported.iter().map(|one| [one.folder.clone(), one.pack.clone(), one.change.to_string()]);
     let text = if exported.is_empty() { NONE.to_owned() } else { table(["FOLDER", "PACK", ""], rows) };

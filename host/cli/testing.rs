@@ -7,13 +7,13 @@ use serde_json::{Value, json};
 
 use super::shell::{Reply, Shell};
 use super::{progress, view};
+use crate::author::{Ran, Trial};
 use crate::contract::{Class, Code, Error, Result, Trace, text};
 use crate::os::files;
 use crate::pack::cases::{self, Case, Cases, Seen};
 use crate::pack::{self, Draft, Manifest, SigningKey, ToolManifest, advice};
 use crate::review::filter::Severity;
 use crate::review::skill;
-use crate::runtime::{Ran, Trial};
 
 #[derive(Args)]
 pub(super) struct Test {

@@ -1,13 +1,13 @@
-//! What each form does. Each names what its page showed, and [`Host`] refuses it if that has changed.
+//! What each form does. Each names what its page showed, and the operator refuses it if that has changed.
 
 use tokio_util::sync::CancellationToken;
 
 use super::link::{self, Fields};
 use super::routes;
+use crate::api::Host;
 use crate::contract::{Code, Digest, Error, Identity, Outcome, Result, text};
 use crate::ledger::CallId;
 use crate::review::diff::Risk;
-use crate::runtime::Host;
 
 /// What to tell the person, and on which page.
 pub(super) struct Done {
@@ -30,11 +30,11 @@ pub(super) async fn post(host: &Host, path: Vec<String>, form: Fields, cancel: C
 fn decide(host: &Host, path: &[String], form: &Fields) -> Result<Done> {
     match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["calls", id, "reject"] => {
-            host.reject_call(&id.parse()?, Some(form.required("seal")?))?;
+            host.operator.reject(&id.parse()?, Some(form.required("seal")?))?;
             done(link::call(&id), "Rejected. No file changed.", [])
         }
         ["calls", id, "undo"] => {
-            let undone = host.undo_call(&id.parse()?, Some(form.required("seal")?))?;
+            let undone = host.operator.undo(&id.parse()?, Some(form.required("seal")?))?;
             let kept =
                 undone.kept.iter().map(|folder| format!("`{folder}` is left, since it holds other files by now."));
             let sent =
@@ -48,29 +48,29 @@ fn decide(host: &Host, path: &[String], form: &Fields) -> Result<Done> {
             )
         }
         ["tools", name, "promote"] => {
-            host.promote_shown(name, Identity(form.required("seal")?), &form.required("evidence")?)?;
+            host.operator.promote_shown(name, Identity(form.required("seal")?), &form.required("evidence")?)?;
             let more =
                 "Clients are now told that it is read-only, and it has no budget. Commit `toolpen.lock` to keep that.";
             done(link::tool(name), format!("Promoted `{name}`."), [more.into()])
         }
         ["tools", name, "pardon"] => {
-            host.pardon(name, Some(&form.required("seal")?))?;
+            host.operator.pardon(name, Some(&form.required("seal")?))?;
             done(link::tool(name), format!("Pardoned `{name}`: it is on probation, with no evidence."), [])
         }
         ["tools", name, "revoke"] => {
             let digest: Digest = form.required("seal")?;
-            host.check_pinned(name, digest)?;
+            host.operator.check_pinned(name, digest)?;
             revoke(host, digest.to_string(), form)
         }
-        ["incidents", given, "revoke"] => revoke(host, host.subject_named(given)?, form),
+        ["incidents", given, "revoke"] => revoke(host, host.operator.subject_named(given)?, form),
         ["updates", pack, "accept"] => {
             let accepted = form.all("accept").map(str::parse).collect::<Result<Vec<Risk>>>()?;
-            let pin = host.accept_update(pack, form.required("seal")?, &accepted)?;
+            let pin = host.operator.accept_update(pack, form.required("seal")?, &accepted)?;
             let next = Fields::default().with("pack", pack).on(&link::page("tools"));
             done(next, format!("Pinned {} {}. Commit `toolpen.lock` to keep that.", pin.name, pin.version), [])
         }
         ["updates", pack, "leave"] => {
-            host.leave_update(pack, form.required("seal")?)?;
+            host.operator.leave_update(pack, form.required("seal")?)?;
             done(link::home(), format!("Left the update of `{pack}`. Its pin is as it was."), [])
         }
         ["updates", pack, "check"] => check(host, &[pack.to_owned()], link::update(pack)),
@@ -80,7 +80,7 @@ fn decide(host: &Host, path: &[String], form: &Fields) -> Result<Done> {
 }
 
 async fn approve(host: &Host, id: CallId, seal: Digest, cancel: CancellationToken) -> Result<Done> {
-    let call = host.approve_call(id, Some(seal), None, cancel).await?;
+    let call = host.operator.approve(id, Some(seal), cancel).await?;
     let headline = match call.outcome() {
         Outcome::Landed if !call.has_landed_files() => "Approved and sent. It cannot be taken back.".to_owned(),
         Outcome::Landed => "Approved. The changes have landed.".to_owned(),
@@ -94,7 +94,7 @@ async fn approve(host: &Host, id: CallId, seal: Digest, cancel: CancellationToke
 }
 
 async fn replay(host: &Host, id: &CallId) -> Result<Done> {
-    let replay = host.replay(id, None).await?;
+    let replay = host.records.replay(id, None).await?;
     let (found, verdict) = (replay.comparison, |same| if same { "the same" } else { "different" });
     let headline = format!(
         "This is the replay of {id}. Its result is {}, and its effects are {}. Nothing landed, and nothing was sent.",
@@ -112,7 +112,7 @@ fn revoke(host: &Host, subject: String, form: &Fields) -> Result<Done> {
     if form.get("confirm").is_none() {
         return Err(Error::usage(Code::Unconfirmed, "a revocation is for good: tick the box that says so"));
     }
-    let last = match host.revoke_unreported(&subject, form.get("reason").map(str::to_owned))? {
+    let last = match host.operator.revoke(&subject, form.get("reason").map(str::to_owned))? {
         Some(error) => format!("But {error}"),
         None => "Commit `toolpen.lock`, so that other machines stop it too.".to_owned(),
     };
@@ -122,8 +122,8 @@ fn revoke(host: &Host, subject: String, form: &Fields) -> Result<Done> {
 /// As `outdated` does.
 fn check(host: &Host, packs: &[String], next: String) -> Result<Done> {
     let (mut found, mut more) = (0, Vec::new());
-    for pin in host.pins(packs)? {
-        match host.check_source(&pin, &|_, _| ()) {
+    for pin in host.operator.pins(packs)? {
+        match host.operator.check_source(&pin, &|_, _| ()) {
             Ok(checked) => {
                 found += usize::from(checked.candidate.is_some_and(|candidate| !candidate.is_revoked));
                 more.extend(checked.warnings.iter().map(|warning| format!("`{}`: {warning}", pin.name)));

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::contract::{Code, Error, Result, text};
-use crate::runtime::BlastRadius;
+use crate::records::BlastRadius;
 
 /// The report of `toolpen revoke`, and whether its subject is in fact revoked.
 pub(super) fn json(report: &BlastRadius, is_revoked: bool) -> Result<Vec<u8>> {

@@ -11,10 +11,10 @@ use super::access::{Access, Visitor};
 use super::link::{self, Fields};
 use super::routes::{self, Content};
 use super::{actions, view};
+use crate::api::Host;
 use crate::contract::limits::MAX_FORM_BYTES;
 use crate::contract::{Error, ErrorKind, Limits};
 use crate::net::listener::{Guard, Handler, Reply, Room, Stop, read_body};
-use crate::runtime::Host;
 
 pub(super) const SIGN_IN: &str = "/sign-in";
 pub(super) const SIGN_OUT: &str = "sign-out";

@@ -13,9 +13,9 @@ use std::sync::Arc;
 
 use self::access::Access;
 use self::gate::Gate;
+use crate::api::Host;
 use crate::contract::{Limits, Result};
 use crate::net::listener::{Guard, Listen, Listener, Room, Stop};
-use crate::runtime::Host;
 
 /// A console that is listening, and not yet answering.
 pub(crate) struct Console {
@@ -42,7 +42,7 @@ impl Console {
         };
         link::choose_root()?;
         let access = Access::new(address.port(), scheme == "https" || listen.is_behind_proxy);
-        let (stop, limits) = (Stop::on_signals()?, host.host_limits());
+        let (stop, limits) = (Stop::on_signals()?, host.session.host_limits());
         let gate = Gate {
             host: host.new_run("console")?,
             guard,

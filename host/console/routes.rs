@@ -5,10 +5,11 @@ use bytes::Bytes;
 use super::link::{self, Fields};
 use super::view::{Frame, Page};
 use super::{export, pages};
+use crate::api::Host;
 use crate::contract::limits::MAX_DIFF_BYTES;
 use crate::contract::{Code, Error, Result};
+use crate::operator::Update;
 use crate::review::diff::texts::{self, Changed};
-use crate::runtime::{Contents, Host, Update};
 
 const TEXT: &str = "text/plain; charset=utf-8";
 
@@ -41,30 +42,30 @@ pub(super) fn get(host: &Host, frame: &Frame, path: &[String], query: &Fields) -
         ["updates"] => return Ok(Content::Elsewhere(link::home())),
         ["updates", pack] => pages::update(host, frame, pack)?,
         ["incidents"] => match query.get("of") {
-            Some(given) => return Ok(Content::Elsewhere(link::incident(&host.subject_named(given)?))),
+            Some(given) => return Ok(Content::Elsewhere(link::incident(&host.operator.subject_named(given)?))),
             None => pages::incidents(host)?,
         },
-        ["incidents", given] => pages::incident(host, frame, &host.subject_named(given)?)?,
+        ["incidents", given] => pages::incident(host, frame, &host.operator.subject_named(given)?)?,
         ["history"] => pages::history(host, query)?,
 
         ["calls", id, "changes.patch"] => {
-            let details = host.details(&id.parse()?, MAX_DIFF_BYTES)?;
+            let details = host.records.details(&id.parse()?, MAX_DIFF_BYTES)?;
             let diff =
                 details.diff.ok_or_else(|| Error::refused(Code::UnknownDiff, "that call has no kept changes"))?;
             return Ok(Content::File(TEXT, format!("{}.patch", details.call.id()), diff.into()));
         }
         ["updates", pack, "changes.patch"] => {
-            let Update { review, old, .. } = host.update(pack)?.ok_or_else(unknown)?;
+            let Update { review, old, .. } = host.operator.update(pack)?.ok_or_else(unknown)?;
             let changed = texts::changed(&old.unwrap_or_default(), &review.pack.as_version());
             let name = format!("{}-{}.patch", review.pin.name, review.pin.digest.short());
             return Ok(Content::File(TEXT, name, changed.iter().map(Changed::patch).collect::<String>().into()));
         }
         ["incidents", given, file @ ("export.json" | "export.csv")] => {
-            let subject = host.subject_named(given)?;
-            let is_revoked = host.revocations()?.iter().any(|revocation| revocation.subject == subject);
+            let subject = host.operator.subject_named(given)?;
+            let is_revoked = host.records.revocations()?.iter().any(|revocation| revocation.subject == subject);
             let short: String =
                 subject.trim_start_matches("SHA256:").chars().filter(char::is_ascii_alphanumeric).take(12).collect();
-            let radius = host.blast_radius(subject)?;
+            let radius = host.records.blast_radius(subject)?;
             return Ok(match file {
                 "export.json" => Content::File(
                     "application/json",

@@ -399,7 +399,7 @@ impl Limits {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Exceeded {
     pub(crate) limit: Limit,
-    allowed: u64,
+    pub(crate) allowed: u64,
 }
 
 impl fmt::Display for Exceeded {

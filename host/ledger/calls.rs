@@ -1,106 +1,151 @@
-//! Writing a call's record: before it runs, as it sends requests, and when it ends.
+//! A call's record: admitting or refusing the call, noting its requests, finishing it, and deciding on it later.
+//!
+//! In a fleet, each of these returns only once the fleet has what it wrote, or says that it does not. The two that end
+//! in `_at_once` never wait. They use the intake, and give None where their namesake must do the work.
 
-use rusqlite::types::{Null, ToSql, Value as Cell};
-use rusqlite::{Connection, params};
-use serde_json::Value;
+use std::cell::Cell;
 
-use super::bundle::Bundle;
+use rusqlite::params;
+
+use super::Ledger;
+use super::action::Decision;
 use super::chain::Kind;
-use super::columns::Json;
-use super::leased::Judge;
-use super::standing::{self, Conduct, Observation};
-use super::{CallId, Decision, Ledger, Open, Record, Statements, Subject, Survives, budget, decisions, hashed, store};
-use crate::contract::limits::{Exceeded, MAX_RECORDED_BYTES};
-use crate::contract::{Code, Digest, Failure, Fate, Outcome, Purpose, Result, Standing, Time, is_safe_method, text};
-
-/// What the ledger knows that bears on whether a call may run.
-pub(crate) struct Admission {
-    pub(crate) conduct: Conduct,
-    pub(crate) is_revoked: bool,
-}
-
-/// The terms on which a call runs.
-pub(crate) struct Terms {
-    pub(crate) standing: Standing,
-    /// Calls a minute, and the refusal for one over that.
-    pub(crate) budget: Option<(u64, Exceeded)>,
-}
-
-/// What a finished call means beyond its own row.
-#[derive(Default)]
-pub(crate) struct Verdict<'a> {
-    pub(crate) bundle: Option<&'a Bundle>,
-    pub(crate) observation: Option<Observation>,
-}
+use super::chain::hashed::{self, Keep};
+use super::chain::rows::{Closing, Opening};
+use super::local::budget;
+use super::local::calls::{Finish, Start};
+use super::local::database::{Survives, Transaction};
+use super::record::{CallId, Subject};
+use super::stages::{Admission, Asked, Denied, End, Ending, Facts, Reach, Receipt, Rule, Terms, Ticket};
+use crate::contract::limits::MAX_RECORDED_BYTES;
+use crate::contract::{
+    Code, Error, Failure, Fate, Outcome, Purpose, Result, Standing, Time, is_safe_method, json, text,
+};
+use crate::os::random_bytes;
 
 impl Ledger {
-    /// Records a call that is over without having run. It may have been admitted.
-    pub(crate) fn record(&self, record: &mut Record) -> Result<()> {
-        self.book.write(Survives::Kill, |ledger| match record.id.is_recorded() {
-            true => complete(ledger, record.id.seq, &closing(record)?),
-            false => insert(ledger, closing(record)?, record),
-        })
-    }
-
-    /// Records that a call starts, as one step with the check of its standing and budget.
-    /// An approval takes over the record of the call that was held.
-    /// On a refusal, or on `Ok(None)` from `judge`, nothing is written. True if the call is admitted.
-    pub(crate) fn admit(&self, record: &mut Record, subject: &Subject, judge: Judge) -> Result<Result<bool, Failure>> {
-        let is_approval = record.purpose == Purpose::Approval;
-        let admitted = self.book.write(if is_approval { Survives::PowerCut } else { Survives::Kill }, |ledger| {
-            let Terms { standing, budget } = match judge(&admission(ledger, subject)?) {
-                Ok(Some(terms)) => terms,
-                other => return Ok(other.map(|_| false)),
+    /// Records that a call starts, in one step with the check of its standing and its budget. An approval takes over the
+    /// record of the held call. In a fleet, the rule is applied again once the fleet has answered with its denials.
+    pub(crate) fn admit(&self, asked: &Asked, subject: &Subject, rule: Rule) -> Result<Admission> {
+        // First, so that a call which cannot run spends none of its budget.
+        self.check_reachable()?;
+        self.write_violations()?;
+        let (held, nonce) = (asked.cause.as_ref().filter(|_| asked.purpose == Purpose::Approval), self.nonce()?);
+        let started = self.local.write(if held.is_some() { Survives::PowerCut } else { Survives::Kill }, |db| {
+            let terms = rule(&db.facts(subject)?);
+            let budget = terms.as_ref().ok().and_then(|terms| terms.budget);
+            let earliest = budget.map(|budget| db.counted_call(&asked.tool, budget.allowed)).transpose()?.flatten();
+            let (start, standing) = match self.start(asked, terms, earliest, CallId { seq: db.last_seq()? + 1, nonce })
+            {
+                Ok(admitted) => admitted,
+                Err(denied) => return Ok(Err(denied)),
             };
-            if let Some((budget, exceeded)) = budget {
-                if let Some(wait) = budget::wait(ledger, &record.tool, budget)? {
-                    let mut refusal = Failure::from(exceeded);
-                    refusal.message += &format!(". Call again in {} s", wait.as_secs() + 1);
-                    return Ok(Err(refusal));
+            let id = match held {
+                None => db.start_call(&start, &Closing::UNFINISHED).map(|()| id_of(start))?,
+                Some(held) if db.set_fate(held, Fate::Held, Fate::Approved)? => held.clone(),
+                Some(held) => {
+                    let message = format!("the call {held} is decided already: an approval works once");
+                    return Ok(Err(Denied::Refused(Failure::new(Code::AlreadyDecided, message))));
                 }
-                budget::spend(ledger, &record.tool, Time::now())?;
-            }
-            match (is_approval, &record.cause) {
-                (true, Some(held)) => {
-                    if !set_fate(ledger, held, Fate::Held, Fate::Approved)? {
-                        let message = format!("the call {held} is decided already: an approval works once");
-                        return Ok(Err(Failure::new(Code::AlreadyDecided, message)));
-                    }
-                    ledger.amend(held.seq, &[("outcome", &Outcome::Failed), ("micros", &Null)])?;
-                    (record.id, record.fate) = (held.clone(), Some(Fate::Approved));
-                }
-                _ => {
-                    record.standing = Some(standing);
-                    insert(ledger, unfinished()?, record)?;
-                }
-            }
-            Ok(Ok(true))
+            };
+            Ok(Ok(ticket(asked, subject, id, standing)))
         })?;
-        if is_approval && admitted == Ok(true) {
-            self.drop_held(&record.id);
+        held.filter(|_| started.is_ok()).inspect(|held| self.drop_held(held));
+        match started {
+            Ok(ticket) if self.is_shared() => self.confirm(asked, ticket, rule),
+            Ok(ticket) => Ok(Admission::Admitted(ticket)),
+            Err(denied) => Ok(Admission::Denied(denied)),
         }
-        Ok(admitted)
     }
 
-    pub(crate) fn admission(&self, subject: &Subject) -> Result<Admission> {
-        let written = self.book.read_as_is(|ledger| admission(ledger, subject))?;
-        Ok(Admission { is_revoked: written.is_revoked || self.has_copied_revocation(subject), ..written })
+    /// Admits a model's call of a read-only tool without waiting, if nothing stands in its way. A fleet must have the
+    /// record before the call runs, so there it gives None.
+    pub(crate) fn admit_at_once(&self, asked: &Asked, subject: &Subject, rule: Rule) -> Option<Ticket> {
+        if self.is_shared() || asked.purpose != Purpose::Call || !self.violations.try_lock()?.is_empty() {
+            return None;
+        }
+        let (intake, nonce) = (self.local.intake()?, self.nonce().ok()?);
+        let start = intake.start(&self.local.database, &asked.tool, subject, |facts, counted, seq| {
+            let terms = rule(facts).ok().filter(|terms| terms.standing != Standing::Active)?;
+            // The intake has no times, so it takes each counted call to have been made just now. That can only refuse.
+            let earliest = terms.budget.filter(|budget| counted >= budget.allowed).map(|_| Time::now());
+            self.start(asked, Ok(terms), earliest, CallId { seq, nonce }).ok().map(|(start, _)| start)
+        })?;
+        let standing = start.opening.standing?;
+        Some(Ticket { is_in_intake: true, ..ticket(asked, subject, id_of(start), standing) })
     }
 
-    /// False too if that cannot be told without waiting.
-    pub(crate) fn is_seen_revoked(&self, subject: &Subject) -> bool {
-        self.has_copied_revocation(subject)
-            || self.book.read_if_free(|ledger| admission(ledger, subject)).is_some_and(|admission| admission.is_revoked)
+    /// The start of a call that its terms and its budget let run. `earliest` is as [`budget::check`] takes it.
+    fn start(
+        &self,
+        asked: &Asked,
+        terms: Result<Terms, Denied>,
+        earliest: Option<Time>,
+        id: CallId,
+    ) -> Result<(Start, Standing), Denied> {
+        let (Terms { standing, budget }, now) = (terms?, Time::now());
+        budget.map(|budget| budget::check(budget, earliest, now)).transpose().map_err(Denied::Refused)?;
+        let opening = Opening::new(asked, self.host(), id.nonce, Some(standing));
+        Ok((Start { seq: id.seq, spends: budget.map(|_| now), opening }, standing))
     }
 
-    /// Records a request that is about to be sent, if `may_send` allows it by the tool's standing at that very moment.
-    /// In a fleet, it is on record there too when this returns.
+    /// Sends a call's start to the fleet, whose answer brings every denial that any host has made by now.
+    fn confirm(&self, asked: &Asked, ticket: Ticket, rule: Rule) -> Result<Admission> {
+        let shared = self.share();
+        let refusal = match shared.as_ref().map(|()| self.facts(&ticket.subject).map(|facts| rule(&facts))) {
+            Err(error) => fleet_failed(error),
+            Ok(terms) => match terms? {
+                Ok(_) => return Ok(Admission::Admitted(ticket)),
+                Err(Denied::Refused(failure)) => failure,
+                Err(Denied::NeedsTurn) => {
+                    Failure::new(Code::Demoted, format!("`{}` is back on probation as of now: call again", asked.tool))
+                }
+            },
+        };
+        let end = End::unrun(Ending::Refused(refusal));
+        let is_evidence = self.complete(&ticket, &end)?;
+        let receipt = self.receipt(&ticket, &end, is_evidence, Reach::of(shared.and_then(|()| self.share())));
+        Ok(Admission::Withdrawn(end, receipt))
+    }
+
+    /// Records a call that was refused before it was admitted.
+    pub(crate) fn refuse(&self, asked: &mut Asked, refusal: Failure) -> Result<(End, Receipt)> {
+        let (end, receipt) = self.write_refusal(asked, refusal)?;
+        Ok((end, Receipt { reach: Reach::of(self.share()), ..receipt }))
+    }
+
+    /// Records a call that an error stopped before it was admitted, if the error may be the fleet's. The fleet hears of the
+    /// refusal once it is back. Without a fleet it is this host's own store that has failed, and the error is returned.
+    pub(crate) fn abandon(&self, asked: &mut Asked, error: Error) -> Result<(End, Receipt)> {
+        if !self.is_shared() {
+            return Err(error);
+        }
+        let (end, receipt) = self.write_refusal(asked, fleet_failed(&error))?;
+        Ok((end, Receipt { reach: Reach::ThisHost(error), ..receipt }))
+    }
+
+    /// Only the start of long arguments is kept, so that refusals cannot fill the disk.
+    fn write_refusal(&self, asked: &mut Asked, refusal: Failure) -> Result<(End, Receipt)> {
+        if json::size(&asked.arguments) > MAX_RECORDED_BYTES as u64 {
+            asked.arguments = text::cut(&asked.arguments.to_string(), MAX_RECORDED_BYTES).into();
+        }
+        let (end, opening) =
+            (End::unrun(Ending::Refused(refusal)), Opening::new(asked, self.host(), self.nonce()?, None));
+        let id = self.local.write(Survives::Kill, |db| {
+            let start = Start { seq: db.last_seq()? + 1, spends: None, opening };
+            db.start_call(&start, &Closing::new(&end, None, asked.keep)).map(|()| id_of(start))
+        })?;
+        let (host, whose) = (self.host().to_owned(), self.whose());
+        Ok((end, Receipt { id, host, whose, standing: None, fate: None, is_evidence: false, reach: Reach::Everywhere }))
+    }
+
+    /// Records a request that is about to be sent, if `may_send` allows it by the tool's facts at that very moment.
     pub(crate) fn note_request(
         &self,
-        (call, is_hashed): (&CallId, bool),
-        subject: &Subject,
-        (method, url): (&str, &str),
-        may_send: impl FnOnce(&Admission) -> Result<(), Failure>,
+        Ticket { id, subject, keep, .. }: &Ticket,
+        method: &str,
+        url: &str,
+        may_send: impl FnOnce(&Facts) -> Result<(), Failure>,
     ) -> Result<(), Failure> {
         let unrecorded = |_| {
             let message = "a request could not be recorded, so it was not sent. An operator can run `toolpen verify`";
@@ -108,177 +153,126 @@ impl Ledger {
         };
         let survives = if is_safe_method(method) { Survives::Kill } else { Survives::PowerCut };
         let origin = url::Url::parse(url).ok().filter(url::Url::has_host).map(|url| url.origin().ascii_serialization());
-        let values = params![Time::now(), call, subject.digest, method, origin, hashed::url(url, is_hashed)];
+        let values = params![Time::now(), id, subject.digest, method, origin, hashed::url(url, *keep)];
         // First, so that a request which will not be sent is seldom on record.
         self.check_reachable().map_err(unrecorded)?;
-        let record = |ledger: &Open| match may_send(&admission(ledger, subject)?) {
-            Ok(()) => ledger.add(Kind::Request, values).map(|_| None),
+        let record = |db: &Transaction| match may_send(&db.facts(subject)?) {
+            Ok(()) => db.add(Kind::Request, values).map(|_| None),
             Err(refusal) => Ok(Some(refusal)),
         };
-        match self.book.write(survives, record).map_err(unrecorded)? {
+        match self.local.write(survives, record).map_err(unrecorded)? {
             Some(refusal) => Err(refusal),
             None => self.share().map_err(unrecorded),
         }
     }
 
-    /// Completes a record. For a call that lands, this is the moment at which it has landed.
-    pub(crate) fn finish(&self, record: &mut Record, verdict: &Verdict) -> Result<()> {
-        self.book.allow_leases();
-        let lands = record.outcome == Outcome::Landed;
-        if record.is_hashed && record.fate == Some(Fate::Held) {
-            self.keep_held(record)?;
+    /// Completes a call's record.
+    pub(crate) fn finish(&self, ticket: &Ticket, end: &End) -> Result<Receipt> {
+        self.finish_within(ticket, end, |commit| commit()).map(|((), receipt)| receipt)
+    }
+
+    /// Completes a call's record at the moment that `work` chooses. A landing commits between its renames and its cleaning,
+    /// and has let go of its lock by the time that the fleet is waited for.
+    pub(crate) fn finish_within<T>(
+        &self,
+        ticket: &Ticket,
+        end: &End,
+        work: impl FnOnce(Commit) -> Result<T>,
+    ) -> Result<(T, Receipt)> {
+        let is_evidence = Cell::new(false);
+        let done = work(&|| self.complete(ticket, end).map(|counts| is_evidence.set(counts)))?;
+        Ok((done, self.receipt(ticket, end, is_evidence.get(), self.share_ended(&ticket.id, end.outcome()))))
+    }
+
+    /// Completes the record of a call that was admitted at once and keeps no changes. Whether it counts as evidence is
+    /// found when the intake is flushed.
+    pub(crate) fn finish_at_once(&self, ticket: &Ticket, end: &End) -> Option<Receipt> {
+        let is_plain = ticket.is_in_intake && end.fate(Some(ticket)).is_none() && end.kept().is_none();
+        let is_written = is_plain && self.local.intake()?.finish(&finish(ticket, end));
+        is_written.then(|| self.receipt(ticket, end, false, Reach::Everywhere))
+    }
+
+    /// Completes the record of a call that is to wait for a person before it runs.
+    pub(crate) fn hold(&self, asked: &Asked, ticket: &Ticket) -> Result<(End, Receipt)> {
+        if asked.keep == Keep::Hashes {
+            self.keep_held(&ticket.id, &asked.arguments)?;
         }
+        let end = End::unrun(Ending::Held);
+        self.finish(ticket, &end).map(|receipt| (end, receipt))
+    }
+
+    /// True if the call counts as evidence.
+    fn complete(&self, ticket: &Ticket, end: &End) -> Result<bool> {
+        self.local.note_finished_call();
+        let lands = end.outcome() == Outcome::Landed;
         if lands {
-            self.book.check_in_place()?;
+            self.local.check_in_place()?;
         }
-        self.book.transact(if lands { Survives::PowerCut } else { Survives::Kill }, |ledger| {
-            let mut cells = closing(record)?;
-            if let Some((subject, seen)) = record.subject.as_ref().zip(verdict.observation.as_ref())
-                && standing::observe(ledger, subject.identity, &record.id, seen)?
-            {
-                (record.is_evidence, cells) = (true, as_evidence(cells, seen));
-            }
+        let finish = finish(ticket, end);
+        self.local.transact(if lands { Survives::PowerCut } else { Survives::Kill }, |db| {
             // An explored call's changes go with its throwaway folders, and take none of the room for real ones.
-            if let Some(bundle) = verdict.bundle.filter(|_| record.purpose != Purpose::Explore) {
-                let sql = "INSERT OR REPLACE INTO bundles (call, at, bytes, digest) VALUES (?, ?, ?, ?)";
-                ledger.run(sql, params![record.id.seq, Time::now(), bundle.bytes as i64, bundle.digest])?;
-                note_fate(ledger, &record.id, record.fate)?;
+            if let Some(kept) = end.kept().filter(|_| ticket.purpose != Purpose::Explore) {
+                db.keep_changes(&ticket.id, kept, finish.closing.fate)?;
             }
-            complete(ledger, record.id.seq, &cells)
+            db.finish_call(finish)
         })
     }
 
-    /// Moves a call's changes from one fate to the next, with the decision to do so. False if another got there first.
-    pub(crate) fn decide_call(&self, call: &CallId, from: Fate, to: Fate, decision: &Decision) -> Result<bool> {
-        self.book
-            .write(Survives::PowerCut, |ledger| {
-                let moved = set_fate(ledger, call, from, to)?;
-                if moved {
-                    decisions::insert(ledger, decision)?;
-                }
-                Ok(moved)
-            })
-            .inspect(|_| self.drop_held(call))
+    /// Moves a call from one fate to the next, with the decision to do so. The fleet hears of it with the next exchange.
+    pub(crate) fn decide_call(&self, call: &CallId, from: Fate, to: Fate, decision: &Decision) -> Result<()> {
+        let is_moved = self.local.write(Survives::PowerCut, |db| {
+            Ok(db.set_fate(call, from, to)? && db.add_decision(decision).map(|()| true)?)
+        })?;
+        self.drop_held(call);
+        let late =
+            || Failure::new(Code::AlreadyDecided, format!("the call {call} was decided by someone else just now"));
+        if is_moved { Ok(()) } else { Err(late().into()) }
+    }
+
+    /// Records that a staged call has landed, at the moment that `land` chooses, as [`Self::finish_within`] does.
+    pub(crate) fn land_staged<T>(
+        &self,
+        call: &CallId,
+        decision: &Decision,
+        land: impl FnOnce(Commit) -> Result<T>,
+    ) -> Result<T> {
+        let landed = land(&|| self.decide_call(call, Fate::Pending, Fate::Landed, decision))?;
+        self.share_ended(call, Outcome::Landed).check().map(|()| landed)
+    }
+
+    fn receipt(&self, ticket: &Ticket, end: &End, is_evidence: bool, reach: Reach) -> Receipt {
+        let (id, host, whose) = (ticket.id.clone(), self.host().to_owned(), self.whose());
+        Receipt { id, host, whose, standing: Some(ticket.standing), fate: end.fate(Some(ticket)), is_evidence, reach }
+    }
+
+    /// The random part of a new call's id. Hosts in a fleet use the same numbers, so there it is longer.
+    fn nonce(&self) -> Result<String> {
+        const LETTERS: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+        let letters = random_bytes::<10>()?.map(|byte| char::from(LETTERS[usize::from(byte % 32)]));
+        Ok(letters[..if self.is_shared() { 10 } else { 6 }].iter().collect())
     }
 }
 
-pub(super) fn admission(ledger: &Connection, subject: &Subject) -> rusqlite::Result<Admission> {
-    let sql = "SELECT demoted_by, quarantined_by, drifted,
-                      EXISTS (SELECT 1 FROM revocations WHERE subject = ?2)
-                      OR EXISTS (SELECT 1 FROM revocations WHERE subject = ?3)
-               FROM (SELECT 1) LEFT JOIN standing ON identity = ?1";
-    ledger.prepare_cached(sql)?.query_row(params![subject.identity, subject.digest, subject.publisher], |row| {
-        Ok(Admission { conduct: standing::read(row)?, is_revoked: row.get(3)? })
-    })
+/// Writes a record on this host. Changes have landed once it has succeeded.
+type Commit<'a> = &'a dyn Fn() -> Result<()>;
+
+fn id_of(start: Start) -> CallId {
+    CallId { seq: start.seq, nonce: start.opening.nonce }
 }
 
-fn set_fate(ledger: &Open, call: &CallId, from: Fate, to: Fate) -> rusqlite::Result<bool> {
-    if !ledger.any("SELECT 1 FROM calls WHERE seq = ? AND fate = ?", params![call.seq, from])? {
-        return Ok(false);
+fn ticket(asked: &Asked, subject: &Subject, id: CallId, standing: Standing) -> Ticket {
+    Ticket { id, standing, subject: subject.clone(), purpose: asked.purpose, keep: asked.keep, is_in_intake: false }
+}
+
+fn finish(ticket: &Ticket, end: &End) -> Finish {
+    Finish {
+        call: ticket.id.clone(),
+        identity: ticket.subject.identity,
+        evidence: if let Ending::Returned { evidence, .. } = end.ending { evidence } else { None },
+        closing: Closing::new(end, end.fate(Some(ticket)), ticket.keep),
     }
-    let rejection = "a person rejected it, and no file changed";
-    match to {
-        Fate::Landed => {
-            ledger.amend(call.seq, &[("fate", &to), ("outcome", &Outcome::Landed), ("code", &Null), ("error", &Null)])
-        }
-        Fate::Rejected => ledger.amend(call.seq, &[("fate", &to), ("code", &"rejected"), ("error", &rejection)]),
-        _ => ledger.amend(call.seq, &[("fate", &to)]),
-    }?;
-    note_fate(ledger, call, Some(to)).map(|()| true)
 }
 
-/// Pre-images are kept from the moment of landing, and undone in the reverse of that order.
-fn note_fate(ledger: &Connection, call: &CallId, fate: Option<Fate>) -> rusqlite::Result<()> {
-    let land = "UPDATE bundles SET at = ?, landed = (SELECT coalesce(max(landed), 0) + 1 FROM bundles) WHERE call = ?";
-    match fate {
-        Some(Fate::Landed) => ledger.run(land, params![Time::now(), call.seq]),
-        _ => ledger.run("UPDATE bundles SET landed = NULL WHERE call = ?", [call.seq]),
-    }
-    .map(drop)
-}
-
-fn insert(ledger: &Open, rest: Vec<Cell>, record: &mut Record) -> rusqlite::Result<()> {
-    record.id.seq = ledger.add_cells(Kind::Call, None, &[opening(record)?, rest].concat())?;
-    Ok(())
-}
-
-/// Writes all the columns that can change.
-pub(super) fn complete(ledger: &Open, seq: i64, rest: &[Cell]) -> rusqlite::Result<()> {
-    let table = Kind::Call.table();
-    let names = table.columns[table.fixed..].iter().copied();
-    ledger.amend(seq, &names.zip(rest.iter().map(|cell| cell as &dyn ToSql)).collect::<Vec<_>>())
-}
-
-/// The columns that never change.
-pub(super) fn opening(record: &Record) -> rusqlite::Result<Vec<Cell>> {
-    let Record { id, started, run, client, purpose, cause, tool, toolset, subject, standing, is_hashed, .. } = record;
-    let subject = subject.as_ref();
-    store::cells(params![
-        record.host,
-        id.nonce,
-        started,
-        run,
-        client,
-        record.traceparent,
-        purpose,
-        cause,
-        tool,
-        toolset,
-        subject.map(|subject| subject.digest),
-        subject.map(|subject| &subject.publisher),
-        subject.map(|subject| subject.identity),
-        standing,
-        Some(hashed::marks(&record.marks, *is_hashed)).filter(|marks| !marks.is_empty()).map(Json),
-        is_hashed,
-        Json(hashed::value(&record.arguments, *is_hashed)),
-    ])
-}
-
-/// The other columns, while the call runs.
-pub(super) fn unfinished() -> rusqlite::Result<Vec<Cell>> {
-    store::cells(params![Outcome::Failed, Null, Null, Null, 0, Null, Null, Null, Null, Null])
-}
-
-/// And once it has ended.
-pub(super) fn closing(record: &Record) -> rusqlite::Result<Vec<Cell>> {
-    let Record { outcome, fate, micros, failure, result, trace, is_hashed, .. } = record;
-    let (result, result_digest) = result.as_ref().map(|result| abridge(&hashed::value(result, *is_hashed))).unzip();
-    let error = failure.as_ref().map(|failure| hashed::message(&failure.message, *is_hashed));
-    store::cells(params![
-        outcome,
-        fate,
-        Null,
-        micros,
-        trace.totals.denials as i64,
-        failure.as_ref().map(|failure| failure.code.as_str()),
-        error.as_deref().map(|error| text::cut(error, MAX_RECORDED_BYTES)),
-        result_digest.flatten(),
-        Json(hashed::trace(trace, *is_hashed)),
-        result,
-    ])
-}
-
-/// The same, with `observed` filled in.
-pub(super) fn as_evidence(mut closing: Vec<Cell>, seen: &Observation) -> Vec<Cell> {
-    let table = Kind::Call.table();
-    if let Some((_, cell)) =
-        table.columns[table.fixed..].iter().zip(&mut closing).find(|(name, _)| **name == "observed")
-    {
-        *cell = seen.to_string().into();
-    }
-    closing
-}
-
-/// A result as JSON; or, for a long one, its start as a JSON string and the digest of the whole.
-fn abridge(result: &Value) -> (String, Option<Digest>) {
-    let mut whole = Vec::with_capacity(result.as_str().map_or(0, |text| text.len() + text.len() / 8 + 2));
-    let whole =
-        serde_json::to_writer(&mut whole, result).ok().and_then(|()| String::from_utf8(whole).ok()).unwrap_or_default();
-    if whole.len() <= MAX_RECORDED_BYTES {
-        return (whole, None);
-    }
-    (
-        Value::from(text::cut(result.as_str().unwrap_or(&whole), MAX_RECORDED_BYTES)).to_string(),
-        Some(Digest::of(&whole)),
-    )
+fn fleet_failed(error: &Error) -> Failure {
+    Failure::new(error.code.clone(), "the fleet's ledger could not be used, so the call did not run")
 }

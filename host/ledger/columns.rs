@@ -4,7 +4,7 @@ use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ToSql, ToSqlOutput, 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::CallId;
+use super::record::CallId;
 use crate::contract::{Digest, Fate, Identity, Outcome, Purpose, Standing, Time};
 
 // Some of these types are public, and the version of rusqlite is no part of the API.

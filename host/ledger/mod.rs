@@ -1,31 +1,29 @@
 //! The record of calls and decisions, and the changes that are kept beside it.
 //!
-//! Every write goes to this host's own SQLite file, as a link in its hash [`chain`]; a read-only call's may wait for
-//! a moment in a file beside it, as [`leased`] says. In a [`fleet`] the links are then sent on to PostgreSQL,
-//! and what people read comes from there. Whatever lets something run or land is read from this
-//! host's file alone, to which the fleet can add nothing but [`denials`].
+//! Every write goes to this host's [`local`] store, as a link in its hash [`chain`]. In a [`fleet`] the links are then
+//! sent on to PostgreSQL, and what people read comes from there. Whatever lets something run or land is read from the
+//! local store alone, to which the fleet can add nothing but denials.
+//!
+//! Read [`stages`] and then [`calls`], for how a call is recorded. The other operations of [`Ledger`] are in
+//! [`decisions`], [`standing`], [`denials`], [`sharing`], [`kept`] and [`query`].
 
-mod audit;
-mod budget;
-mod bundle;
+mod action;
 mod calls;
 mod chain;
 mod columns;
 mod decisions;
 mod denials;
-mod export;
-mod exposure;
 mod fleet;
-mod following;
-mod hashed;
-mod leased;
+mod kept;
+mod local;
 mod query;
 mod record;
-mod retention;
-mod search;
-mod sqlite;
+mod sharing;
+mod stages;
 mod standing;
 mod store;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -33,28 +31,31 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub(crate) use self::audit::{Audit, Head};
-pub(crate) use self::bundle::Bundle;
-pub(crate) use self::calls::{Admission, Terms, Verdict};
-pub(crate) use self::decisions::{Decided, Decision, Made};
-pub(crate) use self::denials::{Revocation, Violation};
-pub(crate) use self::exposure::Run;
+pub(crate) use self::action::{Action, Decision, Explored, PastDecision, Revocation};
+pub(crate) use self::chain::hashed::Keep;
+pub(crate) use self::decisions::Decided;
 use self::fleet::Fleet;
-pub(crate) use self::fleet::{Address, Health, Url};
-pub(crate) use self::following::Bookmark;
-pub(crate) use self::hashed::Keep;
+pub(crate) use self::fleet::{Address, Url};
+pub(crate) use self::kept::bundle::Bundle;
+pub(crate) use self::kept::retention::{Pruned, Retention};
+use self::local::LocalStore;
+pub(crate) use self::query::audit::{Audit, Head};
+pub(crate) use self::query::exposure::Exposure;
+pub(crate) use self::query::following::Bookmark;
+pub(crate) use self::query::search::{Filter, Page, Weight};
 pub(crate) use self::record::{CallId, Record, Request, Subject, UNSIGNED, Whose};
-pub(crate) use self::retention::{Pruned, Retention};
-pub(crate) use self::search::{Filter, Page, Weight};
-use self::sqlite::{Book, Open, Statements, Survives};
-pub(crate) use self::standing::{Conduct, Observation};
+pub(crate) use self::sharing::Health;
+pub(crate) use self::stages::{
+    Admission, Asked, Conduct, Denied, End, Ending, Facts, Observation, Receipt, Rule, Terms, Ticket, Violation,
+};
 use self::store::Store;
 use crate::contract::moved::{self, FolderMove};
-use crate::contract::{Error, Label, Result};
+use crate::contract::{Label, Result};
 use crate::os::files;
 
+#[derive(Clone)]
 pub(crate) struct Ledger {
-    book: Arc<Book>,
+    local: Arc<LocalStore>,
     fleet: Option<Arc<Fleet>>,
     /// Holds one file for each call whose changes are kept.
     changes: PathBuf,
@@ -62,33 +63,26 @@ pub(crate) struct Ledger {
     moves: Vec<FolderMove>,
     /// The revocations that this process has copied from the lock, by subject. Their writes may still be waiting.
     copied: Arc<Mutex<BTreeMap<String, Revocation>>>,
+    /// Violations that could not be written yet.
+    violations: Arc<Mutex<Vec<Violation>>>,
 }
 
 impl Ledger {
     pub(crate) fn open(path: &Path, changes: &Path) -> Result<Self> {
         files::create_private_folder(changes)?;
-        let ledger = Self {
-            book: Book::open(path)?,
-            fleet: None,
-            changes: changes.to_owned(),
-            moves: Vec::new(),
-            copied: Arc::default(),
-        };
+        let (local, changes) = (LocalStore::open(path)?.into(), changes.to_owned());
+        let ledger =
+            Self { local, fleet: None, changes, moves: Vec::new(), copied: Arc::default(), violations: Arc::default() };
         ledger.restore_quarantines().map(|()| ledger)
     }
 
-    /// The same ledger, for calls whose changes are kept elsewhere.
+    /// Another handle on this ledger, for calls whose changes are kept in another folder.
     pub(crate) fn with_changes(&self, changes: &Path) -> Result<Self> {
         files::create_private_folder(changes)?;
-        Ok(Self {
-            book: self.book.clone(),
-            fleet: self.fleet.clone(),
-            changes: changes.to_owned(),
-            moves: Vec::new(),
-            copied: self.copied.clone(),
-        })
+        Ok(Self { changes: changes.to_owned(), moves: Vec::new(), ..self.clone() })
     }
 
+    /// Tells it where the operator's folder has been, so that kept changes find the files that moved with it.
     pub(crate) fn following(self, moves: Vec<FolderMove>) -> Self {
         Self { moves, ..self }
     }
@@ -99,40 +93,30 @@ impl Ledger {
     }
 
     pub(crate) fn host(&self) -> &str {
-        &self.book.host
+        &self.local.database.host
     }
 
+    /// What tells this host from the others of its fleet.
     pub(crate) fn writer(&self) -> &str {
-        &self.book.writer
+        &self.local.database.writer
     }
 
-    /// Why the latest read-only calls are missing from what has been read, if they are.
-    pub(crate) fn arrears(&self) -> Option<Error> {
-        self.book.arrears()
+    pub(crate) fn is_shared(&self) -> bool {
+        self.fleet.is_some()
     }
 
-    /// Whether records wait in this process's memory, since the ledger was locked when they were made.
-    pub(crate) fn has_deferred(&self) -> bool {
-        self.book.has_deferred()
+    /// Whose a call is that is made here.
+    fn whose(&self) -> Whose {
+        if self.is_shared() { Whose::Here } else { Whose::Alone }
     }
 
-    /// Differs once any process or host has added a record, and when the fleet fails or is back.
-    pub(crate) fn pulse(&self) -> Result<String> {
-        let own = self.book.read(|ledger| {
-            let others: i64 = ledger.pragma_query_value(None, "data_version", |row| row.get(0))?;
-            Ok(format!("{others}.{}", ledger.total_changes()))
-        })?;
-        // Each write to a fleet adds a link. The server's own counters would move with all of its other databases.
-        let shared = self.is_shared().then(|| (chain::ends(self.widest()).ok(), self.health().outcome.is_ok()));
-        Ok(format!("{own} {shared:?}"))
-    }
-
-    fn own(&self) -> &dyn Store {
-        &*self.book
+    /// This host's own store. Whatever gives authority is read from here.
+    fn local(&self) -> &dyn Store {
+        &*self.local
     }
 
     /// The fleet's store, if there is one. What is read from it may be shown, and must give no authority.
-    fn widest(&self) -> &dyn Store {
-        self.fleet.as_ref().map_or(self.own(), |fleet| fleet.store())
+    fn fleet_or_local(&self) -> &dyn Store {
+        self.fleet.as_ref().map_or(self.local(), |fleet| fleet.store())
     }
 }

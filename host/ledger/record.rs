@@ -1,4 +1,4 @@
-//! One call, as the ledger has it.
+//! A call's record as it is read back, with its id.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,11 +6,9 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Ledger;
 use crate::contract::{
     Code, Digest, Error, Failure, Fate, Identity, Mark, Outcome, Purpose, Result, Standing, Time, Trace, text,
 };
-use crate::os::random_bytes;
 
 /// A row's number, and a random part so that a slip of one digit approves no other call.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -24,18 +22,6 @@ impl CallId {
     /// Later calls of one ledger have higher numbers.
     pub(crate) fn number(&self) -> i64 {
         self.seq
-    }
-
-    pub(crate) fn is_recorded(&self) -> bool {
-        self.seq != 0
-    }
-
-    /// An id that lacks its number until the ledger takes the call. Hosts in a fleet use the same numbers, so there the
-    /// random part is longer.
-    pub(super) fn fresh(whose: Whose) -> Result<Self> {
-        const LETTERS: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
-        let letters = random_bytes::<10>()?.map(|byte| char::from(LETTERS[usize::from(byte % 32)]));
-        Ok(Self { seq: 0, nonce: letters[..if whose == Whose::Alone { 6 } else { 10 }].iter().collect() })
     }
 }
 
@@ -55,7 +41,7 @@ impl FromStr for CallId {
             .filter(|(_, nonce)| nonce.len() <= 32 && nonce.bytes().all(|byte| byte.is_ascii_alphanumeric()));
         parts
             .and_then(|(seq, nonce)| Some(Self { seq: seq.parse().ok()?, nonce: nonce.to_owned() }))
-            .ok_or_else(|| unknown(id))
+            .ok_or_else(|| unknown_call(id))
     }
 }
 
@@ -73,7 +59,7 @@ impl From<CallId> for String {
     }
 }
 
-pub(super) fn unknown(id: &str) -> Error {
+pub(super) fn unknown_call(id: &str) -> Error {
     Error::refused(
         Code::UnknownCall,
         format!("no call has the id `{}`: `toolpen calls` lists them", text::cut(id, 100)),
@@ -102,6 +88,7 @@ pub(crate) enum Whose {
     Elsewhere,
 }
 
+/// All that is on record of one call. It is for reading: a call is written from the types in `stages`.
 #[derive(Clone, Debug)]
 pub(crate) struct Record {
     pub(crate) id: CallId,
@@ -128,10 +115,8 @@ pub(crate) struct Record {
 
     pub(crate) outcome: Outcome,
     pub(crate) fate: Option<Fate>,
-    /// False for a call that is leased, until its record is read back.
+    /// False for a call that went through the intake, until its record is read back.
     pub(crate) is_evidence: bool,
-    /// Its start is an entry in the intake.
-    pub(crate) is_leased: bool,
     /// None while it runs, or if its process died.
     pub(crate) micros: Option<i64>,
     pub(crate) failure: Option<Failure>,
@@ -142,42 +127,8 @@ pub(crate) struct Record {
     pub(crate) trace: Trace,
 }
 
-impl Ledger {
-    /// The record of a call that has only just been asked for. It counts as refused until more is known.
-    pub(crate) fn begin(&self, tool: String, arguments: Value, purpose: Purpose) -> Result<Record> {
-        let whose = if self.is_shared() { Whose::Here } else { Whose::Alone };
-        Ok(Record {
-            id: CallId::fresh(whose)?,
-            host: self.host().to_owned(),
-            whose,
-            traceparent: None,
-            is_hashed: false,
-            started: Time::now(),
-            run: String::new(),
-            client: String::new(),
-            purpose,
-            cause: None,
-            tool,
-            toolset: Digest::of(""),
-            subject: None,
-            standing: None,
-            arguments,
-            marks: Vec::new(),
-            outcome: Outcome::Refused,
-            fate: None,
-            is_evidence: false,
-            is_leased: false,
-            micros: Some(0),
-            failure: None,
-            result: None,
-            result_digest: None,
-            trace: Trace::default(),
-        })
-    }
-}
-
 impl Record {
-    /// Goes after a command that only its own host can run.
+    /// The words to put after a command that only the call's own host can run.
     pub(crate) fn on_host(&self) -> String {
         if self.whose == Whose::Alone { String::new() } else { format!(" on the host `{}`", self.host) }
     }

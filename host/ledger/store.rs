@@ -21,7 +21,7 @@ pub(super) trait Store {
     fn name(&self) -> String;
 }
 
-/// Values are converted by `rusqlite`'s traits, whichever store they come from.
+/// One row of a result. Values are converted by `rusqlite`'s traits, whichever store they come from.
 pub(super) struct Row {
     pub(super) names: Arc<[String]>,
     pub(super) cells: Vec<Value>,
@@ -70,9 +70,7 @@ impl dyn Store + '_ {
 
 impl Row {
     pub(super) fn at<T: FromSql>(&self, index: usize) -> rusqlite::Result<T> {
-        let cell = self.cells.get(index).ok_or(rusqlite::Error::InvalidColumnIndex(index))?;
-        T::column_result(cell.into())
-            .map_err(|error| rusqlite::Error::FromSqlConversionFailure(index, cell.data_type(), error.into()))
+        convert(&self.cells, index)
     }
 
     pub(super) fn get<T: FromSql>(&self, name: &str) -> rusqlite::Result<T> {
@@ -84,7 +82,34 @@ impl Row {
     }
 }
 
-/// PostgreSQL's text cannot hold a NUL, and a model can send one, so neither store gets any.
+/// Reads cells one after another.
+pub(super) struct Cells<'a> {
+    all: &'a [Value],
+    taken: usize,
+}
+
+impl<'a> Cells<'a> {
+    pub(super) fn new(all: &'a [Value]) -> Self {
+        Self { all, taken: 0 }
+    }
+
+    pub(super) fn take<T: FromSql>(&mut self) -> rusqlite::Result<T> {
+        self.taken += 1;
+        convert(self.all, self.taken - 1)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.taken == self.all.len()
+    }
+}
+
+fn convert<T: FromSql>(cells: &[Value], index: usize) -> rusqlite::Result<T> {
+    let cell = cells.get(index).ok_or(rusqlite::Error::InvalidColumnIndex(index))?;
+    T::column_result(cell.into())
+        .map_err(|error| rusqlite::Error::FromSqlConversionFailure(index, cell.data_type(), error.into()))
+}
+
+/// Turns parameters into cells. PostgreSQL's text cannot hold a NUL, and a model can send one, so neither store gets any.
 pub(super) fn cells(params: Params) -> rusqlite::Result<Vec<Value>> {
     let cell = |param: &&dyn ToSql| {
         let value = match param.to_sql()? {

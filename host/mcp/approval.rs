@@ -16,7 +16,7 @@ use crate::contract::limits::{MAX_ANSWER_HOPS, MAX_OPEN_QUESTIONS, MAX_QUESTION_
 use crate::contract::{Code, Failure};
 use crate::net::listener::Stop;
 use crate::os::random_bytes;
-use crate::runtime::{Approval, Host};
+use crate::runtime::session::{Approval, Question, Session};
 
 /// Names the one question of a round, and the one field of its form.
 const APPROVE: &str = "approve";
@@ -90,27 +90,27 @@ impl<'a> Answered<'a> {
 
 /// Only the host that asked has the changes, and a fleet's ledger may carry no approval. So behind a load balancer an
 /// answer for another host goes back to its client, who sends it again without asking anyone, until it gets there.
-pub(super) fn send_back(host: &Host, request: &CallToolRequestParams) -> Option<InputRequiredResult> {
+pub(super) fn send_back(session: &Session, request: &CallToolRequestParams) -> Option<InputRequiredResult> {
     let Answered { state, hops, answer } = Answered::of(request)?;
-    let is_for_another =
-        host.fleet().is_some() && state.split_once('-').is_some_and(|(writer, _)| writer != host.writer());
+    let (own, is_in_fleet) = session.writer();
+    let is_for_another = is_in_fleet && state.split_once('-').is_some_and(|(writer, _)| writer != own);
     let again = || format!("{state}.{}.{}", hops + 1, answer.map(|answer| answer.to_string()).unwrap_or_default());
     (is_for_another && hops < MAX_ANSWER_HOPS).then(|| InputRequiredResult::new(None, Some(again())))
 }
 
 /// The questions that one client has been given as `input_required`, oldest first.
 #[derive(Default)]
-pub(super) struct Questions(Mutex<VecDeque<(String, Approval)>>);
+pub(super) struct Questions(Mutex<VecDeque<(String, Question)>>);
 
 impl Questions {
-    pub(super) fn ask(&self, host: &Host, approval: Approval) -> Result<InputRequiredResult, ErrorData> {
-        let (state, question) = (hex::encode(random_bytes::<16>().map_err(unavailable)?), question(&approval)?);
-        let state = format!("{}-{state}", host.writer());
+    pub(super) fn ask(&self, session: &Session, asked: Question) -> Result<InputRequiredResult, ErrorData> {
+        let (state, question) = (hex::encode(random_bytes::<16>().map_err(unavailable)?), question(asked.shown())?);
+        let state = format!("{}-{state}", session.writer().0);
         let mut open = self.0.lock();
         if open.len() == MAX_OPEN_QUESTIONS {
             open.pop_front();
         }
-        open.push_back((state.clone(), approval));
+        open.push_back((state.clone(), asked));
         Ok(InputRequiredResult::new(
             Some([(APPROVE.to_owned(), InputRequest::Elicitation(question))].into()),
             Some(state),
@@ -122,17 +122,17 @@ impl Questions {
         &self,
         request: &CallToolRequestParams,
         arguments: &Value,
-    ) -> Result<Option<(Approval, Option<bool>)>, Failure> {
+    ) -> Result<Option<(Question, Option<bool>)>, Failure> {
         let Some(Answered { state, answer, .. }) = Answered::of(request) else { return Ok(None) };
         let mut open = self.0.lock();
-        let is_meant = |(given, approval): &(String, Approval)| {
-            given == state && approval.tool() == request.name && approval.arguments() == arguments
+        let is_meant = |(given, asked): &(String, Question)| {
+            given == state && asked.shown().tool() == request.name && asked.shown().arguments() == arguments
         };
-        let (_, approval) = open.iter().position(is_meant).and_then(|at| open.remove(at)).ok_or_else(|| {
+        let (_, asked) = open.iter().position(is_meant).and_then(|at| open.remove(at)).ok_or_else(|| {
             let message = "this `requestState` belongs to another call or host, or has been used, so nothing was done. \
                            `toolpen calls --outcome staged` lists what still waits for a person";
             Failure::new(Code::StaleAnswer, message)
         })?;
-        Ok(Some((approval, answer)))
+        Ok(Some((asked, answer)))
     }
 }

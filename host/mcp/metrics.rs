@@ -15,7 +15,7 @@ use prometheus_client::registry::Registry;
 
 use crate::contract::{Outcome, Result};
 use crate::net::listener::{Handler, Listen, Reply, Stop};
-use crate::runtime::{Host, Vitals};
+use crate::runtime::session::{Session, Vitals};
 
 pub(super) const METRICS: &str = "/metrics";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
@@ -23,7 +23,7 @@ const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset
 type Labels<const N: usize> = [(&'static str, String); N];
 
 pub(crate) struct Metrics {
-    host: Host,
+    session: Session,
     registry: Registry,
     /// Read when they are asked for.
     gauges: [Gauge; 4],
@@ -31,7 +31,7 @@ pub(crate) struct Metrics {
 
 impl Metrics {
     /// Counts from now on.
-    pub(crate) fn of(host: &Host) -> Arc<Self> {
+    pub(crate) fn of(session: &Session) -> Arc<Self> {
         let mut registry = Registry::with_prefix("toolpen");
         let calls = Family::<Labels<2>, Counter>::default();
         let (violations, limits) = (Family::<Labels<1>, Counter>::default(), Family::<Labels<2>, Counter>::default());
@@ -53,7 +53,7 @@ impl Metrics {
             registry.register(name, help, gauge.clone());
             gauge
         });
-        host.observe_calls(move |call, waited| {
+        session.observe_calls(move |call, waited| {
             // A model can make up any number of names.
             let tool = || ("tool", if call.subject.is_some() { call.tool.clone() } else { "unknown".to_owned() });
             calls.get_or_create(&[tool(), ("outcome", call.outcome.to_string())]).inc();
@@ -65,7 +65,7 @@ impl Metrics {
                 limits.get_or_create(&[tool(), ("limit", limit.to_owned())]).inc();
             }
         });
-        Arc::new(Self { host: host.clone(), registry, gauges })
+        Arc::new(Self { session: session.clone(), registry, gauges })
     }
 
     /// Serves all three routes to anyone who can reach the address, for as long as the process runs.
@@ -73,7 +73,7 @@ impl Metrics {
         // It takes no token, so there is none to protect.
         let listener = Listen { address, tls: None, is_behind_proxy: true }.bind().await?;
         tracing::info!("serving metrics at http://{}{METRICS}", listener.address);
-        let limits = self.host.host_limits();
+        let limits = self.session.host_limits();
         tokio::spawn(async move { listener.serve(self, &limits, &Stop::default()).await });
         Ok(())
     }
@@ -82,14 +82,14 @@ impl Metrics {
     pub(super) fn probe(&self, path: &str) -> Option<Reply> {
         match path {
             "/healthz" => Some(plain(StatusCode::OK, "alive\n")),
-            "/readyz" if self.host.vitals().ledger.outcome.is_ok() => Some(plain(StatusCode::OK, "ready\n")),
+            "/readyz" if self.session.vitals().ledger.outcome.is_ok() => Some(plain(StatusCode::OK, "ready\n")),
             "/readyz" => Some(plain(StatusCode::SERVICE_UNAVAILABLE, "the ledger cannot be written\n")),
             _ => None,
         }
     }
 
     pub(super) fn scrape(&self) -> Reply {
-        let Vitals { ledger, running, queued } = self.host.vitals();
+        let Vitals { ledger, running, queued } = self.session.vitals();
         for (gauge, value) in
             self.gauges.iter().zip([running as i64, queued as i64, ledger.outcome.is_ok().into(), ledger.unsent])
         {

@@ -1,4 +1,4 @@
-//! MCP's requests, translated to calls of [`Host`].
+//! MCP's requests, translated to those of a [`Session`].
 #![expect(deprecated, reason = "MCP means to retire logging, and every revision still has it")]
 
 use std::sync::{Arc, OnceLock};
@@ -22,13 +22,12 @@ use super::notices;
 use super::watch::{Changed, Changes};
 use crate::contract::{Code, Error, Listener, content, text};
 use crate::net::listener::Stop;
-use crate::policy::tokens::Holder;
-use crate::runtime::{Approval, Call, Host, Skill};
+use crate::runtime::session::{Call, Caller, Holder, Question, Session, Skill, Step};
 
 /// What outlasts a request or a session: the client on stdio, or a token's holder.
 pub(super) struct Client {
     /// The run of requests that belong to no session.
-    pub(super) host: Host,
+    pub(super) session: Session,
     pub(super) holder: Option<Holder>,
     pub(super) may_approve: bool,
     pub(super) changes: Changes,
@@ -36,18 +35,18 @@ pub(super) struct Client {
     pub(super) questions: Questions,
 }
 
-/// One session; or over HTTP in the stateless revision, one request.
+/// One MCP session; or over HTTP in the stateless revision, one request.
 pub(super) struct Server {
     client: Arc<Client>,
     /// Each session of a token's holder is a run of its own.
-    session: OnceLock<Host>,
+    session: OnceLock<Session>,
     log_level: Mutex<LoggingLevel>,
     ended: CancellationToken,
 }
 
 enum Ended {
     Call(Call),
-    Question(Approval),
+    Question(Question),
     /// It answers a question that another host asked.
     Elsewhere(InputRequiredResult),
 }
@@ -57,16 +56,16 @@ impl Server {
         Self { client, session: OnceLock::new(), log_level: notices::DEFAULT_LEVEL.into(), ended: Default::default() }
     }
 
-    /// They look at every pack, so they are no part of `get_info`, which the SDK calls for each stateless request.
+    /// The instructions look at every pack, so they are no part of `get_info`, which the SDK calls for each stateless request.
     async fn instructions(&self) -> Result<String, ErrorData> {
-        self.client.host.blocking(Host::instructions).await.map_err(unavailable)
+        self.client.session.blocking(Session::instructions).await.map_err(unavailable)
     }
 
     /// The newest revision has no handshake, and names the client on each request.
-    fn host(&self, context: &RequestContext<RoleServer>) -> &Host {
-        let host = self.session.get().unwrap_or(&self.client.host);
-        context.client_info().inspect(|client| host.set_client(&client.name));
-        host
+    fn session(&self, context: &RequestContext<RoleServer>) -> &Session {
+        let session = self.session.get().unwrap_or(&self.client.session);
+        context.client_info().inspect(|client| session.set_client(&client.name));
+        session
     }
 
     /// Makes a call, or takes one up with its answer, and asks a person for as long as it waits for one.
@@ -78,31 +77,31 @@ impl Server {
         listener: Listener,
         cancel: CancellationToken,
     ) -> Result<Ended, ErrorData> {
-        let (host, client) =
-            (&self.host(context).with_traceparent(traceparent(context).unwrap_or_default()), &self.client);
-        let answer =
-            |approval, approves| Box::pin(host.answer(approval, approves, Some(listener.clone()), cancel.clone()));
-        let mut call = match client.questions.take(request, &arguments) {
-            Err(_) if let Some(again) = approval::send_back(host, request) => return Ok(Ended::Elsewhere(again)),
+        let (session, client) =
+            (self.session(context).with_traceparent(traceparent(context).unwrap_or_default()), &self.client);
+        let caller = Caller { listener: Some(listener), cancel, can_ask: client.may_approve };
+        let mut step = match client.questions.take(request, &arguments) {
+            Err(_) if let Some(again) = approval::send_back(&session, request) => return Ok(Ended::Elsewhere(again)),
             Err(stale) => {
-                host.refuse_call(&request.name, arguments, stale.clone()).await.map_err(unavailable)?;
+                session.refuse(&request.name, arguments, stale.clone()).await.map_err(unavailable)?;
                 return Err(ErrorData::invalid_params(stale.message, None));
             }
-            Ok(None) => host.call_with(&request.name, arguments, Some(listener.clone()), cancel.clone()).await,
-            Ok(Some((approval, Some(approves)))) => answer(approval, approves).await,
-            Ok(Some((approval, None))) => return Ok(Ended::Call(approval.call)),
+            Ok(None) => session.call(&request.name, arguments, &caller).await,
+            Ok(Some((question, Some(approves)))) => Box::pin(session.answer(question, approves, &caller)).await,
+            Ok(Some((question, None))) => return Ok(Ended::Call(question.unanswered())),
         };
         loop {
-            let ended = call.map_err(unavailable)?;
-            let waiting = if client.may_approve { host.approval(&ended).await.map_err(unavailable)? } else { None };
-            let Some(waiting) = waiting else { return Ok(Ended::Call(ended)) };
-            let approves = match approval::way(context, &waiting) {
-                Some(Way::InputRequired) => return Ok(Ended::Question(waiting)),
-                Some(Way::Elicitation) => Box::pin(approval::elicit(context, &waiting, &client.stop)).await,
+            let question = match step.map_err(unavailable)? {
+                Step::Ended(call) => return Ok(Ended::Call(call)),
+                Step::Asks(question) => question,
+            };
+            let approves = match approval::way(context, question.shown()) {
+                Some(Way::InputRequired) => return Ok(Ended::Question(question)),
+                Some(Way::Elicitation) => Box::pin(approval::elicit(context, question.shown(), &client.stop)).await,
                 None => None,
             };
-            let Some(approves) = approves else { return Ok(Ended::Call(ended)) };
-            call = answer(waiting, approves).await;
+            let Some(approves) = approves else { return Ok(Ended::Call(question.unanswered())) };
+            step = Box::pin(session.answer(question, approves, &caller)).await;
         }
     }
 
@@ -115,12 +114,12 @@ impl Server {
     ) -> Result<(Vec<T>, Option<String>), ErrorData> {
         let (uris, cursor): (Vec<&str>, _) =
             (items.iter().map(uri).collect(), request.and_then(|request| request.cursor));
-        let (range, next) = self.client.host.page(&uris, cursor.as_deref()).map_err(unavailable)?;
+        let (range, next) = self.client.session.page(&uris, cursor.as_deref()).map_err(unavailable)?;
         Ok((items.drain(range).collect(), next))
     }
 
     async fn skills(&self, context: &RequestContext<RoleServer>) -> Result<Vec<Skill>, ErrorData> {
-        self.host(context).skills().await.map_err(unavailable)
+        self.session(context).blocking(Session::skills).await.map_err(unavailable)
     }
 
     /// The SDK would fail a whole listing for one entry that it finds invalid.
@@ -157,7 +156,7 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<InitializeResult, ErrorData> {
         if let Some(holder) = &self.client.holder {
-            let _ = self.session.set(self.client.host.run_for(holder).map_err(unavailable)?);
+            let _ = self.session.set(self.client.session.run_for(holder).map_err(unavailable)?);
         }
         context.peer.set_peer_info(request.clone());
         Ok(self.negotiate_initialize(&request)?.with_instructions(self.instructions().await?))
@@ -174,7 +173,7 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let cursor = request.and_then(|request| request.cursor);
-        let (tools, next_cursor) = self.host(&context).tools_from(cursor).await.map_err(unavailable)?;
+        let (tools, next_cursor) = self.session(&context).tools_from(cursor).await.map_err(unavailable)?;
         let mut page = ListToolsResult::with_all_items(typed(tools.iter().map(|tool| tool.to_mcp()).collect())?);
         page.next_cursor = next_cursor;
         Ok(page)
@@ -200,14 +199,16 @@ impl ServerHandler for Server {
         };
         let call = match ended? {
             Ended::Call(call) => call,
-            Ended::Question(approval) => return self.client.questions.ask(&self.client.host, approval).map(Into::into),
+            Ended::Question(question) => {
+                return self.client.questions.ask(&self.client.session, question).map(Into::into);
+            }
             Ended::Elsewhere(again) => return Ok(again.into()),
         };
         let revision = context.protocol_version();
         let content = typed(call.content().into_iter().map(|block| as_of(revision.as_ref(), block)).collect())?;
-        let mut result = match call.error_code() {
+        let mut result = match call.code() {
             // The specification makes this one a protocol error. Any other is for the model to read.
-            Some("unknown_tool") => return Err(ErrorData::invalid_params(call.text(), None)),
+            Some(Code::UnknownTool) => return Err(ErrorData::invalid_params(call.text(), None)),
             Some(_) => CallToolResult::error(content),
             None => CallToolResult::success(content),
         };
@@ -275,7 +276,7 @@ impl ServerHandler for Server {
     }
 
     async fn on_initialized(&self, context: NotificationContext<RoleServer>) {
-        let mut changes = self.client.changes.after_now(&self.client.host);
+        let mut changes = self.client.changes.after_now(&self.client.session);
         tokio::spawn(self.ended.clone().run_until_cancelled_owned(async move {
             while let Some(changed) = changes.next().await {
                 match changed {
@@ -292,7 +293,7 @@ impl ServerHandler for Server {
     }
 
     async fn listen(&self, context: SubscriptionContext) -> Result<(), ErrorData> {
-        let mut changes = self.client.changes.after_now(&self.client.host);
+        let mut changes = self.client.changes.after_now(&self.client.session);
         loop {
             tokio::select! {
                 // It fails if the client did not ask for this kind of notice.
@@ -358,10 +359,17 @@ mod tests {
     #[tokio::test]
     async fn a_session_that_has_ended_leaves_no_task_behind() {
         let folder = tempfile::tempdir().unwrap();
-        let host = Host::options().create(true).state(folder.path().join("state")).open(folder.path()).await.unwrap();
-        let (changes, stop) = (crate::mcp::watch::start(host.clone()).unwrap(), Stop::default());
-        let client =
-            Arc::new(Client { host, holder: None, may_approve: false, changes, stop, questions: Default::default() });
+        let options = crate::Host::options().create(true).state(folder.path().join("state"));
+        let session = options.open(folder.path()).await.unwrap().session;
+        let (changes, stop) = (crate::mcp::watch::start(session.clone()).unwrap(), Stop::default());
+        let client = Arc::new(Client {
+            session,
+            holder: None,
+            may_approve: false,
+            changes,
+            stop,
+            questions: Default::default(),
+        });
         let (near, far) = tokio::io::duplex(1 << 16);
         let (server, peer) = tokio::join!(Server::new(client).serve(near), ().serve(far));
         let peer = peer.unwrap();

@@ -15,24 +15,24 @@ use super::server::{Client, Server};
 use super::watch;
 use crate::contract::{Code, Error, Result};
 use crate::net::listener::{Room, Stop};
-use crate::runtime::Host;
+use crate::runtime::session::Session;
 
 /// How long calls in flight may go on after stdin closes. A script may close it as soon as it has written its requests.
 /// The official SDKs send SIGTERM after 2 s, and by then a cancelled call must be on record.
 const GRACE: Duration = Duration::from_millis(1500);
 
-pub(crate) async fn serve(host: Host, may_approve: bool) -> Result<()> {
-    let (stop, changes) = (Stop::on_signals()?, watch::start(host.clone())?);
+pub(crate) async fn serve(session: Session, may_approve: bool) -> Result<()> {
+    let (stop, changes) = (Stop::on_signals()?, watch::start(session.clone())?);
     let client = Client {
-        host: host.clone(),
+        session: session.clone(),
         holder: None,
         may_approve,
         changes,
         stop: stop.clone(),
         questions: Default::default(),
     };
-    let (server, room) = (Server::new(Arc::new(client)), Room::new(&host.host_limits()));
-    std::thread::spawn(move || host.warm());
+    let (server, room) = (Server::new(Arc::new(client)), Room::new(&session.host_limits()));
+    std::thread::spawn(move || session.warm());
 
     let (stdin, stdout) = rmcp::transport::io::stdio_pipes();
     let transport = Lines::new(Input { stdin, stop: stop.clone() }, stdout, room);

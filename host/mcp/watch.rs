@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::contract::Result;
-use crate::runtime::{Host, Tool, WATCH_INTERVAL};
+use crate::runtime::session::{Session, Tool, WATCH_INTERVAL};
 
 /// Each is marked when its listing changes.
 #[derive(Clone)]
@@ -25,16 +25,16 @@ pub(super) enum Changed {
 /// The changes that one client can see.
 pub(super) struct Subscription {
     changes: Changes,
-    /// For a client with a scope: its host, and what it could last see of the tools and of the skills.
-    scoped: Option<(Host, [Value; 2])>,
+    /// For a client with a scope: its session, and what it could last see of the tools and of the skills.
+    scoped: Option<(Session, [Value; 2])>,
 }
 
 impl Changes {
-    pub(super) fn after_now(&self, host: &Host) -> Subscription {
+    pub(super) fn after_now(&self, session: &Session) -> Subscription {
         let mut changes = self.clone();
         changes.tools.mark_unchanged();
         changes.resources.mark_unchanged();
-        Subscription { changes, scoped: host.is_narrowed().then(|| (host.clone(), views(host))) }
+        Subscription { changes, scoped: session.is_narrowed().then(|| (session.clone(), views(session))) }
     }
 }
 
@@ -45,8 +45,8 @@ impl Subscription {
                 changed = self.changes.tools.changed() => (changed.ok().map(|()| Changed::Tools)?, 0),
                 changed = self.changes.resources.changed() => (changed.ok().map(|()| Changed::Resources)?, 1),
             };
-            let Some((host, last)) = &mut self.scoped else { return Some(changed) };
-            let now = views(host)[at].take();
+            let Some((session, last)) = &mut self.scoped else { return Some(changed) };
+            let now = views(session)[at].take();
             if std::mem::replace(&mut last[at], now) != last[at] {
                 return Some(changed);
             }
@@ -54,27 +54,27 @@ impl Subscription {
     }
 }
 
-fn views(host: &Host) -> [Value; 2] {
-    let tools = host.preview().map(|(_, tools)| tools.iter().map(Tool::to_mcp).collect());
-    [tools.unwrap_or_default(), json!(host.skills_outline().ok())]
+fn views(session: &Session) -> [Value; 2] {
+    let tools = session.preview().map(|(_, tools)| tools.iter().map(Tool::to_mcp).collect());
+    [tools.unwrap_or_default(), json!(session.skills_outline().ok())]
 }
 
 /// Watches until the result and its clones are dropped. Logs each problem once, when it appears.
-pub(super) fn start(host: Host) -> Result<Changes> {
+pub(super) fn start(session: Session) -> Result<Changes> {
     let ((tools_changed, tools), (resources_changed, resources)) = (watch::channel(()), watch::channel(()));
-    let ((mut last, mut logged), mut last_skills) = (host.outline()?, host.skills_outline()?);
+    let ((mut last, mut logged), mut last_skills) = (session.outline()?, session.skills_outline()?);
     logged.iter().for_each(super::warn);
     thread::spawn(move || {
         while !tools_changed.is_closed() {
-            host.take_notices().iter().for_each(super::warn);
+            session.take_notices().iter().for_each(super::warn);
             thread::sleep(WATCH_INTERVAL);
-            let (outline, problems) = host.outline().unwrap_or_else(|error| (last.clone(), vec![error.to_string()]));
+            let (outline, problems) = session.outline().unwrap_or_else(|error| (last.clone(), vec![error.to_string()]));
             problems.iter().filter(|problem| !logged.contains(problem)).for_each(super::warn);
             if outline != last {
                 tools_changed.send_replace(());
             }
             (last, logged) = (outline, problems);
-            if let Some(skills) = host.skills_outline().ok().filter(|skills| *skills != last_skills) {
+            if let Some(skills) = session.skills_outline().ok().filter(|skills| *skills != last_skills) {
                 resources_changed.send_replace(());
                 last_skills = skills;
             }

@@ -4,11 +4,13 @@
 //! - [`lock`] takes locks across processes, each with a deadline.
 //! - [`real`] opens what lies in a mount's real folder, one name at a time and never through a symlink.
 //! - [`spelling`] knows which spellings a filesystem takes for one name.
+//! - [`watched`] notices that a file has changed since it was read.
 
 pub(crate) mod files;
 pub(crate) mod lock;
 pub(crate) mod real;
 pub(crate) mod spelling;
+pub(crate) mod watched;
 
 use crate::contract::{Code, Error, Result};
 
@@ -18,4 +20,11 @@ pub(crate) fn random_bytes<const N: usize>() -> Result<[u8; N]> {
         Error::environment(Code::NoRandomness, format!("the system gives no random bytes: {error}")).caused_by(error)
     })?;
     Ok(bytes)
+}
+
+/// Runs work that blocks on a thread that no async task needs.
+pub(crate) async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let stopped =
+        |error| Error::environment(Code::Internal, format!("toolpen stopped short: {error}")).caused_by(error);
+    tokio::task::spawn_blocking(work).await.map_err(stopped)?
 }

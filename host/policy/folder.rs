@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 
 use super::residence::{self, key};
-use super::{Lock, PackSettings, Pin, Settings, settings_file};
+use super::{Lock, PackSettings, Pin, PinKind, Settings, settings_file};
 use crate::contract::limits::MAX_UNPINNED_COMPILED;
 use crate::contract::moved::FolderMove;
 use crate::contract::{
@@ -135,7 +135,7 @@ impl Folder {
         let settings = Settings::read(&folder)?;
         let describe = |pin: &Pin| {
             let PackSettings { mounts, effects, .. } = settings.pack(&pin.name);
-            if pin.is_server() {
+            if pin.kind() == PinKind::Server {
                 let given: String =
                     settings.server(&pin.name).describe().iter().map(|given| format!("; {given}")).collect();
                 return format!(

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Folder;
 use crate::contract::limits::{MAX_EARLIER_PINS, MAX_TEXT_FILE_BYTES};
-use crate::contract::{Code, Digest, Error, Identity, PackName, Result, Time, text, toml_file};
+use crate::contract::{Code, Digest, Error, Identity, PackName, Result, Time, text, toml_file, words};
 use crate::ledger::{CallId, Revocation, UNSIGNED};
 use crate::os::files::{self, Readers};
 use crate::pack::{PublicKey, VerifiedPack};
@@ -55,6 +55,21 @@ pub(crate) struct Pin {
     pub(crate) promotions: Vec<Promotion>,
     #[serde(default, rename = "waiver", skip_serializing_if = "Vec::is_empty")]
     pub(crate) waivers: Vec<Waiver>,
+}
+
+words! {
+    /// What a pin stands for. The settings of each kind are in a table of its plural: `[packs.NAME]`, `[servers.NAME]`.
+    pub(crate) enum PinKind {
+        Pack = "pack",
+        Server = "server",
+    }
+}
+
+impl PinKind {
+    /// Whether its calls run on the scratch layer, so that their effects can be observed and they can be replayed.
+    pub(crate) fn is_sandboxed(self) -> bool {
+        self == Self::Pack
+    }
 }
 
 /// An operator's word that one finding of the filter is harmless.
@@ -223,8 +238,8 @@ impl Pin {
         })
     }
 
-    pub(crate) fn is_server(&self) -> bool {
-        self.publisher.is_none()
+    pub(crate) fn kind(&self) -> PinKind {
+        if self.publisher.is_some() { PinKind::Pack } else { PinKind::Server }
     }
 
     /// The publisher's fingerprint, as the ledger has it.

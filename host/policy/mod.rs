@@ -1,5 +1,6 @@
 //! What the operator has decided: settings, the lock, trust roots and secrets, and the standing that follows.
 
+pub(crate) mod fleet;
 mod folder;
 #[cfg(test)]
 mod fuzz;
@@ -16,11 +17,19 @@ pub(crate) mod tokens;
 pub(crate) mod updates;
 
 pub(crate) use folder::Folder;
-pub(crate) use lock::{Lock, Pardon, Pin, Promotion, Waiver};
+pub(crate) use lock::{Lock, Pardon, Pin, PinKind, Promotion, Waiver};
 pub(crate) use residence::HeldRoot;
 pub(crate) use servers::{Given, ServerSettings};
 pub(crate) use settings::{PackSettings, Settings};
 pub(crate) use settings_file::{Bindings, ServerBindings, bind, write_throwaway_settings, write_trial_settings};
+
+use crate::contract::Time;
+use crate::ledger::{Action, Decision};
+
+/// A decision of the present user's, made now.
+pub(crate) fn decision(action: Action, pack: Option<&str>, subject: impl ToString) -> Decision {
+    Decision { at: Time::now(), who: operator(), pack: pack.map(str::to_owned), subject: subject.to_string(), action }
+}
 
 /// The name that goes on a decision.
 pub(crate) fn operator() -> String {

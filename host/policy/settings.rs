@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 
 use super::secrets::Source;
-use super::{Folder, ServerSettings};
+use super::{Folder, PinKind, ServerSettings};
 use crate::contract::limits::{MAX_TEXT_FILE_BYTES, Overrides};
 use crate::contract::{
     Code, Descriptions, EffectsMode, Error, Label, Limits, MonitorMode, PackName, Result, STATE_MOUNT, snake_case,
@@ -144,6 +144,12 @@ impl Settings {
     pub(crate) fn pack(&self, name: &PackName) -> &PackSettings {
         static UNSET: LazyLock<PackSettings> = LazyLock::new(PackSettings::default);
         self.packs.get(name).unwrap_or(&UNSET)
+    }
+
+    /// The kind of pin that has settings under this name, if any has.
+    pub(crate) fn kind_of(&self, name: &PackName) -> Option<PinKind> {
+        let kind = if self.servers.contains_key(name) { PinKind::Server } else { PinKind::Pack };
+        self.packs.contains_key(name).then_some(kind)
     }
 
     pub(crate) fn server(&self, name: &PackName) -> &ServerSettings {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Folder, Lock, Pin};
+use super::{Folder, Lock, Pin, PinKind};
 use crate::contract::{Code, Digest, Error, IoContext, PACKS_FOLDER, Result, text};
 use crate::os::files::{self, Readers};
 use crate::pack;
@@ -15,7 +15,10 @@ pub(crate) fn stored(folder: &Folder, pin: &Pin) -> PathBuf {
 }
 
 fn extension(pin: &Pin) -> &'static str {
-    if pin.is_server() { "json" } else { "wasm" }
+    match pin.kind() {
+        PinKind::Pack => "wasm",
+        PinKind::Server => "json",
+    }
 }
 
 fn vendored(pin: &Pin) -> String {
@@ -29,25 +32,31 @@ pub(crate) fn vendored_name(name: &str, digest: Digest) -> String {
 
 /// The pin's source, if that is a file other than the folder's own copy.
 pub(crate) fn source_file(folder: &Folder, pin: &Pin) -> Option<PathBuf> {
-    let is_path = !pin.is_server() && !pin.source.starts_with(SAMPLE) && !registry::is_url(&pin.source);
-    (is_path && pin.source != vendored(pin)).then(|| folder.root.join(&pin.source))
+    let is_path = |source: &&str| !source.starts_with(SAMPLE) && !registry::is_url(source) && *source != vendored(pin);
+    origin(pin).filter(is_path).map(|source| folder.root.join(source))
 }
 
 /// The pin's source, if that is a registry or a web server.
 pub(crate) fn source_location(pin: &Pin) -> Option<Location> {
-    pin.source.parse().ok().filter(|_| !pin.is_server() && registry::is_url(&pin.source))
+    origin(pin).filter(|source| registry::is_url(source))?.parse().ok()
 }
 
-/// How to get back a pack that was downloaded. Nothing does so unasked.
+/// Where the pin's file came from. A server's source is its endpoint, which has no such file.
+fn origin(pin: &Pin) -> Option<&str> {
+    (pin.kind() == PinKind::Pack).then_some(&pin.source)
+}
+
+/// How to get back the file of a pin that came from elsewhere. Nothing does so unasked.
 pub(crate) fn how_to_fetch(pin: &Pin) -> Option<String> {
-    if pin.is_server() {
-        return Some(format!(
-            "To list its tools and pin it again, run: toolpen pin --server {} {}",
-            pin.name, pin.source
-        ));
-    }
-    let command = registry::pin_command(&source_location(pin)?.to_string(), pin.digest);
-    Some(format!("To fetch and pin it again, run: {command} --yes"))
+    Some(match pin.kind() {
+        PinKind::Server => {
+            format!("To list its tools and pin it again, run: toolpen pin --server {} {}", pin.name, pin.source)
+        }
+        PinKind::Pack => {
+            let command = registry::pin_command(&source_location(pin)?.to_string(), pin.digest);
+            format!("To fetch and pin it again, run: {command} --yes")
+        }
+    })
 }
 
 /// Each place on this machine that may hold the pack: the state, the folder's own copy, and the source.
@@ -60,7 +69,7 @@ pub(crate) fn copies(folder: &Folder, pin: &Pin) -> Vec<PathBuf> {
 /// One copy. A server's listing is text, which git may have given other line endings than those of its digest.
 pub(crate) fn read(pin: &Pin, path: &Path) -> Result<Vec<u8>> {
     let bytes = pack::read(path)?;
-    Ok(if pin.is_server() { text::decode(bytes.clone()).map_or(bytes, String::into_bytes) } else { bytes })
+    Ok(if extension(pin) == "json" { text::decode(bytes.clone()).map_or(bytes, String::into_bytes) } else { bytes })
 }
 
 /// The first copy that has the pinned digest, as `open` reads it, and whether that was the stored one.

@@ -1,24 +1,24 @@
-//! Asking a person about a staged call while its caller waits, and giving the caller what came of it.
+//! Carrying out a person's answer about a call that waits: what they are shown, and approving or rejecting it.
 
-use std::pin::Pin;
-use std::sync::Arc;
-
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::judge::is_for_the_model;
-use super::{Call, Host};
+use super::call::reply::Call;
+use super::call::requested::{Order, Reason};
+use super::call::{Runner, recheck};
 use crate::contract::limits::MAX_DIFF_BYTES;
-use crate::contract::{Code, Digest, Failure, Fate, Listener, Result, text};
-use crate::ledger::Whose;
+use crate::contract::{
+    Code, Digest, Error, ErrorKind, Failure, Fate, Listener, Outcome, Purpose, Result, Time, pack_of, text,
+};
+use crate::landing::{self, Direction};
+use crate::ledger::{Action, Bundle, CallId, Decision, Record, Whose};
+use crate::policy;
 use crate::review::{grants, patch};
-
-pub(super) type Approver = Arc<dyn Fn(Approval) -> Pin<Box<dyn Future<Output = bool> + Send>> + Send + Sync>;
 
 /// A call that waits for a person: its changes are staged, or it has not run because they could not be taken back.
 #[derive(Clone, Debug)]
 pub struct Approval {
-    pub(crate) call: Call,
+    pub(super) call: Call,
     diff: Option<String>,
     text: String,
     pub(crate) seal: Digest,
@@ -51,105 +51,178 @@ impl Approval {
     }
 }
 
-impl Host {
-    /// The same host and run, whose calls ask `approver` where they would otherwise end as staged.
-    ///
-    /// On `true` the changes land and the call returns its result. On `false` they are dropped, and the call returns an
-    /// error that says so. The answer must be a person's, never the model's.
-    #[must_use]
-    pub fn with_approver<F>(&self, approver: impl Fn(Approval) -> F + Send + Sync + 'static) -> Self
-    where
-        F: Future<Output = bool> + Send + 'static,
-    {
-        Self { approver: Some(Arc::new(move |approval| Box::pin(approver(approval)))), ..self.clone() }
-    }
-
-    /// A held call can stage changes in its turn, so there may be two questions. A cancelled one stays staged.
-    pub(super) async fn call_asking(&self, tool: &str, arguments: Value, cancel: CancellationToken) -> Result<Call> {
-        let mut call = self.call_with(tool, arguments, None, cancel.clone()).await?;
-        while let Some(approver) = &self.approver
-            && let Some(approval) = self.approval(&call).await?
-            && let Some(approves) = cancel.run_until_cancelled(approver(approval.clone())).await
-        {
-            call = Box::pin(self.answer(approval, approves, None, cancel.clone())).await?;
-        }
-        Ok(call)
-    }
-
-    /// What to ask about a call, if it waits for an answer.
-    pub(crate) async fn approval(&self, call: &Call) -> Result<Option<Approval>> {
-        if call.error_code() != Some("staged") || call.record.whose == Whose::Elsewhere {
+impl Runner {
+    /// What to ask a person about a call, if it waits for an answer that can be given on this host.
+    pub(crate) fn approval(&self, call: &Call) -> Result<Option<Approval>> {
+        if call.code() != Some(&Code::Staged) || call.record.whose == Whose::Elsewhere {
             return Ok(None);
         }
-        let call = call.clone();
-        self.blocking(move |host| {
-            let (record, id) = (&call.record, call.id());
-            let seal = host.seal(record)?;
-            let (tool, diff) = (&record.tool, host.details(&record.id, MAX_DIFF_BYTES)?.diff);
-            let text = match (record.fate, &diff) {
-                (Some(Fate::Pending), Some(diff)) => {
-                    let warning = match patch::summaries(diff) {
-                        0 => String::new(),
-                        unseen => format!(
-                            " The content of {} is NOT shown, being binary or very large.",
-                            text::count(unseen, "file")
-                        ),
-                    };
-                    format!("Apply the changes that {tool} made (call {id})?{warning}\n\n{diff}")
-                }
-                (Some(Fate::Held), _) => {
-                    let pinned = host.core.toolset()?.tool(tool).cloned();
-                    let grants =
-                        pinned.map(|tool| grants::phrases(&tool.manifest().grants).join("; ")).unwrap_or_default();
-                    let marks = record
-                        .marks
-                        .iter()
-                        .map(|mark| format!("\nMarked by the monitor: {}", text::one_line(&mark.to_string())));
-                    format!(
-                        "Run {tool} (call {id})? What it sends cannot be taken back, and its file changes may land at \
+        let (record, id, tool) = (&call.record, call.id(), &call.record.tool);
+        let seal = self.seal(record)?;
+        let diff =
+            self.core.ledger.bundle(&record.id).ok().flatten().and_then(|bundle| bundle.patch(MAX_DIFF_BYTES).ok());
+        let text = match (record.fate, &diff) {
+            (Some(Fate::Pending), Some(diff)) => {
+                let warning = match patch::summaries(diff) {
+                    0 => String::new(),
+                    unseen => format!(
+                        " The content of {} is NOT shown, being binary or very large.",
+                        text::count(unseen, "file")
+                    ),
+                };
+                format!("Apply the changes that {tool} made (call {id})?{warning}\n\n{diff}")
+            }
+            (Some(Fate::Held), _) => {
+                let pinned = self.core.toolset()?.tool(tool).cloned();
+                let grants = pinned.map(|tool| grants::phrases(&tool.manifest().grants).join("; ")).unwrap_or_default();
+                let marks = record
+                    .marks
+                    .iter()
+                    .map(|mark| format!("\nMarked by the monitor: {}", text::one_line(&mark.to_string())));
+                format!(
+                    "Run {tool} (call {id})? What it sends cannot be taken back, and its file changes may land at \
                          once.\nIt {grants}.{}\n\n{:#}",
-                        marks.collect::<String>(),
-                        record.arguments
-                    )
-                }
-                // Its changes have been pruned, so there is nothing to show.
-                _ => return Ok(None),
-            };
-            Ok(Some(Approval { text: text::printable(&text).into_owned(), diff, call, seal }))
-        })
-        .await
+                    marks.collect::<String>(),
+                    record.arguments
+                )
+            }
+            // Its changes have been pruned, so there is nothing to show.
+            _ => return Ok(None),
+        };
+        Ok(Some(Approval { text: text::printable(&text).into_owned(), diff, call: call.clone(), seal }))
     }
 
-    /// Carries out a person's answer. If that is refused, as when a file has changed meanwhile, the call says why.
-    pub(crate) async fn answer(
+    /// Stands for what a person is shown of a call. A held call that runs may stage changes under the same id, and an
+    /// answer to the first question is none to the second.
+    pub(crate) fn seal(&self, record: &Record) -> Result<Digest> {
+        let changes = self.core.ledger.bundle_digest(&record.id)?;
+        Ok(Digest::of(json!([record.id, record.fate, changes]).to_string()))
+    }
+
+    /// The record to decide on. It must have one of these fates, and the seal that was `shown`, if there is one.
+    pub(crate) fn to_decide(&self, id: &CallId, shown: Option<Digest>, wanted: &[Fate], verb: &str) -> Result<Record> {
+        let record = self.core.ledger.own_call(id)?;
+        expect(&record, wanted, verb)?;
+        match shown {
+            Some(shown) if shown != self.seal(&record)? => {
+                Err(Failure::changed_since_shown(&format!("the call {id}")).into())
+            }
+            _ => Ok(record),
+        }
+    }
+
+    /// Lands a staged call's changes, or runs a held call. With `shown`, only if the call still has that seal.
+    pub(crate) async fn approve(
         &self,
-        Approval { mut call, seal, .. }: Approval,
-        approves: bool,
+        id: CallId,
+        shown: Option<Digest>,
         listener: Option<Listener>,
         cancel: CancellationToken,
     ) -> Result<Call> {
-        let decided = match approves {
-            true => self.approve_call(call.record.id.clone(), Some(seal), listener, cancel).await.map(Some),
-            false => self.reject(call.id()).await.map(|()| None),
-        };
-        call.record.failure = Some(match decided {
-            Ok(Some(mut approved)) => {
-                // The ledger keeps only the start of a long result.
-                if call.record.fate == Some(Fate::Pending) {
-                    (approved.record.result, approved.record.result_digest) = (call.record.result, None);
-                }
-                return Ok(approved);
-            }
-            Ok(None) => {
-                call.record.fate = Some(Fate::Rejected);
-                Failure::new(
-                    Code::Rejected,
-                    "the user declined, and no file changed. Do not repeat the call unless they ask",
-                )
-            }
-            Err(error) if is_for_the_model(&error) => Failure::new(error.code.clone(), error.to_string()),
-            Err(error) => return Err(error),
-        });
+        let waiting =
+            self.blocking(move |this| this.to_decide(&id, shown, &[Fate::Pending, Fate::Held], "approved")).await?;
+        if waiting.fate != Some(Fate::Held) {
+            return self.blocking(move |this| this.land_staged(&waiting.id, shown)).await;
+        }
+        let held = waiting.id.clone();
+        let mut order = self.blocking(move |this| this.release(&waiting)).await?;
+        order.listener = listener;
+        let mut call = self.perform(order, cancel).await?;
+        if let (Some(refusal), true) = (&call.record.failure, call.record.id != held) {
+            // It is still held, unless another approval got there first.
+            return Err(Error::from(refusal.clone()).reworded(|why| format!("the call {held} did not run: {why}")));
+        }
+        // It has taken over the held call's record, which says who asked for it and when.
+        let stored = self.blocking(move |this| this.core.ledger.call(&held)).await?;
+        call.record =
+            Record { result: call.record.result, failure: call.record.failure, result_digest: None, ..stored };
         Ok(call)
     }
+
+    /// The order that runs a held call. Its approval is spent in the transaction that admits it.
+    fn release(&self, held: &Record) -> Result<Order> {
+        let (ledger, toolset, cannot_run) =
+            (&self.core.ledger, self.core.toolset()?, |error| cannot("run", &held.id, error));
+        if held.started < Time::now().before(toolset.settings.retention.age) {
+            let message = "it was held for longer than `age` under [retention] in toolpen.toml";
+            return Err(cannot_run(Failure::new(Code::Pruned, message).into()));
+        }
+        let arguments = ledger.arguments_to_run(held).map_err(cannot_run)?;
+        let tool = recheck::may_go_on(&toolset, held, |subject| ledger.fresh_facts(subject)).map_err(cannot_run)?;
+        ledger.decide(&self.decision(held, |tool, client| Action::Approve { tool, client }))?;
+        Ok(Order::new(&held.tool, arguments, Reason::Approval(held.id.clone(), tool.subject.identity)))
+    }
+
+    fn land_staged(&self, id: &CallId, shown: Option<Digest>) -> Result<Call> {
+        let (core, turn) = (&self.core, self.core.landing_turn()?);
+        let record = self.to_decide(id, shown, &[Fate::Pending], "approved")?;
+        let bundle = self.kept_changes(id, "its staged changes")?;
+        let subject = record.subject.as_ref().ok_or_else(|| Failure::pin_changed(&record.tool))?;
+        let decision = self.decision(&record, |tool, client| Action::Approve { tool, client });
+        let notes = core.ledger.land_staged(id, &decision, |commit| {
+            let landed = recheck::may_land(core, &record.tool, subject, &bundle.set)
+                .and_then(|_| turn.land(id, &bundle, Direction::Land, commit))
+                .map_err(|error| cannot("land", id, error))?;
+            drop(turn);
+            core.record_leftovers(id, &landed.notes);
+            Ok(landed.notes)
+        })?;
+        Ok(Call::new(core.ledger.own_call(id)?, core.toolset()?.tool(&record.tool).map(|tool| &**tool))
+            .with(None, notes))
+    }
+
+    /// Drops a staged or held call for good. With `shown`, only if the call still has that seal.
+    pub(crate) fn reject(&self, id: &CallId, shown: Option<Digest>) -> Result<()> {
+        let _turn = self.core.landing_turn()?;
+        let record = self.to_decide(id, shown, &[Fate::Pending, Fate::Held], "rejected")?;
+        let decision = self.decision(&record, |tool, client| Action::Reject { tool, client });
+        self.core.ledger.decide_call(id, record.fate.unwrap_or(Fate::Pending), Fate::Rejected, &decision)
+    }
+
+    pub(crate) fn kept_changes(&self, id: &CallId, what: &str) -> Result<Bundle> {
+        self.core.ledger.bundle(id)?.ok_or_else(|| {
+            let message = format!(
+                "the call {id} is too old: {what} are gone, pruned under [retention] in toolpen.toml. No file changed"
+            );
+            Failure::new(Code::Pruned, message).into()
+        })
+    }
+
+    /// A person's decision on a call. `action` is given its tool, and the client through which the person answered.
+    pub(crate) fn decision(&self, call: &Record, action: fn(String, String) -> Action) -> Decision {
+        policy::decision(action(call.tool.clone(), self.run.client()), Some(pack_of(&call.tool)), &call.id)
+    }
+}
+
+/// Fails unless a call has one of the fates that a decision needs, and says what has become of it.
+fn expect(record: &Record, wanted: &[Fate], verb: &str) -> Result<()> {
+    let id = &record.id;
+    let why = match record.fate {
+        _ if record.purpose == Purpose::Explore => "it was explored, on a throwaway folder".to_owned(),
+        Some(fate) if wanted.contains(&fate) => return Ok(()),
+        Some(Fate::Landed) => {
+            format!("it has landed already, and an approval works once. `toolpen undo {id}` takes it back")
+        }
+        Some(Fate::Pending | Fate::Held) => {
+            format!("it is staged, and has changed no file. `toolpen reject {id}` drops it")
+        }
+        Some(Fate::Approved) => format!("it was approved already, and ended `{}`", record.outcome),
+        Some(fate @ (Fate::Rejected | Fate::Undone)) => format!("it was {fate} already"),
+        None if record.micros.is_none() => "it has not ended".to_owned(),
+        None if record.outcome == Outcome::Landed => "it was sent already, and has nothing staged".to_owned(),
+        Some(Fate::Shown) | None => format!("its outcome was `{}`, so it has nothing staged or landed", record.outcome),
+    };
+    Err(Failure::new(Code::WrongOutcome, format!("the call {id} cannot be {verb}: {why}")).into())
+}
+
+fn cannot(verb: &str, id: &CallId, error: Error) -> Error {
+    let next = format!(". Drop it with `toolpen reject {id}`, and have the agent call again");
+    let next = if error.kind() == ErrorKind::Refused { &next } else { "" };
+    not_done(verb, id, error).reworded(|message| format!("{message}{next}"))
+}
+
+/// Says that a call's changes cannot land or be undone, and whether its files are as they were.
+pub(crate) fn not_done(verb: &str, id: &CallId, error: Error) -> Error {
+    let files = if landing::leaves_changes(&error) { "" } else { ", and no file changed" };
+    error.reworded(|why| format!("the call {id} cannot {verb}{files}: {why}"))
 }

@@ -9,16 +9,15 @@ use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;
 
-use super::admit::Stop;
 use crate::contract::limits::LOCK_TIMEOUT;
-use crate::contract::{Code, Failure, Limit, Limits};
+use crate::contract::{Code, Error, Failure, Limit, Limits, Result};
 use crate::os::lock::{Deadline, FileLock};
 
 /// How long a call waits for another process's calls of the same tool, in time-outs.
 const PATIENCE: u32 = 4;
 
 pub(super) struct Slots {
-    /// As they were when the host started.
+    /// The host's limits, as they were when the host started.
     pub(super) limits: Limits,
     running: Arc<Semaphore>,
     waiting: Semaphore,
@@ -26,7 +25,7 @@ pub(super) struct Slots {
 }
 
 /// A tool's turn, in this process and in all others.
-pub(super) struct Turn {
+pub(super) struct ToolTurn {
     _everywhere: FileLock,
     _here: OwnedSemaphorePermit,
 }
@@ -43,24 +42,25 @@ impl Slots {
         (taken(Limit::CallsAtOnce, &self.running), taken(Limit::Queue, &self.waiting))
     }
 
-    pub(super) async fn slot(&self, cancel: &CancellationToken) -> Result<OwnedSemaphorePermit, Stop> {
+    pub(super) async fn slot(&self, cancel: &CancellationToken) -> Result<OwnedSemaphorePermit, Failure> {
         self.take(self.running.clone(), cancel).await
     }
 
-    pub(super) async fn turn(
+    /// Waits for a tool's turn. A wait that ends without it is a `Failure`, and a lock that cannot be used an `Error`.
+    pub(super) async fn turn<E: From<Failure> + From<Error>>(
         &self,
         tool: &str,
         lock: &Path,
         timeout: Duration,
         cancel: &CancellationToken,
-    ) -> Result<Turn, Stop> {
+    ) -> Result<ToolTurn, E> {
         let queue = self.tools.lock().entry(tool.to_owned()).or_insert_with(|| Arc::new(Semaphore::new(1))).clone();
         let here = self.take(queue, cancel).await?;
         let (mut deadline, mut pause) =
             (Deadline::after((timeout * PATIENCE).max(LOCK_TIMEOUT)), Duration::from_millis(1));
         loop {
             if let Some(everywhere) = FileLock::try_take(lock)? {
-                return Ok(Turn { _everywhere: everywhere, _here: here });
+                return Ok(ToolTurn { _everywhere: everywhere, _here: here });
             }
             deadline.check(&[lock]).map_err(|holder| {
                 Failure::new(Code::Busy, format!("`{tool}` runs one call at a time, and its turn is {holder}"))
@@ -71,7 +71,7 @@ impl Slots {
     }
 
     /// Only a call that has to wait takes a place in the queue, so a jam at one tool does not turn others away.
-    async fn take(&self, from: Arc<Semaphore>, cancel: &CancellationToken) -> Result<OwnedSemaphorePermit, Stop> {
+    async fn take(&self, from: Arc<Semaphore>, cancel: &CancellationToken) -> Result<OwnedSemaphorePermit, Failure> {
         if let Ok(permit) = from.clone().try_acquire_owned() {
             return Ok(permit);
         }
@@ -81,6 +81,6 @@ impl Slots {
             failure
         })?;
         let permit = cancel.run_until_cancelled(from.acquire_owned()).await;
-        Ok(permit.and_then(Result::ok).ok_or_else(Failure::cancelled)?)
+        permit.and_then(Result::ok).ok_or_else(Failure::cancelled)
     }
 }

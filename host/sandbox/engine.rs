@@ -26,12 +26,12 @@ const SLOT_CORE_INSTANCES: u32 = 256;
 const HOST_STACK_BYTES: usize = 2 << 20;
 
 pub(crate) struct Sandbox {
-    pooled: Option<Backend>,
-    on_demand: Backend,
+    pooled: Option<Linked>,
+    on_demand: Linked,
     clock: Arc<Clock>,
 }
 
-struct Backend {
+struct Linked {
     engine: Engine,
     linker: OnceLock<Linker<Instance>>,
 }
@@ -75,35 +75,37 @@ impl Sandbox {
             config.memory_reservation(0).memory_reservation_for_growth(16 << 20).memory_guard_size(64 << 10);
         }
         let on_demand = Engine::new(&config).map_err(|error| {
-            Error::environment(Code::NoEngine, format!("Wasmtime cannot start here: {error:#}")).caused_by(error)
+            Error::environment(Code::NoEngine, format!("Wasmtime cannot start here: {error:#}"))
+                .shown_to_model()
+                .caused_by(error)
         })?;
         config.allocation_strategy(pool(limits.get(Limit::CallsAtOnce) as u32));
         let pooled = if is_cramped { None } else { Engine::new(&config).ok() };
 
         let clock = Clock::start(pooled.iter().chain([&on_demand]).cloned().collect())?;
-        let backend = |engine| Backend { engine, linker: OnceLock::new() };
-        Ok(Self { pooled: pooled.map(backend), on_demand: backend(on_demand), clock: Arc::new(clock) })
+        let linked = |engine| Linked { engine, linker: OnceLock::new() };
+        Ok(Self { pooled: pooled.map(linked), on_demand: linked(on_demand), clock: Arc::new(clock) })
     }
 
     /// Compiles a pack, or finds it in the cache. This blocks, for many seconds if the pack is large and new.
     pub(crate) fn load(&self, pack: &VerifiedPack, limits: &Limits, cache: Option<&CompiledCache>) -> Result<Program> {
-        let load = |backend: &Backend| cache::component(&backend.engine, pack, cache);
+        let load = |linked: &Linked| cache::component(&linked.engine, pack, cache);
         let pooled = self.pooled.as_ref().filter(|_| limits.size(Limit::TableElements) <= SLOT_TABLE_ELEMENTS);
-        let (backend, component) = match pooled.and_then(|backend| Some((backend, load(backend).ok()?))) {
+        let (linked, component) = match pooled.and_then(|linked| Some((linked, load(linked).ok()?))) {
             Some(loaded) => loaded,
             None => (&self.on_demand, load(&self.on_demand).map_err(|error| bad_component(&error))?),
         };
-        let pre = backend.linker()?.instantiate_pre(&component).map_err(|error| {
+        let pre = linked.linker()?.instantiate_pre(&component).map_err(|error| {
             let message = format!(
                 "it has an import that toolpen does not provide: {}. A tool may import WASI 0.2 and \
                  `toolpen:tool`, and nothing else: drop the import, or compose in a component that provides it",
                 text::cut(&format!("{error:#}"), 1000)
             );
-            Error::refused(Code::UnknownImport, message)
+            Error::refused(Code::UnknownImport, message).shown_to_model()
         })?;
         let functions = pack.manifest().tools.iter().map(|tool| {
             let function = find(&component, tool).map_err(|problem| {
-                Error::refused(Code::BadManifest, format!("the export `{}` {problem}", tool.export))
+                Error::refused(Code::BadManifest, format!("the export `{}` {problem}", tool.export)).shown_to_model()
             })?;
             Ok((tool.contract.name.clone(), function))
         });
@@ -111,13 +113,15 @@ impl Sandbox {
     }
 }
 
-impl Backend {
+impl Linked {
     fn linker(&self) -> Result<&Linker<Instance>> {
         if let Some(linker) = self.linker.get() {
             return Ok(linker);
         }
         let linker = instance::linker(&self.engine).map_err(|error| {
-            Error::environment(Code::NoEngine, format!("WASI cannot be linked: {error:#}")).caused_by(error)
+            Error::environment(Code::NoEngine, format!("WASI cannot be linked: {error:#}"))
+                .shown_to_model()
+                .caused_by(error)
         })?;
         Ok(self.linker.get_or_init(|| linker))
     }
@@ -170,5 +174,5 @@ fn find(component: &Component, tool: &ToolManifest) -> Result<Function, &'static
 fn bad_component(error: &wasmtime::Error) -> Error {
     let cause = format!("{error:#}");
     let message = format!("it cannot be compiled: {}. Build it again as a WASI 0.2 component", text::cut(&cause, 1000));
-    Error::refused(Code::BadComponent, message)
+    Error::refused(Code::BadComponent, message).shown_to_model()
 }

@@ -18,4 +18,4 @@ mod values;
 pub(crate) use cache::CompiledCache;
 pub(crate) use engine::{Program, Sandbox};
 pub(crate) use http::{Network, Sends};
-pub(crate) use run::{Arguments, Finished, Granted, Links};
+pub(crate) use run::{Arguments, Changes, Granted, Links, Ran};

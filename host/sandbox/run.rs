@@ -50,13 +50,16 @@ pub(crate) struct Arguments {
 }
 
 /// What is left of a call once its instance is gone.
-pub(crate) struct Finished {
+pub(crate) struct Ran {
     pub(crate) result: Result<Value, Failure>,
     pub(crate) trace: Trace,
     /// Whether any request left the host.
     pub(crate) sent: bool,
-    scratch: Option<Arc<Mutex<Scratch>>>,
+    pub(crate) changes: Changes,
 }
+
+/// A call's scratch layer, unless it could not be set up.
+pub(crate) struct Changes(Option<Arc<Mutex<Scratch>>>);
 
 impl Program {
     /// Turns checked JSON into the values of a tool's parameters.
@@ -81,12 +84,12 @@ impl Program {
         Links { network, reporter }: Links,
         trace: &Arc<Mutex<Trace>>,
         cancel: &CancellationToken,
-    ) -> Finished {
+    ) -> Ran {
         let Granted { mounts, protection, env, limits, spill } = granted;
         let scratch = Scratch::new(mounts, protection.clone(), *limits, spill.clone(), trace.clone());
         let (function, scratch) = match (self.function(tool), scratch) {
             (Ok(function), Ok(scratch)) => (function, Arc::new(Mutex::new(scratch))),
-            (Err(failure), _) | (_, Err(failure)) => return Finished::unstarted(failure),
+            (Err(failure), _) | (_, Err(failure)) => return Ran::unstarted(failure),
         };
         let mut wasi = WasiCtxBuilder::new();
         wasi.envs(env).max_random_size(MAX_RANDOM_BYTES).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
@@ -123,7 +126,7 @@ impl Program {
         let (sent, failure) = gate.close();
         let result = failure.map_or(returned, Err);
         let trace = std::mem::take(&mut *trace.lock());
-        Finished { result, trace, sent, scratch: Some(scratch) }
+        Ran { result, trace, sent, changes: Changes(Some(scratch)) }
     }
 
     async fn call<'a>(
@@ -171,18 +174,20 @@ fn result(form: &Form, ended: wasmtime::Result<Returned>, output: &Output, limit
     }
 }
 
-impl Finished {
-    pub(crate) fn unstarted(failure: Failure) -> Self {
-        Self { result: Err(failure), trace: Trace::default(), sent: false, scratch: None }
+impl Ran {
+    fn unstarted(failure: Failure) -> Self {
+        Self { result: Err(failure), trace: Trace::default(), sent: false, changes: Changes(None) }
     }
+}
 
-    /// The call's net changes. The bytes that they refer to go to `out`, which has `room` for so many.
-    pub(crate) fn changes(&self, out: &mut dyn Write, room: u64) -> Result<ChangeSet, Failure> {
-        self.scratch.as_ref().map_or(Ok(ChangeSet::default()), |scratch| scratch.lock().changes(out, room))
+impl Changes {
+    /// Gives the call's net changes. The bytes that they refer to go to `out`, which has `room` for so many.
+    pub(crate) fn write(&self, out: &mut dyn Write, room: u64) -> Result<ChangeSet, Failure> {
+        self.0.as_ref().map_or(Ok(ChangeSet::default()), |scratch| scratch.lock().changes(out, room))
     }
 
     /// Differs between two calls if they read other files, or other versions of them.
     pub(crate) fn reads_digest(&self) -> Digest {
-        self.scratch.as_ref().map_or(Digest::of(""), |scratch| scratch.lock().reads_digest())
+        self.0.as_ref().map_or(Digest::of(""), |scratch| scratch.lock().reads_digest())
     }
 }

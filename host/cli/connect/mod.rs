@@ -19,8 +19,8 @@ use self::file::SettingsFile;
 use self::launch::Launch;
 use self::merge::Change;
 use super::shell::Reply;
+use crate::api::Host;
 use crate::contract::{IoContext, Label, Result};
-use crate::runtime::Host;
 
 #[derive(Args)]
 pub(super) struct Connect {
@@ -39,13 +39,13 @@ pub(super) struct Connect {
 
 pub(super) fn run(host: &Host, args: &Connect) -> Result<Reply> {
     let Connect { client, name, .. } = args;
-    let launch = Launch::of(host.folder(), *client)?;
+    let launch = Launch::of(host.operator.folder(), *client)?;
     let path = args.file.clone().map_or_else(|| client.default_file(), Ok)?;
     let path = std::path::absolute(&path).cannot("open", &path)?;
     let shown = path.display().to_string();
 
     let mut notes = Vec::new();
-    if host.status()?.tools.is_empty() {
+    if host.records.status()?.tools.is_empty() {
         notes.push("This folder has no tools yet: add some with `toolpen pin`.".to_owned());
     }
     let others: Vec<String> = import::read(&path).unwrap_or_default().into_iter().map(|entry| entry.name).collect();

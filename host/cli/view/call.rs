@@ -6,7 +6,8 @@ use super::{indent, section, table};
 use crate::cli::shell::pretty;
 use crate::contract::{Event, EventKind, Fate, Outcome, Purpose, text};
 use crate::ledger::{Record, Whose};
-use crate::runtime::{Call, Details};
+use crate::records::Details;
+use crate::runtime::session::Call;
 
 /// How much of a call's arguments or result a screen shows.
 const SHOWN_BYTES: usize = 4000;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{call, indent, section, table};
 use crate::contract::{Event, text};
 use crate::ledger::Record;
-use crate::runtime::Evidence;
+use crate::operator::Evidence;
 
 const CALLS_SHOWN: usize = 20;
 

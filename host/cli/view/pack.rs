@@ -6,11 +6,12 @@ use serde_json::{Value, json};
 
 use super::{finding, indent, section};
 use crate::contract::{Class, Digest, EffectsMode, Skill, schema, text};
+use crate::operator::Review;
 use crate::pack::{Manifest, ToolManifest};
 use crate::review::diff::{Report, Risk};
 use crate::review::skill::{self, FrontMatter};
 use crate::review::{grants, render};
-use crate::runtime::Review;
+use crate::runtime::backend::Component;
 
 /// How much of a description the review shows. `inspect` shows all of it.
 pub(super) const DESCRIPTION_BYTES: usize = 96;
@@ -91,11 +92,11 @@ fn skills(manifest: &Manifest, whole: bool) -> String {
     screen
 }
 
-pub(in crate::cli) fn review(review: &Review) -> String {
+pub(in crate::cli) fn review(review: &Review<Component>) -> String {
     let manifest = review.pack.manifest();
     let signer = match &review.new_root {
         Some(root) => format!("a new local key, to be trusted as `{}` for this pack alone: ", root.name),
-        None => format!("the trust root `{}`, ", review.pack.root()),
+        None => format!("the trust root `{}`, ", review.pack.verified.root()),
     };
     let mut screen = head(manifest, review.pin.digest, &signer);
     for (mount, root) in &review.mounts {
@@ -148,13 +149,13 @@ pub(in crate::cli) fn findings<T>(review: &Review<T>) -> Vec<finding::Shown> {
     review.findings.iter().map(|judged| (judged.finding.clone(), judged.waived.clone())).collect()
 }
 
-pub(in crate::cli) fn review_json(review: &Review) -> Value {
+pub(in crate::cli) fn review_json(review: &Review<Component>) -> Value {
     let mut json = json(review.pack.manifest(), review.pin.digest);
     let mounts = review
         .mounts
         .iter()
         .map(|(mount, root)| (mount.to_string(), json!(root.as_ref().map(|root| root.display().to_string()))));
-    (json["trust_root"], json["mounts"]) = (json!(review.pack.root()), mounts.collect());
+    (json["trust_root"], json["mounts"]) = (json!(review.pack.verified.root()), mounts.collect());
     with_consequences(json, review)
 }
 

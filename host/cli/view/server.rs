@@ -4,13 +4,14 @@ use serde_json::{Value, json};
 
 use super::pack;
 use crate::contract::{EffectsMode, text};
+use crate::operator::Review;
 use crate::policy::ServerSettings;
 use crate::review::render;
-use crate::runtime::Review;
-use crate::upstream::{Endpoint, Snapshot};
+use crate::runtime::backend::Server;
+use crate::upstream::Endpoint;
 
-pub(in crate::cli) fn review(review: &Review<Snapshot>, settings: &ServerSettings) -> String {
-    let (snapshot, pin) = (&review.pack, &review.pin);
+pub(in crate::cli) fn review(review: &Review<Server>, settings: &ServerSettings) -> String {
+    let (snapshot, pin) = (&review.pack.snapshot, &review.pin);
     let mut screen = format!("{} {}, an MCP server\n", pin.name, pin.version);
     let mut row = |name: &str, value: &str| screen += &format!("  {name:<10} {}\n", text::one_line(value));
     let reach = match snapshot.endpoint() {
@@ -51,8 +52,8 @@ pub(in crate::cli) fn review(review: &Review<Snapshot>, settings: &ServerSetting
     screen + &pack::consequences(review)
 }
 
-pub(in crate::cli) fn review_json(review: &Review<Snapshot>, settings: &ServerSettings) -> Value {
-    let (snapshot, pin) = (&review.pack, &review.pin);
+pub(in crate::cli) fn review_json(review: &Review<Server>, settings: &ServerSettings) -> Value {
+    let (snapshot, pin) = (&review.pack.snapshot, &review.pin);
     let tools = snapshot.tools().iter().map(|tool| {
         let mut json = render::as_written(&tool.contract);
         let class = if settings.assumes_read_only(tool) { "read_only" } else { "mutating" };

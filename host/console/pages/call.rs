@@ -3,13 +3,14 @@
 use maud::{Markup, html};
 use serde_json::Value;
 
+use crate::api::Host;
 use crate::console::link::{self, Fields};
 use crate::console::view::{
     self, Frame, Page, Tab, Tone, badge, block, call_link, card, code, count, facts, line, list, subject_link, when,
 };
 use crate::contract::{Code, Event, EventKind, Fate, Outcome, Purpose, Result, text};
 use crate::ledger::{CallId, Record, Whose};
-use crate::runtime::{Details, Dossier, Host};
+use crate::records::{Details, Dossier};
 
 /// Of each argument, and of a result.
 const SHOWN_BYTES: usize = 16 << 10;
@@ -17,7 +18,7 @@ const SHOWN_BYTES: usize = 16 << 10;
 const OPEN_EVENTS: usize = 40;
 
 pub(in crate::console) fn call(host: &Host, frame: &Frame, id: &CallId, query: &Fields) -> Result<Page> {
-    let dossier = host.dossier(id, query.parsed("from")?.unwrap_or_default())?;
+    let dossier = host.records.dossier(id, query.parsed("from")?.unwrap_or_default())?;
     let Details { call, requests, diff, diff_missing } = &dossier.details;
     let record = &call.record;
     let (tone, decision) = decision(frame, &dossier);

@@ -2,17 +2,17 @@
 
 use maud::html;
 
+use crate::api::Host;
 use crate::console::link::{self, Fields};
 use crate::console::view::{self, Page, Tab, input, pager, select};
 use crate::contract::{Fate, Outcome, Result};
 use crate::ledger::{Filter, Weight};
-use crate::runtime::Host;
 
 const PAGE: usize = 50;
 
 pub(in crate::console) fn calls(host: &Host, query: &Fields) -> Result<Page> {
-    let subject = |key| query.get(key).map(|given| host.subject_named(given)).transpose();
-    let found = host.search(&Filter {
+    let subject = |key| query.get(key).map(|given| host.operator.subject_named(given)).transpose();
+    let found = host.records.search(&Filter {
         tool: query.parsed("tool")?,
         outcome: query.parsed("outcome")?,
         fate: query.parsed("fate")?,
@@ -39,7 +39,7 @@ pub(in crate::console) fn calls(host: &Host, query: &Fields) -> Result<Page> {
             (select("fate", "Its changes", Fate::ALL.iter().map(|fate| fate.word()), query.get("fate")))
             (input("client", "Client", query.get("client")))
             (input("run", "Run", query.get("run")))
-            @if host.fleet().is_some() { (input("host", "Host", query.get("host"))) }
+            @if host.records.fleet().is_some() { (input("host", "Host", query.get("host"))) }
             (input("digest", "Digest or key", query.get("digest")))
             @if let Some(subject) = query.get("exposed_to") { (input("exposed_to", "Exposed to", Some(subject))) }
             label.check { input type="checkbox" name="marked" checked[query.get("marked").is_some()]; span { "Marked" } }

@@ -7,9 +7,9 @@ use maud::{Markup, html};
 use crate::console::view::{self, Tone, badge, call_link, card, code, count, line, list, number, table, when};
 use crate::contract::{Access, Class, HttpRule, Trace};
 use crate::ledger::Record;
+use crate::records::Profile;
 use crate::review::grants;
 use crate::review::usage::{Touches, Usage};
-use crate::runtime::Profile;
 
 const EVIDENCE_SHOWN: usize = 12;
 

@@ -2,25 +2,25 @@
 
 use maud::html;
 
+use crate::api::Host;
 use crate::console::link::{self, Fields};
 use crate::console::view::{Page, Tab, call_link, client, code, input, line, pager, table, tool_link, when};
 use crate::contract::{Digest, Result, text};
-use crate::ledger::{CallId, Decision, Made};
-use crate::runtime::Host;
+use crate::ledger::{CallId, PastDecision};
 
 const PAGE: usize = 50;
 const DETAIL_BYTES: usize = 240;
 
 pub(in crate::console) fn history(host: &Host, query: &Fields) -> Result<Page> {
     let mut found =
-        host.history_before(query.get("pack"), query.parsed("before")?.unwrap_or(i64::MAX), PAGE as i64 + 1)?;
+        host.records.history_before(query.get("pack"), query.parsed("before")?.unwrap_or(i64::MAX), PAGE as i64 + 1)?;
     let older = (found.len() > PAGE).then(|| query.with("before", found[PAGE - 1].number).on(&link::page("history")));
     found.truncate(PAGE);
     let rows = html! {
-        @for Made { decision: Decision { at, who, action, pack, subject, detail }, host: on, .. } in &found {
+        @for PastDecision { at, who, action, pack, subject, detail, host: on, .. } in &found {
             tr {
                 td.wide { (when(*at)) }
-                td.client { (client(who)) @if host.fleet().is_some() { div.muted { "on " (client(on)) } } }
+                td.client { (client(who)) @if host.records.fleet().is_some() { div.muted { "on " (client(on)) } } }
                 td.word { strong { (line(action)) } }
                 td.wide { (line(pack.as_deref().unwrap_or_default())) }
                 td.name {

@@ -8,7 +8,7 @@ use crate::console::view::{
 };
 use crate::contract::{Fate, Result, Standing};
 use crate::ledger::{Record, Whose};
-use crate::runtime::{Attention, ToolStatus};
+use crate::records::{Attention, ToolStatus};
 
 /// How many tools an update or a drifted server names.
 const NAMED: usize = 6;

@@ -2,20 +2,21 @@
 
 use maud::{Markup, html};
 
+use crate::api::Host;
 use crate::console::link;
 use crate::console::view::{
     self, Frame, Page, Tab, Tone, badge, call_link, card, code, count, line, list, number, subject_link, table, when,
 };
 use crate::contract::Result;
 use crate::contract::limits::MAX_COUNTED_CALLS;
-use crate::ledger::{Revocation, Run};
-use crate::runtime::{Host, Incident};
+use crate::ledger::{Exposure, Revocation};
+use crate::records::Incident;
 
 /// How many runs are shown before the rest, which start closed.
 const OPEN_ROWS: usize = 15;
 
 pub(in crate::console) fn incidents(host: &Host) -> Result<Page> {
-    let (pins, revocations) = (host.pins(&[])?, host.revocations()?);
+    let (pins, revocations) = (host.operator.pins(&[])?, host.records.revocations()?);
     let short = |subject: String| {
         html! { a href=(link::incident(&subject)) { (code(&subject.chars().take(19).collect::<String>())) } }
     };
@@ -24,7 +25,7 @@ pub(in crate::console) fn incidents(host: &Host) -> Result<Page> {
             tr {
                 td { (code(&pin.name)) " " (line(&pin.version)) }
                 td { (short(pin.digest.to_string())) }
-                td { @if pin.is_server() { span.muted { "unsigned" } } @else { (short(pin.signer())) } }
+                td { @if pin.publisher.is_none() { span.muted { "unsigned" } } @else { (short(pin.signer())) } }
             }
         }
     };
@@ -47,14 +48,14 @@ pub(in crate::console) fn incidents(host: &Host) -> Result<Page> {
 
 pub(in crate::console) fn incident(host: &Host, frame: &Frame, subject: &str) -> Result<Page> {
     let Incident { radius, has_all_files, revocation, count: total, calls, undoable, runs, has_all_runs } =
-        host.incident(subject)?;
+        host.records.incident(subject)?;
     let (path, what) = (link::incident(&subject), if subject.contains(':') { "key" } else { "digest" });
     let figure = |found: usize, is_all: bool, noun: &str, rest: &str| {
         html! { li { strong { (number(found)) @if !is_all { "+" } } " " (noun) @if found != 1 { "s" } (rest) } }
     };
     let none = |is_empty: bool| html! { @if is_empty { p.muted { "None." } } };
     let partial = html! { p.muted { "These are the latest. The export has them all." } };
-    let run_rows = |runs: &[Run]| {
+    let run_rows = |runs: &[Exposure]| {
         let rows = html! {
             @for run in runs {
                 tr { td { a href=(link::calls(&[("run", &run.run)])) { (code(&run.run)) } } td { (line(&run.client)) } td.wide { (when(run.since)) } }

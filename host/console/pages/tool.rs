@@ -3,17 +3,18 @@
 use maud::{Markup, html};
 
 use super::conduct;
+use crate::api::Host;
 use crate::console::link;
 use crate::console::view::{
     self, Frame, Page, Tab, Tone, badge, call_link, card, code, count, facts, line, subject_link, when,
 };
 use crate::contract::{Class, Descriptions, EffectsMode, Result, Standing};
-use crate::runtime::{Host, Profile};
+use crate::records::Profile;
 
 const RECENT: usize = 10;
 
 pub(in crate::console) fn tool(host: &Host, frame: &Frame, name: &str) -> Result<Page> {
-    let profile = host.profile(name)?;
+    let profile = host.records.profile(name)?;
     let Profile { status, calls, findings, .. } = &profile;
     let (tone, decision) = decision(frame, &profile);
     let is_listed = !status.disabled && !matches!(status.standing, Standing::Quarantined | Standing::Revoked);

@@ -2,11 +2,12 @@
 
 use maud::{Markup, html};
 
+use crate::api::Host;
 use crate::console::link::{self, Fields};
 use crate::console::view::{self, Frame, Page, Tab, Tone, badge, count, input, line, pager, select, table, tool_link};
 use crate::contract::{Class, Result, Standing};
 use crate::ledger::{Filter, Weight};
-use crate::runtime::{Host, ToolStatus};
+use crate::records::ToolStatus;
 
 const PAGE: usize = 50;
 const RECENT: usize = 20;
@@ -52,7 +53,7 @@ pub(in crate::console) fn tools(host: &Host, frame: &Frame, query: &Fields) -> R
 
 fn row(host: &Host, tool: &ToolStatus, observations: u64) -> Result<Markup> {
     let recent = Filter { tool: Some(tool.name.clone()), limit: RECENT, weight: Weight::Brief, ..Filter::default() };
-    let recent = host.search(&recent)?.records;
+    let recent = host.records.search(&recent)?.records;
     Ok(html! {
         tr {
             td.name { (tool_link(&tool.name)) div.muted { (tool.pack) " " (line(&tool.version)) } }

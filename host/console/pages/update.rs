@@ -2,21 +2,23 @@
 
 use maud::{Markup, html};
 
+use crate::api::Host;
 use crate::console::view::{self, Frame, Page, Tab, card, code, facts, line, list, prose, subject_link, table, when};
 use crate::console::{link, routes};
 use crate::contract::Result;
-use crate::policy::Pin;
+use crate::operator::{Drifted, Update};
+use crate::policy::{Pin, PinKind};
 use crate::review::diff::{Report, Risk, texts};
-use crate::runtime::{Contents, Drifted, Host, Update};
 
 pub(in crate::console) fn update(host: &Host, frame: &Frame, pack: &str) -> Result<Page> {
-    let pin = host.pins(&[pack.to_owned()])?.pop().ok_or_else(routes::unknown)?;
+    let pin = host.operator.pins(&[pack.to_owned()])?.pop().ok_or_else(routes::unknown)?;
     let action = |verb: &str| format!("{}/{verb}", link::update(pack));
     let leave = host
+        .operator
         .held_update(pack)?
         .map(|held| frame.form(&action("leave"), held.pin.digest, html! { button { "Leave it" } }));
     let check = |label: &str| frame.form(&action("check"), "", html! { button { (label) } });
-    let body = match (host.update(pack), host.drift(&pin)?) {
+    let body = match (host.operator.update(pack), host.operator.drift(&pin)?) {
         (Ok(Some(update)), drift) => held(frame, &update, &action("accept"), leave, drift.is_some()),
         (Err(error), _) if leave.is_some() => html! {
             (head(&pin, html! { "An update was held." }))
@@ -57,7 +59,7 @@ fn held(frame: &Frame, update: &Update, accept: &str, leave: Option<Markup>, is_
             p {
                 strong { "Its highest class of change is " (report.risk()) "." } " "
                 @if is_drifted { "The server's changed tools are held until you accept." }
-                @else if new.is_server() { "The pinned listing holds until you accept." }
+                @else if new.kind() == PinKind::Server { "The pinned listing holds until you accept." }
                 @else { "The pinned version serves until you accept. Its read-only tools then start probation again." }
             }
             (frame.form(accept, update.seal(), fields))

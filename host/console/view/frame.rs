@@ -5,10 +5,11 @@ use std::cell::OnceCell;
 use maud::{DOCTYPE, Markup, html};
 
 use super::{line, list, prose};
+use crate::api::Host;
 use crate::console::access::Visitor;
 use crate::console::{gate, link};
 use crate::contract::{Digest, Error, Result, text};
-use crate::runtime::{Attention, Host};
+use crate::records::Attention;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::console) enum Tab {
@@ -45,7 +46,7 @@ pub(in crate::console) struct Frame<'a> {
 
 impl<'a> Frame<'a> {
     pub(in crate::console) fn new(host: &'a Host, visitor: &'a Visitor, tells_news: bool) -> Self {
-        Self { host, visitor, tells_news, pulse: host.pulse(), attention: OnceCell::new() }
+        Self { host, visitor, tells_news, pulse: host.records.pulse(), attention: OnceCell::new() }
     }
 
     pub(in crate::console) fn pulse(&self) -> Result<String> {
@@ -53,7 +54,7 @@ impl<'a> Frame<'a> {
     }
 
     pub(in crate::console) fn attention(&self) -> Result<&Attention> {
-        self.attention.get_or_init(|| self.host.attention()).as_ref().map_err(Error::clone)
+        self.attention.get_or_init(|| self.host.records.attention()).as_ref().map_err(Error::clone)
     }
 
     /// `seal` stands for what the page shows. The script never replaces a form by one with another.
@@ -72,7 +73,7 @@ impl<'a> Frame<'a> {
         let mut news = Vec::new();
         if self.tells_news {
             news = std::mem::take(&mut *self.visitor.news.lock());
-            news.extend(self.host.take_notices());
+            news.extend(self.host.session.take_notices());
         }
         let page = html! {
             (DOCTYPE)
@@ -95,7 +96,7 @@ impl<'a> Frame<'a> {
                                 }
                             }
                         }
-                        span.folder { (line(&self.host.folder().root.display().to_string())) }
+                        span.folder { (line(&self.host.operator.folder().root.display().to_string())) }
                         (self.form(&link::page(gate::SIGN_OUT), "", html! { button.quiet { "Sign out" } }))
                     }
                     main #main tabindex="-1" {

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Tone, badge, block, code, line, list, prose};
 use crate::review::filter::Severity;
-use crate::runtime::Judged;
+use crate::runtime::toolset::findings::Judged;
 
 /// So many letters in a row are taken to be of a quote.
 const PIECE: usize = 14;

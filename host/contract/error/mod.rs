@@ -36,6 +36,23 @@ impl Failure {
         Self::new(Code::Drifted, message)
     }
 
+    pub(crate) fn revoked(tool: &str) -> Self {
+        let next = "An operator can pin another version, or roll back";
+        Self::new(Code::Revoked, format!("`{tool}` is revoked, and will not run again. {next}"))
+    }
+
+    pub(crate) fn pin_changed(tool: &str) -> Self {
+        Self::new(Code::PinChanged, format!("the version of `{tool}` that was called is no longer pinned and trusted"))
+    }
+
+    /// A decision is on what a person was shown, and on nothing else.
+    pub(crate) fn changed_since_shown(what: &str) -> Self {
+        Self::new(
+            Code::Changed,
+            format!("{what} has changed since it was shown, so nothing was done: look at it again"),
+        )
+    }
+
     pub(crate) fn cancelled() -> Self {
         Self::new(Code::Cancelled, "the call was cancelled, and no file changed")
     }

@@ -9,8 +9,8 @@ mod people;
 pub(super) use self::hook::{inject, lacks_rename_flags};
 use super::{Direction, Landing};
 use crate::contract::change::Place;
-use crate::contract::{Fate, IoContext, Outcome, Purpose, Result, Time};
-use crate::ledger::{Bundle, CallId, Decision, Ledger, Verdict};
+use crate::contract::{Fate, IoContext, Result, Time};
+use crate::ledger::{Action, Bundle, CallId, Decision, End, Ending, Ledger};
 use crate::scratch::twin::{Call, Item, Site, Snapshot, file, folder, link, snapshot, tree};
 
 /// A call whose changes are staged.
@@ -35,17 +35,14 @@ impl Staged {
 
     fn keep(site: Site, call: &mut Call) -> Self {
         let ledger = Ledger::open(&site.beside("ledger"), &site.beside("changes")).unwrap();
-        let mut record = ledger.begin("files_edit".into(), ().into(), Purpose::Call).unwrap();
-        (record.outcome, record.fate) = (Outcome::Staged, Some(Fate::Pending));
-        ledger.record(&mut record).unwrap();
-        let mut writer = ledger.start_bundle(&record.id).unwrap();
+        let ticket = ledger.admit_any();
+        let mut writer = ledger.start_bundle(&ticket.id).unwrap();
         let set = call.scratch.changes(&mut writer.out, u64::MAX).unwrap();
-        ledger
-            .finish(&mut record, &Verdict { bundle: Some(&writer.finish(set).unwrap()), ..Verdict::default() })
-            .unwrap();
-        let bundle = ledger.bundle(&record.id).unwrap().unwrap();
+        let bundle = writer.finish(set).unwrap();
+        ledger.finish(&ticket, &End::unrun(Ending::Staged(().into(), bundle.kept))).unwrap();
+        let bundle = ledger.bundle(&ticket.id).unwrap().unwrap();
         let landing = Landing::new(&site.beside("changes"), site.beside("lock"));
-        Self { site, ledger, landing, id: record.id, bundle }
+        Self { site, ledger, landing, id: ticket.id, bundle }
     }
 
     /// The commit has a step on each side, as it too can fail before or after it reaches the disk.
@@ -68,9 +65,9 @@ impl Staged {
     }
 
     fn set_fate(&self, fate: Fate) {
-        let (who, action, subject) = Default::default();
-        let decision = Decision { at: Time::now(), who, action, pack: None, subject, detail: ().into() };
-        assert!(self.ledger.decide_call(&self.id, self.fate(), fate, &decision).unwrap());
+        let decision =
+            Decision { at: Time::now(), who: "".into(), pack: None, subject: "".into(), action: Action::Secret {} };
+        self.ledger.decide_call(&self.id, self.fate(), fate, &decision).unwrap();
     }
 
     /// The mount, once it is sure that neither it nor the state holds anything left over.

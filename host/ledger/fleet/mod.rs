@@ -11,7 +11,7 @@ mod postgres;
 #[cfg(feature = "postgres")]
 mod postgres;
 
-use std::sync::{Arc, Weak};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -21,9 +21,10 @@ use serde_json::{Value, json};
 pub(crate) use self::address::{Address, Url};
 use self::postgres::Postgres;
 use super::chain::{self, Entry, Tip};
-use super::denials::{self, Denial};
-use super::{Book, Ledger, Statements, Store, Survives};
-use crate::contract::limits::FLEET_PATIENCE;
+use super::local::LocalStore;
+use super::local::database::{Statements, Survives};
+use super::local::standing::Denial;
+use super::store::Store;
 use crate::contract::{Code, Digest, Error, Result, text};
 
 /// With the 200 ms at which a server looks at its own file, clients hear of a denial well within a second.
@@ -32,7 +33,7 @@ const INTERVAL: Duration = Duration::from_millis(400);
 const SENT_UNASKED: i64 = 256;
 
 pub(super) struct Fleet {
-    book: Arc<Book>,
+    local: Arc<LocalStore>,
     store: Postgres,
     /// Held for the length of an exchange, so those who wait meanwhile share the next one.
     known: Mutex<Known>,
@@ -64,103 +65,52 @@ struct Exchange {
     outcome: Result<()>,
 }
 
-pub(crate) struct Health {
-    pub(crate) outcome: Result<()>,
-    /// How many links the fleet is not known to have.
-    pub(crate) unsent: i64,
-}
+/// Is told how many of this host's links the fleet has, and of how many.
+pub(super) type Progress<'a> = &'a dyn Fn(u64, u64);
 
-type Progress<'a> = &'a dyn Fn(u64, u64);
-
-impl Ledger {
+impl Fleet {
     /// It connects at first use.
-    pub(crate) fn join(self, address: &Address) -> Result<Self> {
-        let denials =
-            self.own().first("SELECT denials, last_denial FROM own", &[], |row| Ok((row.at(0)?, row.at(1)?)))?;
+    pub(super) fn new(local: Arc<LocalStore>, address: &Address) -> Result<Self> {
+        let denials = local.read(|db| db.first("SELECT denials, last_denial FROM own", [], |row| row.try_into()))?;
         let known = Mutex::new(Known { tip: None, denials: denials.unwrap_or_default() });
-        let fleet = Fleet { book: self.book.clone(), store: Postgres::new(address)?, known, last: Mutex::default() };
-        Ok(Self { fleet: Some(fleet.into()), ..self })
+        Ok(Self { local, store: Postgres::new(address)?, known, last: Mutex::default() })
     }
 
-    pub(crate) fn is_shared(&self) -> bool {
-        self.fleet.is_some()
-    }
-
-    /// The fleet's name, without any password.
-    pub(crate) fn fleet(&self) -> Option<String> {
-        self.fleet.as_ref().map(|fleet| fleet.store.name())
-    }
-
-    /// The fleet that this host was last part of.
-    pub(crate) fn former_fleet(&self) -> Result<Option<String>> {
-        Ok(self.own().column("SELECT fleet FROM own", &[])?.pop().flatten())
-    }
-
-    /// Keeps up with the fleet in the background, for as long as this ledger is open.
-    pub(crate) fn follow(&self) {
-        let Some(fleet) = self.fleet.as_ref().map(Arc::downgrade) else { return };
+    /// Makes exchanges in the background, for as long as the ledger is open.
+    pub(super) fn follow(self: &Arc<Self>) {
+        let fleet = Arc::downgrade(self);
         std::thread::spawn(move || {
-            while let Some(pause) = Weak::upgrade(&fleet).map(|fleet| fleet.keep_up()) {
+            while let Some(pause) = fleet.upgrade().map(|fleet| fleet.keep_up()) {
                 std::thread::sleep(pause);
             }
         });
     }
 
     /// When this succeeds, the fleet has all that this host has written, and this host obeys all of the fleet's denials.
-    /// It blocks. Without a fleet it does nothing.
-    pub(crate) fn share(&self) -> Result<()> {
-        self.share_reporting(&|_, _| ())
+    pub(super) fn share(&self, progress: Progress) -> Result<()> {
+        self.share_asking_after(SENT_UNASKED, progress)
     }
 
-    pub(crate) fn share_reporting(&self, progress: Progress) -> Result<()> {
-        self.fleet.as_ref().map_or(Ok(()), |fleet| fleet.share(SENT_UNASKED, progress))
+    /// How the last exchange went, and the last link that the store is known to have. None before the first.
+    pub(super) fn last_exchange(&self) -> Option<(Result<()>, i64)> {
+        self.last.lock().as_ref().map(|last| (last.outcome.clone(), last.sent))
     }
 
-    /// The same, for what has happened already, and so is worth waiting out a restart for.
-    pub(crate) fn share_patiently(&self) -> Result<()> {
-        let started = Instant::now();
-        loop {
-            match self.share() {
-                Err(error) if error.code == Code::Ledger && started.elapsed() < FLEET_PATIENCE => {
-                    std::thread::sleep(INTERVAL / 4)
-                }
-                outcome => return outcome,
-            }
-        }
-    }
-
-    /// It tries the fleet only if the last exchange failed.
-    pub(crate) fn check_reachable(&self) -> Result<()> {
-        let has_failed = |fleet: &Arc<Fleet>| fleet.last.lock().as_ref().is_some_and(|last| last.outcome.is_err());
-        if self.fleet.as_ref().is_some_and(has_failed) { self.share() } else { Ok(()) }
-    }
-
-    /// As of the last exchange. It asks the fleet nothing.
-    pub(crate) fn health(&self) -> Health {
-        let last = self.fleet.as_ref().and_then(|fleet| fleet.last.lock().clone());
-        let tip = self.book.check_in_place().and_then(|()| Tip::of(self.own(), self.writer()));
-        Health {
-            unsent: last.as_ref().zip(tip.as_ref().ok()).map_or(0, |(last, tip)| (tip.n - last.sent).max(0)),
-            outcome: tip.and(last.map_or(Ok(()), |last| last.outcome)),
-        }
-    }
-}
-
-impl Fleet {
     pub(super) fn store(&self) -> &dyn Store {
         &self.store
     }
 
-    /// Gives the time until the next exchange is due.
+    /// Makes an exchange if one is due, and gives the time until the next.
     fn keep_up(&self) -> Duration {
         let since = self.last.lock().as_ref().map_or(INTERVAL, |last| last.began.elapsed());
         INTERVAL.checked_sub(since).filter(|left| !left.is_zero()).unwrap_or_else(|| {
-            let _ = self.share(0, &|_, _| ());
+            let _ = self.share_asking_after(0, &|_, _| ());
             INTERVAL
         })
     }
 
-    fn share(&self, unasked: i64, progress: Progress) -> Result<()> {
+    /// Up to `unasked` links are sent without first asking the store which it lacks.
+    fn share_asking_after(&self, unasked: i64, progress: Progress) -> Result<()> {
         let asked = Instant::now();
         let mut known = self.known.lock();
         let before = self.last.lock().clone();
@@ -183,16 +133,16 @@ impl Fleet {
     }
 
     fn exchange(&self, known: &mut Known, mut unasked: i64, progress: Progress) -> Result<()> {
-        let writer = &self.book.writer;
+        let writer = &self.local.database.writer;
         loop {
-            let (own, entries) = self.book.snapshot(|book| {
-                let own = Tip::of(book, writer)?;
+            let (own, entries) = self.local.snapshot(|local| {
+                let own = Tip::of(local, writer)?;
                 let after = known.tip.filter(|sent| (1..=unasked).contains(&(own.n - sent.n)));
-                Ok((own, after.map_or(Ok(Vec::new()), |sent| chain::entries(book, writer, sent.n))?))
+                Ok((own, after.map_or(Ok(Vec::new()), |sent| chain::entries(local, writer, sent.n))?))
             })?;
             // If a power cut took a link that the fleet has, this host would write another in its place.
             if !entries.is_empty() {
-                self.book.sync()?;
+                self.local.database.sync()?;
             }
             let after = known.tip.filter(|sent| sent.n > 0).map(|sent| sent.hash.to_string()).unwrap_or_default();
             let last = entries.last().map_or(0, |entry| entry.link.n);
@@ -220,9 +170,9 @@ impl Fleet {
 
     /// Whether this host's chain passes through a tip, as far as pruning has left that to be seen.
     fn has(&self, tip: Tip) -> Result<bool> {
-        let (book, writer) = (&*self.book, &self.book.writer);
-        Ok(chain::hash_at(book, writer, tip.n)?
-            .map_or(tip.n < Tip::of(book, writer)?.n, |hash| hash == tip.hash.to_string()))
+        let (local, writer) = (&*self.local, &self.local.database.writer);
+        Ok(chain::hash_at(local, writer, tip.n)?
+            .map_or(tip.n < Tip::of(local, writer)?.n, |hash| hash == tip.hash.to_string()))
     }
 
     fn forked(&self) -> Error {
@@ -231,8 +181,8 @@ impl Fleet {
              with, which `toolpen verify --ledger` shows, or this state folder was copied or restored. In that case, move \
              its ledger aside: this host then joins as a new writer, and loses only its undo history",
             self.store.name(),
-            self.book.writer,
-            self.book.name()
+            self.local.database.writer,
+            self.local.name()
         );
         Error::environment(Code::LedgerForked, message)
     }
@@ -241,7 +191,7 @@ impl Fleet {
         // The first exchange notes the fleet's name.
         let name = self.store.name();
         if tally == known.denials
-            && (known.tip.is_some() || self.book.read(|own| own.any("SELECT 1 FROM own WHERE fleet = ?", [&name]))?)
+            && (known.tip.is_some() || self.local.read(|own| own.any("SELECT 1 FROM own WHERE fleet = ?", [&name]))?)
         {
             return Ok(());
         }
@@ -255,17 +205,17 @@ impl Fleet {
             (found, count) = (after(i64::MIN)?, 0);
         }
         let now = (count + found.len() as i64, found.iter().map(|(arrival, _)| *arrival).max().unwrap_or(0));
-        self.book.write(Survives::PowerCut, |ledger| {
+        self.local.write(Survives::PowerCut, |db| {
             for (arrival, denial) in &found {
                 match serde_json::from_str::<Denial>(denial) {
-                    Ok(denial) => drop(denials::obey(ledger, &denial)?),
+                    Ok(denial) => drop(db.obey(&denial)?),
                     Err(_) => tracing::warn!(
                         arrival,
                         "the ledger holds a denial that cannot be read: run `toolpen verify --ledger`"
                     ),
                 }
             }
-            ledger.run("UPDATE own SET fleet = ?, denials = ?, last_denial = ?", params![name, now.0, now.1])
+            db.run("UPDATE own SET fleet = ?, denials = ?, last_denial = ?", params![name, now.0, now.1])
         })?;
         known.denials = now;
         Ok(())

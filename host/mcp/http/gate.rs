@@ -24,10 +24,8 @@ use crate::mcp::message::{self, LAST_WITH_BATCHES};
 use crate::mcp::metrics::{METRICS, Metrics};
 use crate::mcp::server::{Client, Server};
 use crate::mcp::watch::Changes;
-use crate::net::listener::{FULL, Room};
-use crate::net::listener::{Guard, Handler, Reply, Stop, guard, read_body};
-use crate::policy::tokens::Token;
-use crate::runtime::{Host, TokenFiles};
+use crate::net::listener::{FULL, Guard, Handler, Reply, Room, Stop, guard, read_body};
+use crate::runtime::session::{Session, Token, TokenFiles};
 
 pub(super) type Mcp = StreamableHttpService<Server, LocalSessionManager>;
 type Refusal = (StatusCode, String);
@@ -37,7 +35,7 @@ const SESSION_ID: &str = "mcp-session-id";
 const SESSION_IDLE: Duration = Duration::from_secs(3600);
 
 pub(super) struct Gate {
-    host: Host,
+    session: Session,
     guard: Guard,
     may_approve: bool,
     changes: Changes,
@@ -61,17 +59,17 @@ struct Service {
 
 impl Gate {
     pub(super) fn new(
-        host: Host,
+        session: Session,
         guard: Guard,
         may_approve: bool,
         changes: Changes,
         stop: Stop,
         metrics: Arc<Metrics>,
     ) -> Self {
-        let limits = host.host_limits();
+        let limits = session.host_limits();
         Self {
             metrics,
-            host,
+            session,
             guard,
             may_approve,
             changes,
@@ -133,7 +131,7 @@ impl Gate {
         let bearer = guard::only(request.headers(), header::AUTHORIZATION).and_then(|value| value.split_once(' '));
         let presented =
             bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map_or("", |(_, token)| token.trim());
-        let token = &self.host.token_in_force(&self.tokens, presented).map_err(unavailable)?.ok_or_else(|| {
+        let token = &self.session.token_in_force(&self.tokens, presented).map_err(unavailable)?.ok_or_else(|| {
             let message = "send `Authorization: Bearer TOKEN`, with a token in force from `toolpen token create`";
             (StatusCode::UNAUTHORIZED, message.to_owned())
         })?;
@@ -149,7 +147,7 @@ impl Gate {
     fn open(&self, token: &Token) -> Result<Service> {
         let stop = self.stop.child();
         let client = Arc::new(Client {
-            host: self.host.stateless_run(token)?,
+            session: self.session.stateless_run(token)?,
             holder: Some(token.holder.clone()),
             may_approve: self.may_approve && token.holder.may_approve,
             changes: self.changes.clone(),
@@ -178,7 +176,7 @@ impl Gate {
         if services.is_empty() {
             return;
         }
-        let tokens = self.host.tokens().map_or(Vec::new(), |tokens| tokens.all);
+        let tokens = self.session.tokens().unwrap_or_default();
         let in_force: HashSet<String> = (tokens.iter())
             .filter(|token| !token.has_expired() && services.get(&token.id()).is_some_and(|open| open.token == **token))
             .map(Token::id)

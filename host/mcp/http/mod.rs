@@ -10,28 +10,28 @@ use self::gate::Gate;
 use super::{Metrics, watch};
 use crate::contract::Result;
 use crate::net::listener::{Guard, Listen, Stop};
-use crate::runtime::Host;
+use crate::runtime::session::Session;
 
 const PATH: &str = "/mcp";
 /// How soon a withdrawn token's streams and calls end. Its next request is refused at once.
 const SWEEP: Duration = Duration::from_millis(500);
 
 pub(crate) async fn serve(
-    host: Host,
+    session: Session,
     listen: Listen,
     guard: Guard,
     may_approve: bool,
     metrics: Arc<Metrics>,
 ) -> Result<()> {
     let listener = listen.bind().await?;
-    let (stop, limits) = (Stop::on_signals()?, host.host_limits());
+    let (stop, limits) = (Stop::on_signals()?, session.host_limits());
     let gate =
-        Arc::new(Gate::new(host.clone(), guard, may_approve, watch::start(host.clone())?, stop.clone(), metrics));
-    if host.tokens()?.all.is_empty() {
+        Arc::new(Gate::new(session.clone(), guard, may_approve, watch::start(session.clone())?, stop.clone(), metrics));
+    if session.tokens()?.is_empty() {
         tracing::warn!("no client has a token yet: run `toolpen token create CLIENT`");
     }
     tracing::info!("serving MCP at {}://{}{PATH}", listener.scheme(), listener.address);
-    std::thread::spawn(move || host.warm());
+    std::thread::spawn(move || session.warm());
     let sweeping = gate.clone();
     tokio::spawn(async move {
         loop {

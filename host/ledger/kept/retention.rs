@@ -1,0 +1,220 @@
+//! Letting go of kept changes, and of old records.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::time::Duration;
+
+use rusqlite::params;
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use crate::contract::limits::{LONGEST_COUNTED_PAUSE, Unit};
+use crate::contract::{IoContext, Result, Time};
+use crate::ledger::Ledger;
+use crate::ledger::chain::{self, Kind};
+use crate::ledger::local::database::{Statements, Survives, Transaction, abort};
+use crate::ledger::record::CallId;
+use crate::os::files;
+
+const PRUNED_AT_ONCE: usize = 10_000;
+
+/// How long, and up to what total size, calls' changes are kept.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Retention {
+    #[serde(deserialize_with = "duration")]
+    pub(crate) age: Duration,
+    #[serde(deserialize_with = "size")]
+    pub(crate) size: u64,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { age: Duration::from_secs(14 * 24 * 3600), size: 4 << 30 }
+    }
+}
+
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
+    Unit::Millis.parse(&toml::Value::deserialize(deserializer)?).map(Duration::from_millis).map_err(de::Error::custom)
+}
+
+fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+    Unit::Bytes.parse(&toml::Value::deserialize(deserializer)?).map_err(de::Error::custom)
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub(crate) struct Pruned {
+    pub(crate) changes: u64,
+    pub(crate) records: u64,
+    pub(crate) packs: u64,
+    pub(crate) bytes: u64,
+}
+
+impl Ledger {
+    /// If pruning is due, the time before which changes are too old. Age is given some slack, so that each pruning has
+    /// more than one call to remove.
+    pub(crate) fn due_for_pruning(&self, retention: Retention) -> Result<Option<Time>> {
+        let (now, with_slack) = (Time::now(), retention.age.saturating_add(retention.age / 16));
+        let size = i64::try_from(retention.size).unwrap_or(i64::MAX);
+        self.local.read(|db| {
+            let is_too_large = db.any("SELECT 1 FROM bundles GROUP BY landed IS NULL HAVING sum(bytes) > ?", [size])?;
+            if !is_too_large && !db.any("SELECT 1 FROM bundles WHERE at < ? LIMIT 1", [now.before(with_slack)])? {
+                return Ok(None);
+            }
+            let times: Vec<Time> = db.all("SELECT at FROM bundles ORDER BY at DESC", [], |row| row.get(0))?;
+            let is_too_old = times.last().is_some_and(|oldest| *oldest < go_back(now, with_slack, &times));
+            Ok((is_too_large || is_too_old).then(|| go_back(now, retention.age, &times)))
+        })
+    }
+
+    /// Drops the changes from before `oldest_kept`, and then the oldest until the rest fit in `size`. Their records stay.
+    ///
+    /// Pre-images have the size to themselves, and so has all the rest: a call that nobody approved must not cost an
+    /// undo, and a full store of pre-images must not stop a staging. Of the rest, what can never land goes first.
+    pub(crate) fn prune_changes(&self, oldest_kept: Time, size: u64) -> Result<Pruned> {
+        let kept = self.local.write(Survives::Kill, |db| {
+            let sql = "SELECT seq, nonce, at, bytes, landed IS NOT NULL FROM bundles JOIN calls ON seq = call
+                       ORDER BY landed DESC, fate = 'pending' DESC, seq DESC";
+            let (mut kept, mut totals) = (HashSet::new(), [0, 0]);
+            for (seq, nonce, at, bytes, is_landed) in db.all(sql, [], |row| <(_, _, Time, i64, bool)>::try_from(row))? {
+                let total = &mut totals[usize::from(is_landed)];
+                let is_newest = *total == 0;
+                *total += if at < oldest_kept { 0 } else { bytes as u64 };
+                if at < oldest_kept || (*total > size && !is_newest) {
+                    db.run("DELETE FROM bundles WHERE call = ?", [seq])?;
+                } else {
+                    kept.insert(CallId { seq, nonce });
+                }
+            }
+            Ok(kept)
+        })?;
+        self.sweep_held(|call| !self.own_call(call).is_ok_and(|call| call.started >= oldest_kept));
+        self.sweep(&kept)
+    }
+
+    /// The calls of a pack or a publisher that can be undone, the last to land first.
+    pub(crate) fn undoable(&self, subject: &str) -> Result<Vec<CallId>> {
+        let sql = "SELECT seq, nonce FROM bundles JOIN calls ON seq = call
+                   WHERE landed IS NOT NULL AND (calls.digest = ?1 OR publisher = ?1) ORDER BY landed DESC";
+        self.local.read(|db| db.all(sql, [subject], |row| Ok(CallId { seq: row.get(0)?, nonce: row.get(1)? })))
+    }
+
+    /// The calls that landed after this one and can be undone, the last to land first.
+    pub(crate) fn landed_after(&self, call: &CallId) -> Result<Vec<CallId>> {
+        let sql = "SELECT seq, nonce FROM bundles JOIN calls ON seq = call
+                   WHERE landed > (SELECT landed FROM bundles WHERE call = ?) ORDER BY landed DESC";
+        self.local.read(|db| db.all(sql, [call.seq], |row| Ok(CallId { seq: row.get(0)?, nonce: row.get(1)? })))
+    }
+
+    /// Removes each bundle that has no record, unless a call is still at work on it.
+    fn sweep(&self, kept: &HashSet<CallId>) -> Result<Pruned> {
+        let mut pruned = Pruned::default();
+        for entry in self.changes.read_dir().cannot("read", &self.changes)? {
+            let path = entry.cannot("read", &self.changes)?.path();
+            let call = path.file_name().and_then(|name| name.to_str()?.parse::<CallId>().ok());
+            let Some(call) = call.filter(|call| !kept.contains(call)) else { continue };
+            let Some(file) = File::open(&path).ok().filter(|file| file.try_lock().is_ok()) else { continue };
+            // A new, empty one may not have been locked yet. Another may have got its record since `kept` was read.
+            let metadata = file.metadata().cannot("read", &path)?;
+            let (bytes, age) = (metadata.len(), metadata.modified().ok().and_then(|time| time.elapsed().ok()));
+            if (bytes > 0 || age > Some(Duration::from_secs(60)))
+                && !self.local.read(|db| db.any("SELECT 1 FROM bundles WHERE call = ?", [call.seq]))?
+            {
+                files::remove(&path)?;
+                (pruned.changes, pruned.bytes) = (pruned.changes + 1, pruned.bytes + bytes);
+            }
+        }
+        Ok(pruned)
+    }
+
+    /// Deletes this host's records of older calls, but for those that a standing, an approval or an undo still rests on.
+    /// A held call waits for as long as a staged one. It goes in steps, so that calls go on meanwhile.
+    pub(crate) fn prune_records(&self, before: Time, retention: Retention) -> Result<u64> {
+        // The fleet keeps its copy, and must have it first.
+        self.share()?;
+        let cutoffs = [before, Time::now().before(retention.age)];
+        let calls = format!(
+            "INSERT INTO doomed SELECT 'call', seq, link FROM calls WHERE started < ? AND seq < (SELECT max(seq) FROM calls)
+               AND outcome != 'violation' AND micros IS NOT NULL AND (fate IS NOT 'held' OR started < ?)
+               AND seq NOT IN (SELECT call FROM bundles) AND seq NOT IN (SELECT call FROM evidence) ORDER BY seq LIMIT {PRUNED_AT_ONCE}"
+        );
+        let requests = "INSERT INTO doomed SELECT 'request', seq, link FROM requests
+                        WHERE call IN (SELECT seq || '-' || nonce FROM calls WHERE seq IN (SELECT seq FROM doomed))";
+        let listings = "INSERT INTO doomed SELECT 'listing', seq, link FROM listings
+                        WHERE at < ? AND NOT EXISTS (SELECT 1 FROM calls WHERE run = listings.run)";
+        let runs = "DELETE FROM runs WHERE since < ? AND NOT EXISTS (SELECT 1 FROM calls WHERE run = runs.run)
+                      AND NOT EXISTS (SELECT 1 FROM listings WHERE run = runs.run)";
+        let step = |db: &Transaction| {
+            remove(db, || db.run(&calls, cutoffs).and_then(|found| db.run(requests, []).map(|_| found)))
+        };
+        let mut deleted = 0;
+        while let found @ 1.. = self.local.write(Survives::Kill, step)? {
+            deleted += found as u64;
+        }
+        self.local.write(Survives::Kill, |db| {
+            remove(db, || db.run(listings, [before])).and_then(|_| db.run(runs, [before]))
+        })?;
+        Ok(deleted)
+    }
+}
+
+/// The time that lies `age` before `now`, where no pause between two of `times`, newest first, counts for more than
+/// [`LONGEST_COUNTED_PAUSE`]. A clock that jumps ahead looks like one long pause, so it cannot age everything at once.
+fn go_back(now: Time, age: Duration, times: &[Time]) -> Time {
+    let (mut reached, mut left) = (now, age);
+    for at in times.iter().filter(|at| **at < now) {
+        let pause = Duration::from_millis(reached.0.abs_diff(at.0)).min(LONGEST_COUNTED_PAUSE);
+        if pause > left {
+            break;
+        }
+        (reached, left) = (*at, left - pause);
+    }
+    reached.before(left)
+}
+
+/// Removes the records that `choose` puts in the table `doomed`, and their links. Each stretch of those leaves a gap's
+/// record, which ties the chain before it to the chain after.
+fn remove(db: &Transaction, choose: impl FnOnce() -> rusqlite::Result<usize>) -> rusqlite::Result<usize> {
+    db.execute_batch(
+        "CREATE TEMP TABLE IF NOT EXISTS doomed (kind, seq, link, PRIMARY KEY (kind, seq)); DELETE FROM doomed",
+    )?;
+    let found = choose()?;
+    let stretches = "SELECT min(n), max(n) FROM (
+                         SELECT n, n - row_number() OVER (ORDER BY n) AS stretch FROM links
+                         WHERE n <= (SELECT max(link) FROM doomed) AND (kind, seq) IN (SELECT kind, seq FROM doomed)
+                     ) GROUP BY stretch";
+    let hash = |n| chain::hash_at(db, &db.database.writer, n).map(Option::unwrap_or_default).map_err(abort);
+    for (first, last) in db.all(stretches, [], |row| <(i64, i64)>::try_from(row))? {
+        db.add(Kind::Gap, params![Time::now(), first, last, hash(first - 1)?, hash(last)?])?;
+        db.run("DELETE FROM links WHERE n BETWEEN ? AND ?", [first, last])?;
+    }
+    for kind in [Kind::Call, Kind::Request, Kind::Listing] {
+        db.run(&format!("DELETE FROM {kind}s WHERE seq IN (SELECT seq FROM doomed WHERE kind = ?)"), [kind.word()])?;
+    }
+    Ok(found)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const DAY: i64 = 24 * 3600 * 1000;
+
+    /// How many of the changes that were made on these days are too old on the day `now`.
+    fn too_old(now: i64, days: impl DoubleEndedIterator<Item = i64>) -> usize {
+        let times: Vec<Time> = days.rev().map(|day| Time(day * DAY)).collect();
+        let oldest_kept = go_back(Time(now * DAY), Retention::default().age, &times);
+        times.iter().filter(|at| **at < oldest_kept).count()
+    }
+
+    #[test]
+    fn steady_use_ages_changes_by_the_clock() {
+        assert_eq!(too_old(20, 0..=20), 6);
+    }
+
+    #[test]
+    fn a_jump_of_the_clock_ages_changes_by_one_day() {
+        assert_eq!(too_old(40, (0..=10).chain([40])), 0);
+        assert_eq!(too_old(50, (0..=20).chain([50])), 7);
+        assert_eq!(too_old(11, (0..=11).chain([40])), 0);
+    }
+}

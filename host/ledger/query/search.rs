@@ -1,0 +1,208 @@
+//! Finding calls. Each step starts from the best index and looks at a bounded number of records, so it takes no longer
+//! on a large ledger, whatever is asked.
+
+use rusqlite::ToSql;
+
+use super::exposure::toolsets_with;
+use crate::contract::limits::{MAX_BRIEF_CHARS, MAX_SEARCHED_RECORDS};
+use crate::contract::{Fate, Identity, Outcome, Purpose, Result};
+use crate::ledger::Ledger;
+use crate::ledger::record::{CallId, Record};
+use crate::ledger::store::Store;
+
+/// Which calls to list. Each part that is set must match.
+#[derive(Clone, Default)]
+pub(crate) struct Filter {
+    pub(crate) tool: Option<String>,
+    pub(crate) outcome: Option<Outcome>,
+    pub(crate) fate: Option<Fate>,
+    pub(crate) run: Option<String>,
+    pub(crate) client: Option<String>,
+    pub(crate) host: Option<String>,
+    pub(crate) purpose: Option<Purpose>,
+    /// Only the calls that the monitor marked.
+    pub(crate) is_marked: bool,
+    pub(crate) identity: Option<Identity>,
+    /// The digest or the publisher of the pack that was called.
+    pub(crate) subject: Option<String>,
+    /// The digest or the publisher of a pack that was in force at the call, or that its run had been shown earlier.
+    pub(crate) exposed_to: Option<String>,
+    /// Only calls that count as evidence now. Of very many, a sample.
+    pub(crate) evidence_for: Option<Identity>,
+    /// Only calls older than this one.
+    pub(crate) before: Option<CallId>,
+    pub(crate) limit: usize,
+    pub(crate) weight: Weight,
+}
+
+/// How much of each record is read.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Weight {
+    #[default]
+    Whole,
+    /// No result, and only the start of long arguments or a long error.
+    Traced,
+    /// No trace either.
+    Brief,
+}
+
+/// One step of a search, newest first.
+pub(crate) struct Page {
+    pub(crate) records: Vec<Record>,
+    /// Where the next step begins, unless this one has reached the end. It may follow a page that is not full.
+    pub(crate) older: Option<CallId>,
+}
+
+/// One condition, in SQL whose parameters are all `?`.
+struct Term {
+    sql: String,
+    values: Vec<String>,
+    /// Whether an index gives its matches in order. It then begins with that index's column.
+    is_indexed: bool,
+}
+
+impl Ledger {
+    /// The matching calls, newest first, however many steps it takes.
+    pub(crate) fn calls(&self, filter: &Filter) -> Result<Vec<Record>> {
+        let (mut found, mut rest) = (Vec::new(), filter.clone());
+        while rest.limit > 0 {
+            let Page { records, older } = self.page(&rest)?;
+            rest.limit = if older.is_some() { rest.limit.saturating_sub(records.len()) } else { 0 };
+            rest.before = older;
+            found.extend(records);
+        }
+        Ok(found)
+    }
+
+    /// Visits every matching call, newest first, a page at a time.
+    pub(crate) fn each_call(&self, filter: Filter, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
+        let mut filter = Filter { limit: if filter.weight == Weight::Brief { 10_000 } else { 500 }, ..filter };
+        loop {
+            let Page { records, older } = self.page(&filter)?;
+            records.into_iter().try_for_each(&mut visit)?;
+            let Some(older) = older else { return Ok(()) };
+            filter.before = Some(older);
+        }
+    }
+
+    pub(crate) fn page(&self, filter: &Filter) -> Result<Page> {
+        let (store, before) =
+            (self.fleet_or_local(), filter.before.as_ref().map_or(Ok(i64::MAX), |id| self.place_of(id))?);
+        let mut terms = terms(store, filter)?;
+        let (floor, reached) = lead(store, &mut terms, before)?.unzip();
+        // A `+` keeps SQLite from starting at another index. PostgreSQL has statistics to choose by.
+        let conditions = terms.iter().enumerate().map(|(place, term)| {
+            format!(" AND {}{}", if term.is_indexed && place > 0 && !store.is_shared() { "+" } else { "" }, term.sql)
+        });
+        let sql = format!(
+            "SELECT {} FROM calls WHERE {order} IN (
+                 SELECT {order} FROM calls WHERE {order} >= ? AND {order} < ?{} ORDER BY {order} DESC LIMIT {}
+             ) ORDER BY {order} DESC",
+            columns(filter.weight),
+            conditions.collect::<String>(),
+            filter.limit.min(MAX_SEARCHED_RECORDS) + 1,
+            order = store.order(),
+        );
+        let bounds = [floor.unwrap_or(0), before];
+        let values: Vec<_> = bounds.iter().map(|bound| bound as _).chain(terms.iter().flat_map(Term::params)).collect();
+        let mut records = store.all(&sql, &values, |row| self.read_call(row))?;
+        let has_more = records.len() > filter.limit.min(MAX_SEARCHED_RECORDS);
+        records.truncate(filter.limit);
+        Ok(Page { older: if has_more { records.last().map(|last| last.id.clone()) } else { reached }, records })
+    }
+
+    /// How many records name a pack or a publisher, up to `most`.
+    pub(crate) fn count_calls(&self, subject: &str, most: u64) -> Result<u64> {
+        let term = of_subject(self.fleet_or_local(), subject)?;
+        let sql = format!("SELECT count(*) FROM (SELECT 1 FROM calls WHERE {} LIMIT {most}) AS found", term.sql);
+        Ok(self.fleet_or_local().column::<i64>(&sql, &term.params().collect::<Vec<_>>())?.into_iter().sum::<i64>()
+            as u64)
+    }
+}
+
+impl Term {
+    fn params(&self) -> impl Iterator<Item = &dyn ToSql> {
+        self.values.iter().map(|value| value as _)
+    }
+}
+
+/// Puts first the term whose index reaches furthest back in one step, and gives the last call within that reach, with
+/// its place. None if it reaches the start.
+fn lead(store: &dyn Store, terms: &mut [Term], before: i64) -> Result<Option<(i64, CallId)>> {
+    let reach = |term: Option<&Term>| {
+        let sql = format!(
+            "SELECT {order}, seq, nonce FROM calls WHERE {order} = (
+                 SELECT {order} FROM calls WHERE {} AND {order} < ? ORDER BY {order} DESC LIMIT 1 OFFSET {}
+             )",
+            term.map_or("TRUE", |term| &term.sql),
+            MAX_SEARCHED_RECORDS - 1,
+            order = store.order(),
+        );
+        let values: Vec<_> = term.into_iter().flat_map(Term::params).chain([&before as _]).collect();
+        store.first(&sql, &values, |row| Ok((row.at(0)?, CallId { seq: row.at(1)?, nonce: row.at(2)? })))
+    };
+    let indexed = terms.iter().enumerate().filter(|(_, term)| term.is_indexed);
+    let floors = indexed.map(|(place, term)| Ok((place, reach(Some(term))?))).collect::<Result<Vec<_>>>()?;
+    match floors.into_iter().min_by_key(|(_, floor)| floor.as_ref().map(|(place, _)| *place)) {
+        Some((place, floor)) => {
+            terms.swap(0, place);
+            Ok(floor)
+        }
+        None => reach(None),
+    }
+}
+
+fn terms(store: &dyn Store, filter: &Filter) -> Result<Vec<Term>> {
+    let term = |sql: &str, value: Option<String>, is_indexed| {
+        value.map(|value| Term { sql: sql.to_owned(), values: vec![value; sql.matches('?').count()], is_indexed })
+    };
+    let shown = toolsets_with("?");
+    let exposed = format!(
+        "(toolset IN {shown} OR EXISTS (SELECT 1 FROM runs WHERE run = calls.run AND since <= started AND toolset IN {shown}))"
+    );
+    let evidence = format!(
+        "{} IN (SELECT call FROM evidence WHERE identity = ? LIMIT {})",
+        store.order(),
+        MAX_SEARCHED_RECORDS - 1
+    );
+    let outcome = filter.outcome.map(|outcome| outcome.to_string());
+    let terms = [
+        term("tool = ?", filter.tool.clone(), true),
+        term("run = ?", filter.run.clone(), true),
+        term("fate = ?", filter.fate.map(|fate| fate.to_string()), true),
+        match filter.outcome {
+            Some(Outcome::Ok) => term("outcome = ?", outcome, false),
+            _ => term("outcome = ? AND outcome != 'ok'", outcome, true),
+        },
+        term("marks IS NOT NULL", filter.is_marked.then(String::new), true),
+        filter.subject.as_ref().map(|subject| of_subject(store, subject)).transpose()?,
+        term(&evidence, filter.evidence_for.map(|identity| identity.0.to_string()), true),
+        term("client = ?", filter.client.clone(), false),
+        term("host = ?", filter.host.clone(), false),
+        term("purpose = ?", filter.purpose.map(|purpose| purpose.to_string()), false),
+        term("identity = ?", filter.identity.map(|identity| identity.0.to_string()), false),
+        term(&exposed, filter.exposed_to.clone(), false),
+    ];
+    Ok(terms.into_iter().flatten().collect())
+}
+
+fn of_subject(store: &dyn Store, subject: &str) -> Result<Term> {
+    let mut values = store.column("SELECT DISTINCT digest FROM callers WHERE publisher = ?", &[&subject])?;
+    if values.is_empty() {
+        values.push(subject.to_owned());
+    }
+    Ok(Term { sql: format!("digest IN ({})", vec!["?"; values.len()].join(", ")), values, is_indexed: true })
+}
+
+fn columns(weight: Weight) -> String {
+    if weight == Weight::Whole {
+        return "*".to_owned();
+    }
+    format!(
+        "seq, writer, host, traceparent, hashed, denials,
+         nonce, started, run, client, purpose, cause, tool, toolset, digest, publisher, identity, standing, outcome,
+         fate, observed, micros, code, substr(error, 1, {MAX_BRIEF_CHARS}) AS error, result_digest, {} AS trace,
+         substr(arguments, 1, {MAX_BRIEF_CHARS}) AS arguments, NULL AS result, marks",
+        if weight == Weight::Traced { "trace" } else { "NULL" }
+    )
+}

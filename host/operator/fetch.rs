@@ -1,0 +1,126 @@
+//! Getting the pack that an operator names, and verifying it.
+
+use std::path::{Path, PathBuf};
+
+use super::Operator;
+use crate::contract::{Code, Digest, Error, IoContext, Result};
+use crate::ledger::Ledger;
+use crate::pack::{self, Draft, Manifest, Signed, SigningKey, TrustRoot, VerifiedPack, samples};
+use crate::policy::updates::Held;
+use crate::policy::{Folder, Lock, Pin, PinKind, store};
+use crate::registry::Download;
+use crate::runtime::toolset::Toolset;
+
+/// Where a pack comes from. With a digest, nothing else will do.
+pub(crate) enum Source {
+    File(PathBuf, Option<Digest>),
+    /// What [`Operator::download`] got from a registry or a web server.
+    Remote(Download, Option<Digest>),
+    /// A sample that is built in, and the folder for its mount.
+    Sample(String, Option<PathBuf>),
+    /// Another operator's folder, and the name or digest of one of its pins.
+    Folder(PathBuf, String, Option<Digest>),
+    /// A pack by any key, or an author's folder. Only a throwaway folder takes it.
+    Unvouched(PathBuf),
+    /// An update that was kept for a later decision.
+    Held(Box<Held>),
+}
+
+impl Operator {
+    /// The pack, its source as the lock is to name it, and the key to trust along with it if one was made.
+    pub(super) fn fetch(
+        &self,
+        source: &Source,
+        toolset: &Toolset,
+    ) -> Result<(VerifiedPack, String, Option<TrustRoot>)> {
+        let verify = |bytes, digest, name: &Path| {
+            VerifiedPack::verify(bytes, digest, &toolset.roots)
+                .map_err(|refusal| Error::from(refusal).about(name.display()))
+        };
+        match source {
+            Source::File(path, digest) => {
+                let pack = verify(pack::read(path)?, *digest, path)?;
+                // A pipe has no path that would serve again.
+                let origin = match path.canonicalize().ok().filter(|path| path.is_file()) {
+                    Some(path) => self.core.folder.relative(&path).to_string_lossy().into_owned(),
+                    None => store::vendored_name(&pack.manifest().name, pack.digest()),
+                };
+                Ok((pack, origin, None))
+            }
+            Source::Remote(Download { from, bytes }, digest) => {
+                let pack = VerifiedPack::verify(bytes.clone(), *digest, &toolset.roots);
+                Ok((pack.map_err(|refusal| Error::from(refusal).about(from))?, from.to_string(), None))
+            }
+            Source::Folder(root, wanted, digest) => {
+                let (pin, bytes) = other_folders_pin(root, wanted).map_err(|error| error.about(root.display()))?;
+                // A path means nothing outside its folder, but a location holds anywhere.
+                let origin = store::source_location(&pin)
+                    .map_or_else(|| store::vendored_name(&pin.name, pin.digest), |location| location.to_string());
+                Ok((verify(bytes, *digest, Path::new(&*pin.name))?, origin, None))
+            }
+            Source::Held(held) => {
+                let pack = verify(held.bytes(&self.core.folder)?, None, Path::new(&*held.pin.name))?;
+                Ok((pack, held.pin.source.clone(), None))
+            }
+            Source::Sample(name, _) => self.sign_sample(name, toolset),
+            Source::Unvouched(path) => {
+                let name = format!("unvouched-{}", toolset.roots.len()).parse()?;
+                let (pack, root) = if path.is_dir() || pack::is_recipe(path) {
+                    Draft::read(path)?.sign(&SigningKey::generate()?, name)?
+                } else {
+                    // It keeps its own signature, so that a revocation of its digest or key still holds.
+                    let (bytes, about) = (pack::read(path)?, |refusal| Error::from(refusal).about(path.display()));
+                    let Manifest { publisher, name: pack, .. } = Signed::inspect(&bytes).map_err(about)?.manifest;
+                    let root = TrustRoot { name, key: publisher, packs: pack.parse().into_iter().collect() };
+                    (VerifiedPack::verify(bytes, None, std::slice::from_ref(&root)).map_err(about)?, root)
+                };
+                let origin = store::vendored_name(&pack.manifest().name, pack.digest());
+                Ok((pack, origin, Some(root)))
+            }
+        }
+    }
+
+    /// The private key is dropped once it has signed, so there is none to keep safe.
+    fn sign_sample(&self, name: &str, toolset: &Toolset) -> Result<(VerifiedPack, String, Option<TrustRoot>)> {
+        let draft = samples::draft(name)?;
+        let mut names =
+            (1..).map(|number| if number == 1 { format!("local-{name}") } else { format!("local-{name}-{number}") });
+        let is_free = |name: &String| toolset.roots.iter().all(|root| *root.name != **name);
+        let (pack, root) = draft.sign(&SigningKey::generate()?, names.find(is_free).unwrap_or_default().parse()?)?;
+        let origin = format!("{}{name}", store::SAMPLE);
+
+        let is_same = |old: &Manifest| *old == Manifest { publisher: old.publisher, ..pack.manifest().clone() };
+        let mut pinned = toolset.packs_in_force().filter(|old| old.pin.source == origin);
+        match pinned.find(|old| Signed::inspect(old.backend.bytes()).is_ok_and(|old| is_same(&old.manifest))) {
+            Some(old) => Ok((
+                VerifiedPack::verify(old.backend.bytes().to_vec(), Some(old.pin.digest), &toolset.roots)?,
+                origin,
+                None,
+            )),
+            None => Ok((pack, origin, Some(root))),
+        }
+    }
+}
+
+/// A pin of another folder, by its name, its digest or the start of that. What the other folder has revoked does not leave it.
+fn other_folders_pin(root: &Path, wanted: &str) -> Result<(Pin, Vec<u8>)> {
+    let root = root.canonicalize().cannot("open", root)?;
+    let other = Folder { state: Folder::default_state(&root)?, root, explored_for: None };
+    let lock = Lock::read(&other)?;
+    let pin = lock.pins.iter().find(|pin| pin.digest.is_named_by(wanted)).map_or_else(|| lock.pinned(wanted), Ok)?;
+    if pin.kind() == PinKind::Server {
+        let message = format!(
+            "`{0}` is a server, which is listed where it is to run: use `toolpen pin --server {0} {1}`",
+            pin.name, pin.source
+        );
+        return Err(Error::usage(Code::Usage, message));
+    }
+    let mut revoked: Vec<String> = lock.revocations.iter().map(|revocation| revocation.subject.clone()).collect();
+    if other.ledger().exists() {
+        revoked.extend(Ledger::open(&other.ledger(), &other.changes())?.revocations()?.into_keys());
+    }
+    if pin.subjects().iter().any(|subject| revoked.contains(subject)) {
+        return Err(Error::refused(Code::Revoked, "it has revoked that pack: get another version"));
+    }
+    Ok((pin.clone(), store::bytes(&other, pin)?))
+}

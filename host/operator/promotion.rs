@@ -1,0 +1,205 @@
+//! Earning trust and losing it: observe, promote, pardon.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::Operator;
+use crate::contract::limits::MAX_CASES_FROM_HISTORY;
+use crate::contract::{Class, Code, Descriptions, Error, Failure, Identity, Purpose, Result, Standing, Time, text};
+use crate::ledger::{Action, CallId, Filter, Record};
+use crate::policy::{Lock, Pardon, Promotion, decision};
+use crate::review::grants;
+use crate::runtime::call::reply::Call;
+use crate::runtime::call::requested::{Order, Reason};
+use crate::runtime::toolset::Toolset;
+use crate::runtime::toolset::pinned::PinnedTool;
+
+/// How many of the latest calls a promotion's review draws on.
+const REVIEWED: usize = 200;
+
+/// What a promotion would rest on.
+pub(crate) struct Evidence {
+    pub(crate) tool: String,
+    pub(crate) version: String,
+    pub(crate) grants: Vec<String>,
+    pub(crate) standing: Standing,
+    pub(crate) count: u64,
+    pub(crate) needed: u64,
+    /// Calls that count, newest first.
+    pub(crate) calls: Vec<Record>,
+    /// The latest calls that were denied something. They do not count.
+    pub(crate) denied: Vec<Record>,
+    identity: Identity,
+    /// The violations in its pack so far.
+    despite: Vec<CallId>,
+}
+
+impl Evidence {
+    /// Why the tool cannot be promoted yet. Nothing skips the K calls.
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.count >= self.needed || self.standing == Standing::Promoted {
+            return Ok(());
+        }
+        let Self { tool, count, needed, .. } = self;
+        let message = format!(
+            "`{tool}` has {count} of the {needed} observations that it needs. A call counts if it is ok, is denied \
+             nothing, and has new arguments or reads new files. Let the agent use it, or run `toolpen observe {tool} \
+             --cases FILE`"
+        );
+        Err(Error::refused(Code::TooFewObservations, message))
+    }
+}
+
+impl Operator {
+    /// Calls a read-only tool outside its budget, to gather evidence.
+    pub(crate) async fn observe(&self, tool: &str, arguments: Value) -> Result<Call> {
+        let identity = read_only(&*self.core.toolset()?, tool)?.subject.identity;
+        self.runner.perform(Order::new(tool, arguments, Reason::Observe(identity)), Default::default()).await
+    }
+
+    /// The arguments with which a tool of this name has succeeded, under any digest.
+    pub(crate) fn past_cases(&self, name: &str) -> Result<Vec<Value>> {
+        let toolset = self.core.toolset()?;
+        let tool = read_only(&toolset, name)?;
+        let cases = self.core.ledger.past_arguments(name, MAX_CASES_FROM_HISTORY)?;
+        if cases.is_empty() {
+            return Err(Error::refused(
+                Code::NoHistory,
+                format!(
+                    "no call of `{name}` on record was ok and has its arguments kept: give cases with --cases FILE"
+                ),
+            ));
+        }
+        let may_repeat = !tool.manifest().contract.has_parameters();
+        Ok(if may_repeat { vec![json!({}); toolset.settings.observations() as usize] } else { cases })
+    }
+
+    /// How much evidence a read-only tool has, and how much it needs.
+    pub(crate) fn progress(&self, name: &str) -> Result<(u64, u64)> {
+        let toolset = self.core.toolset()?;
+        let tool = read_only(&toolset, name)?;
+        let (identity, needed) = (tool.subject.identity, toolset.settings.observations());
+        Ok((self.core.ledger.evidence(&[identity], needed)?.remove(&identity).unwrap_or(0), needed))
+    }
+
+    pub(crate) fn evidence(&self, name: &str) -> Result<Evidence> {
+        let toolset = self.core.toolset()?;
+        let tool = read_only(&toolset, name)?;
+        if toolset.settings.descriptions == Descriptions::Raw {
+            let message =
+                "under `descriptions = \"raw\"` no tool is honoured as read-only: change that in toolpen.toml first";
+            return Err(Error::refused(Code::RawDescriptions, message));
+        }
+        let (ledger, identity) = (&self.core.ledger, tool.subject.identity);
+        let facts = ledger.fresh_facts(&tool.subject)?;
+        let standing = tool.claim().standing(&facts, Purpose::Observe)?;
+        let mut denied = ledger.calls(&Filter { limit: REVIEWED, ..tool.own_calls() })?;
+        denied.retain(|call| call.trace.totals.denials > 0);
+        Ok(Evidence {
+            tool: name.to_owned(),
+            version: format!("{} {}, {}", tool.pack.pin.name, tool.pack.pin.version, tool.subject.digest.short()),
+            grants: grants::phrases(&tool.manifest().grants),
+            standing,
+            count: self.progress(name)?.0,
+            needed: toolset.settings.observations(),
+            calls: ledger.calls(&Filter { evidence_for: Some(identity), limit: REVIEWED, ..Filter::default() })?,
+            denied,
+            identity,
+            despite: facts.conduct.demoted_by,
+        })
+    }
+
+    /// Promotes the identity that was reviewed, if its evidence still stands.
+    pub(crate) fn promote(&self, evidence: &Evidence) -> Result<()> {
+        let Evidence { tool, identity, despite, .. } = evidence;
+        let _alone = self.core.folder.lock_for_change()?;
+        let mut lock = Lock::read(&self.core.folder)?;
+        let changed = || {
+            Error::refused(
+                Code::Changed,
+                format!("`{tool}` or its evidence changed during the review: run `toolpen promote` again"),
+            )
+        };
+        let pin = lock.pins.iter_mut().find(|pin| pin.tools.get(tool) == Some(identity)).ok_or_else(changed)?;
+        let decision =
+            decision(Action::Promote { digest: pin.digest, evidence: evidence.count }, Some(&pin.name), tool);
+        // A violation that comes after this is not among those that the promotion names, and so voids it.
+        let (conduct, (count, needed)) = (self.core.ledger.conduct(*identity)?, self.progress(tool)?);
+        if count < needed || conduct.is_demoted(despite) || !conduct.quarantined_by.is_empty() {
+            return Err(changed());
+        }
+        self.core.ledger.decide(&decision)?;
+        pin.promotions.retain(|promotion| promotion.tool != *tool);
+        pin.promotions.push(Promotion {
+            tool: tool.clone(),
+            identity: *identity,
+            by: decision.who,
+            at: Time::now(),
+            despite: despite.clone(),
+        });
+        self.write_lock(lock)
+    }
+
+    /// Promotes the identity that a person was shown, if `sample` of the evidence that they saw counts still.
+    pub(crate) fn promote_shown(&self, name: &str, shown: Identity, sample: &CallId) -> Result<()> {
+        let evidence = self.evidence(name)?;
+        if evidence.identity != shown
+            || evidence.standing != Standing::Probation
+            || !self.core.ledger.counts(shown, sample)?
+        {
+            return Err(Error::from(Failure::changed_since_shown(&format!("`{name}` or its evidence"))));
+        }
+        evidence.check().and_then(|()| self.promote(&evidence))
+    }
+
+    /// Lifts a tool's quarantine. With `shown`, only if that is still the call which last caused it.
+    pub(crate) fn pardon(&self, name: &str, shown: Option<&CallId>) -> Result<()> {
+        let tool = self.core.toolset()?.find(name)?.clone();
+        let conduct = self.core.ledger.conduct(tool.subject.identity)?;
+        if shown.is_some_and(|shown| conduct.quarantined_by.last() != Some(shown)) {
+            return Err(Error::from(Failure::changed_since_shown(&format!("`{name}` or its quarantine"))));
+        }
+        if conduct.is_drifted {
+            return Err(Failure::drifted(&tool.pack.pin.name, name).into());
+        }
+        if conduct.quarantined_by.is_empty() {
+            let message = format!("`{}` is not quarantined: `toolpen list` shows its standing", text::cut(name, 100));
+            return Err(Error::refused(Code::NotQuarantined, message));
+        }
+        let decision = decision(Action::Pardon { digest: tool.subject.digest }, Some(&tool.pack.pin.name), name);
+        let _alone = self.core.folder.lock_for_change()?;
+        let mut lock = Lock::read(&self.core.folder)?;
+        self.core.ledger.decide(&decision)?;
+        let pardon = |call: &CallId| Pardon {
+            tool: name.to_owned(),
+            identity: tool.subject.identity,
+            call: call.clone(),
+            by: decision.who.clone(),
+            at: decision.at,
+        };
+        lock.pardons.extend(conduct.quarantined_by.iter().map(pardon));
+        // Loading the lock is what puts a pardon in force, here as on any other host.
+        self.write_lock(lock).and_then(|()| self.core.reload()).map(drop)
+    }
+}
+
+fn read_only(toolset: &Toolset, name: &str) -> Result<Arc<PinnedTool>> {
+    let tool = toolset.find(name)?;
+    if !tool.pack.pin.kind().is_sandboxed() {
+        let message = format!(
+            "`{name}` is a server's tool, whose effects cannot be observed. If you know it to be read-only, list it \
+             under `assume_read_only` in [servers.{}]",
+            tool.pack.pin.name
+        );
+        return Err(Error::refused(Code::NotObservable, message));
+    }
+    if tool.declared.class == Class::ReadOnly {
+        return Ok(tool.clone());
+    }
+    let message = format!(
+        "`{name}` is a mutating tool, and only read-only ones are observed and promoted. `effects` in toolpen.toml \
+         governs it"
+    );
+    Err(Error::refused(Code::NotReadOnly, message))
+}

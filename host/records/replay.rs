@@ -1,0 +1,152 @@
+//! Running a recorded call again, in scratch, and comparing. It lands nothing and sends nothing.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::Records;
+use crate::contract::change::{ChangeSet, Entry};
+use crate::contract::{Code, Digest, Error, EventKind, Outcome, Result, text};
+use crate::ledger::{CallId, Keep, Record};
+use crate::os::{self, real};
+use crate::pack;
+use crate::policy::Pin;
+use crate::runtime::call::reply::Call;
+use crate::runtime::call::requested::{Order, Reason};
+use crate::runtime::toolset::pinned::PinnedTool;
+use crate::runtime::toolset::{Toolset, load};
+
+pub(crate) struct Replay {
+    pub(crate) original: Call,
+    pub(crate) again: Call,
+    pub(crate) comparison: Comparison,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Comparison {
+    pub(crate) same_result: bool,
+    /// The same attempts, and the same bytes written where both calls' changes are still kept.
+    pub(crate) same_effects: bool,
+    /// What the recorded call read, and is no longer that version.
+    pub(crate) changed_files: Vec<String>,
+    /// The recorded call's requests, which the replay was denied.
+    pub(crate) requests_not_sent: usize,
+}
+
+impl Records {
+    /// Runs a call again, on its own version or `with` another. That is a pack's name, its digest or its file.
+    /// It runs only if the lock pins it, or did before an upgrade.
+    pub(crate) async fn replay(&self, id: &CallId, with: Option<&str>) -> Result<Replay> {
+        let (id, with) = (id.clone(), with.map(str::to_owned));
+        let this = self.clone();
+        let (original, tool) = os::off_thread(move || this.to_replay(&id, with.as_deref())).await?;
+        let order =
+            Order::new(tool.name(), original.arguments.clone(), Reason::Replay(original.id.clone(), tool.clone()));
+        let (again, this) = (self.runner.perform(order, Default::default()).await?, self.clone());
+        os::off_thread(move || this.compare(original, again, &tool)).await
+    }
+
+    /// The recorded call, and the tool to run it on.
+    fn to_replay(&self, id: &CallId, with: Option<&str>) -> Result<(Record, Arc<PinnedTool>)> {
+        let (ledger, toolset) = (&self.core.ledger, self.core.toolset()?);
+        let original = ledger.call(id)?;
+        let (Some(subject), false) = (&original.subject, original.outcome == Outcome::Refused) else {
+            return Err(Error::refused(
+                Code::WrongOutcome,
+                format!("the call {id} was refused, so there is nothing to replay"),
+            ));
+        };
+        if original.is_hashed || toolset.settings.ledger.keep == Keep::Hashes {
+            let message = format!(
+                "the call {id} cannot be replayed, since under `keep = \"hashes\"` the ledger has only the hashes of arguments \
+                 and results. Use `toolpen call` with the arguments"
+            );
+            return Err(Error::refused(Code::NotReplayable, message));
+        }
+        let pin = choose(&toolset, with, subject.digest)?;
+        if original.is_of_server() || !pin.kind().is_sandboxed() {
+            let message =
+                "a server has no scratch layer, so a replay would send the call again. Use `toolpen call` for that";
+            return Err(Error::refused(Code::NotReplayable, message));
+        }
+        let function = original.tool.split_once('_').map_or("", |(_, function)| function);
+        let name = format!("{}_{function}", pin.name);
+        let (_, tools) = load::pack(&self.core.folder, &toolset, pin, Some((&toolset, &self.core.at_start.lock())))?;
+        let tool = tools.into_iter().find(|tool| tool.name() == name);
+        let tool = tool.ok_or_else(|| {
+            Error::refused(Code::UnknownTool, format!("{} {} has no tool `{name}`", pin.name, pin.version))
+        })?;
+        Ok((original, tool))
+    }
+
+    fn compare(&self, original: Record, again: Call, tool: &Arc<PinnedTool>) -> Result<Replay> {
+        let (ledger, id) = (&self.core.ledger, &original.id);
+        // Arguments that the other version refuses are a difference. Any other refusal leaves nothing to compare.
+        if let (Outcome::Refused, Some(refusal)) = (again.outcome(), &again.record.failure)
+            && refusal.code != Code::BadArguments
+        {
+            return Err(refusal.clone().into());
+        }
+        // Read back, so that a long result is compared in the form in which the first one was kept.
+        let recorded = ledger.call(&again.record.id)?;
+        let written = |id| ledger.bundle(id).ok().flatten().map(|bundle| written(&bundle.set));
+        let same_bytes = written(id).zip(written(&recorded.id)).is_none_or(|(first, second)| first == second);
+        let comparison = Comparison {
+            same_result: answer(&original) == answer(&recorded),
+            same_effects: attempts(&original) == attempts(&recorded) && same_bytes,
+            changed_files: changed_files(&original, tool),
+            requests_not_sent: ledger.requests(&original)?.len(),
+        };
+        Ok(Replay { original: Call::new(original, None), again, comparison })
+    }
+}
+
+fn choose<'a>(toolset: &'a Toolset, with: Option<&str>, recorded: Digest) -> Result<&'a Pin> {
+    let digest = match with {
+        None => recorded.to_string(),
+        Some(name) if toolset.lock.pin(name).is_some() => return toolset.lock.pinned(name),
+        Some(file) if Path::new(file).is_file() => Digest::of(pack::read(file.as_ref())?).to_string(),
+        Some(digest) => digest.to_owned(),
+    };
+    toolset.lock.all().find(|pin| pin.digest.is_named_by(&digest)).ok_or_else(|| {
+        let message = format!(
+            "the lock has no pin `{}`, now or earlier, and only pinned code runs. Pin it first, or name a pinned pack \
+             with --with",
+            text::cut(&digest, 100)
+        );
+        Error::refused(Code::NotPinned, message)
+    })
+}
+
+/// A tool's own answer, apart from what the host then did with its changes.
+fn answer(record: &Record) -> impl PartialEq {
+    let failure = record.failure.as_ref().filter(|_| record.result.is_none());
+    // A violation's message names its own call.
+    let failure = failure
+        .map(|failure| if record.outcome == Outcome::Violation { failure.code.as_str() } else { &failure.message });
+    (&record.result, record.result_digest, failure)
+}
+
+fn attempts(record: &Record) -> (BTreeSet<(&str, &str, &str)>, u64) {
+    let effects =
+        record.trace.effects().map(|effect| (effect.kind.word(), effect.path.as_str(), effect.detail.as_str()));
+    (effects.collect(), record.trace.totals.effects)
+}
+
+fn written(set: &ChangeSet) -> Vec<(String, Option<Digest>)> {
+    let content =
+        |entry: &Option<Entry>| if let Some(Entry::File { content, .. }) = entry { Some(content.digest) } else { None };
+    set.changes.iter().map(|change| (change.place.to_string(), content(&change.after))).collect()
+}
+
+fn changed_files(original: &Record, tool: &Arc<PinnedTool>) -> Vec<String> {
+    let version = |path: &str| {
+        let (mount, rest) = path[1..].split_once('/').unwrap_or((&path[1..], "."));
+        let mount = tool.granted.as_ref().ok()?.mounts.iter().find(|granted| &*granted.name == mount)?;
+        Some(real::stamp(&real::open_root(&mount.root).ok()?.symlink_metadata(rest).ok()?).version())
+    };
+    let reads = original.trace.reads().filter(|read| read.kind != EventKind::Fetch && read.path.starts_with('/'));
+    reads.filter(|read| version(&read.path).as_ref() != Some(&read.detail)).map(|read| read.path.clone()).collect()
+}

@@ -1,0 +1,121 @@
+//! The tools and skills in force, as an operator sees them.
+
+use serde::Serialize;
+
+use super::Records;
+use crate::contract::{Class, Descriptions, Digest, EffectsMode, Result, Standing};
+use crate::ledger::{CallId, Conduct};
+use crate::review::{grants, render, skill};
+use crate::runtime::toolset::Toolset;
+use crate::runtime::toolset::pinned::PinnedTool;
+use crate::runtime::toolset::skills::Skill;
+
+#[derive(Serialize)]
+pub(crate) struct Status {
+    pub(crate) toolset: Digest,
+    /// How many observations a promotion needs.
+    pub(crate) observations: u64,
+    pub(crate) tools: Vec<ToolStatus>,
+    pub(crate) skills: Vec<SkillStatus>,
+    pub(crate) problems: Vec<String>,
+}
+
+#[derive(Clone, Serialize)]
+pub(crate) struct ToolStatus {
+    pub(crate) name: String,
+    pub(crate) class: Class,
+    pub(crate) standing: Standing,
+    pub(crate) evidence: u64,
+    pub(crate) digest: Digest,
+    /// The key's fingerprint.
+    pub(crate) publisher: String,
+    /// The name of the trust root that vouches for it.
+    #[serde(skip)]
+    pub(crate) root: Option<String>,
+    /// Whether a promotion would be granted now.
+    #[serde(skip)]
+    pub(crate) is_promotable: bool,
+    pub(crate) pack: String,
+    pub(crate) version: String,
+    pub(crate) grants: Vec<String>,
+    pub(crate) effects: EffectsMode,
+    pub(crate) disabled: bool,
+    pub(crate) sandboxed: bool,
+    pub(crate) drifted: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) quarantined_by: Option<CallId>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct SkillStatus {
+    pub(crate) name: String,
+    pub(crate) pack: String,
+    pub(crate) version: String,
+    pub(crate) digest: Digest,
+    /// None if it is not served.
+    pub(crate) uri: Option<String>,
+    pub(crate) files: usize,
+    pub(crate) scripts: usize,
+}
+
+impl Records {
+    pub(crate) fn status(&self) -> Result<Status> {
+        self.status_of(&*self.core.toolset()?)
+    }
+
+    pub(super) fn status_of(&self, toolset: &Toolset) -> Result<Status> {
+        self.core.record_toolset(toolset)?;
+        let mut problems = toolset.complaints();
+        let observed = toolset.tools.iter().filter(|tool| tool.declared.class == Class::ReadOnly);
+        let identities: Vec<_> = observed.map(|tool| tool.subject.identity).collect();
+        let ledger = &self.core.ledger;
+        let counts = ledger.evidence(&identities, toolset.settings.observations());
+        let counts = counts
+            .map_err(|error| problems.push(format!("evidence cannot be counted, since {error}")))
+            .unwrap_or_default();
+        let evidence = |tool: &PinnedTool| counts.get(&tool.subject.identity).copied().unwrap_or(0);
+        let status = |(tool, standing, mut conduct): (&PinnedTool, Standing, Conduct)| ToolStatus {
+            name: tool.name().to_owned(),
+            class: tool.declared.class,
+            standing,
+            evidence: evidence(tool),
+            digest: tool.subject.digest,
+            publisher: tool.subject.publisher.clone(),
+            root: tool.pack.root_file.as_ref().and_then(|file| Some(file.file_stem()?.to_str()?.to_owned())),
+            is_promotable: standing == Standing::Probation
+                && evidence(tool) >= toolset.settings.observations()
+                && toolset.settings.descriptions != Descriptions::Raw
+                && !tool.is_disabled,
+            pack: tool.pack.pin.name.to_string(),
+            version: tool.pack.pin.version.clone(),
+            grants: grants::phrases(&tool.manifest().grants),
+            effects: tool.effects,
+            disabled: tool.is_disabled,
+            sandboxed: tool.pack.pin.kind().is_sandboxed(),
+            drifted: conduct.is_drifted,
+            quarantined_by: conduct.quarantined_by.pop(),
+        };
+        let tools = self.core.standings(toolset)?.into_iter().map(status).collect();
+        Ok(Status {
+            toolset: toolset.digest,
+            observations: toolset.settings.observations(),
+            tools,
+            skills: self.skill_statuses(toolset)?,
+            problems,
+        })
+    }
+
+    fn skill_statuses(&self, toolset: &Toolset) -> Result<Vec<SkillStatus>> {
+        let is_served = render::serves_skills(toolset.settings.descriptions);
+        let status = |one: Skill| SkillStatus {
+            name: one.folder().name.clone(),
+            pack: one.pack().to_owned(),
+            version: one.pack.pin.version.clone(),
+            digest: one.pack.pin.digest,
+            uri: one.served.main()["uri"].as_str().filter(|_| is_served).map(str::to_owned),
+            files: one.folder().files.len(),
+            scripts: skill::scripts(one.folder()).len(),
+        };
+        Ok(self.core.skills(toolset)?.into_iter().map(status).collect())
+    }
+}

@@ -1,0 +1,231 @@
+//! A verified pack as a backend: each call is a fresh instance of its component, in the sandbox.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::Value;
+
+use super::compiler::Compiler;
+use super::interface::{Backend, Finished, Job, Prepared, Ties, Unprepared};
+use crate::contract::{
+    Class, Code, Descriptions, Digest, Error, Failure, Label, Limits, Reporter, Result, Secret, Skill, schema,
+};
+use crate::pack::{Manifest, ToolManifest, TrustRoot, VerifiedPack};
+use crate::policy::{Folder, Pin, Settings, secrets, standing, store};
+use crate::review::diff::Version;
+use crate::review::filter;
+use crate::sandbox::{Arguments, Links, Network, Program, Sends};
+use crate::scratch::Mount;
+
+/// How often a call is run again when another process changes a file under it.
+const RETRIES: u32 = 3;
+
+pub(crate) struct Component {
+    pub(crate) verified: VerifiedPack,
+    program: OnceLock<Program>,
+    compiling: Mutex<()>,
+}
+
+struct GuestCall<'a> {
+    component: &'a Component,
+    program: &'a Program,
+    job: Job<'a>,
+    values: Arguments,
+    secrets: BTreeMap<Label, Secret>,
+}
+
+impl Component {
+    pub(crate) fn new(pack: VerifiedPack) -> Self {
+        Self { verified: pack, program: OnceLock::new(), compiling: Mutex::default() }
+    }
+
+    pub(super) fn open(folder: &Folder, pin: &Pin, roots: &[TrustRoot]) -> Result<Self> {
+        let (pack, is_stored) =
+            store::find(folder, pin, |bytes| Ok(VerifiedPack::verify(bytes, Some(pin.digest), roots)?))?;
+        if !is_stored {
+            store::keep(folder, pin, pack.bytes())?;
+        }
+        Ok(Self::new(pack))
+    }
+
+    pub(crate) fn manifest(&self) -> &Manifest {
+        self.verified.manifest()
+    }
+
+    /// The tool's own secrets must be set. Its pack's others are read too, to be kept out of replies.
+    fn read_secrets(&self, job: &Job) -> Result<BTreeMap<Label, Secret>, Failure> {
+        let Manifest { name: pack, tools, .. } = self.manifest();
+        let get = |name: &Label| Ok((name.clone(), secrets::get(job.folder, job.settings.pack(pack), pack, name)?));
+        let mut found = tools[job.tool].grants.secrets().map(get).collect::<Result<BTreeMap<_, _>, Failure>>()?;
+        for name in self.manifest().secrets() {
+            if !found.contains_key(name) {
+                found.extend(get(name).ok());
+            }
+        }
+        Ok(found)
+    }
+}
+
+impl Backend for Component {
+    fn bytes(&self) -> &[u8] {
+        self.verified.bytes()
+    }
+
+    fn tools(&self) -> &[ToolManifest] {
+        &self.manifest().tools
+    }
+
+    fn skills(&self) -> &[Skill] {
+        &self.manifest().skills
+    }
+
+    fn code(&self) -> Option<Digest> {
+        Some(self.manifest().code)
+    }
+
+    fn pin(&self, source: String) -> Result<Pin> {
+        Pin::of(&self.verified, source)
+    }
+
+    fn as_source(&self, digest: Digest, mode: Descriptions) -> filter::Source<'_> {
+        self.manifest().as_source(digest, mode)
+    }
+
+    fn as_version(&self) -> Version {
+        self.manifest().as_version()
+    }
+
+    fn input_schema(&self, tool: usize) -> &Value {
+        &self.tools()[tool].contract.input_schema
+    }
+
+    fn class(&self, tool: &ToolManifest, has_promotion: bool, honoured: bool, _: &Settings) -> (Class, bool) {
+        (tool.class(), has_promotion && honoured)
+    }
+
+    fn secrets<'a>(&'a self, _: &'a Settings) -> Vec<&'a Label> {
+        self.manifest().secrets().into_iter().collect()
+    }
+
+    fn lacks(&self, folder: &Folder, settings: &Settings) -> Vec<Error> {
+        let manifest = self.manifest();
+        let (settings, mounts, wanted) = (settings.pack(&manifest.name), manifest.mounts(), manifest.secrets());
+        let unset = wanted.iter().filter_map(|name| secrets::get(folder, settings, &manifest.name, name).err());
+        let mut lacks: Vec<Error> = unset.map(Error::from).collect();
+        let unused = |what: &str, name: &str| {
+            Error::usage(
+                Code::UnusedSetting,
+                format!("toolpen.toml sets the {what} `{name}`, which no tool is granted"),
+            )
+        };
+        lacks.extend(settings.mounts.keys().filter(|name| !mounts.contains(name)).map(|name| unused("mount", name)));
+        lacks.extend(settings.secrets.keys().filter(|name| !wanted.contains(name)).map(|name| unused("secret", name)));
+        let is_granted = |name: &String| manifest.tools.iter().any(|tool| tool.grants.env.contains(name));
+        lacks.extend(settings.env.keys().filter(|name| !is_granted(name)).map(|name| unused("variable", name)));
+        lacks
+    }
+
+    fn is_ready(&self) -> bool {
+        self.program.get().is_some()
+    }
+
+    fn load(&self, compiler: &Compiler, limits: &Limits) -> Result<()> {
+        let _alone = self.compiling.lock();
+        if !self.is_ready() {
+            let _ = self.program.set(compiler.compile(&self.verified, limits)?);
+        }
+        Ok(())
+    }
+
+    fn prepare<'a>(&'a self, mut job: Job<'a>) -> Result<Box<dyn Prepared + 'a>, Unprepared> {
+        let tool = &self.tools()[job.tool];
+        let program = self.program.get().ok_or_else(|| Failure::new(Code::Internal, "its code has not been loaded"))?;
+        complete(tool, &job.granted.mounts, &mut job.arguments).map_err(Unprepared::BadArguments)?;
+        let values = program.arguments(&tool.contract.name, &job.arguments);
+        let values = values.map_err(|failure| Unprepared::BadArguments(failure.message))?;
+        let may_send = job.sends != Sends::Nothing && !tool.grants.http.is_empty();
+        let secrets = if may_send { self.read_secrets(&job)? } else { BTreeMap::new() };
+        Ok(Box::new(GuestCall { component: self, program, job, values, secrets }))
+    }
+}
+
+#[async_trait]
+impl Prepared for GuestCall<'_> {
+    fn arguments(&self) -> &Value {
+        &self.job.arguments
+    }
+
+    /// Runs the guest, and again after a conflict, unless it has sent a request or shown itself a liar.
+    async fn run(&self, Ties { supervisor, listener, trace, cancel }: Ties<'_>) -> Finished {
+        let (job, manifest) = (&self.job, self.component.manifest());
+        let tool = &manifest.tools[job.tool];
+        let network = (!tool.grants.http.is_empty()).then(|| Network {
+            rules: tool.grants.http.clone(),
+            addresses: job.settings.pack(&manifest.name).allow_addresses.clone(),
+            secrets: self.secrets.clone(),
+            sends: job.sends,
+            record: Box::new(move |method, url| supervisor.allow_request(method, url)),
+        });
+        let reporter = listener.map(|listener| Reporter::new(listener, job.class).into());
+        let links = Links { network: network.map(Arc::new), reporter };
+        let (started, mut retries) = (Instant::now(), 0);
+        loop {
+            let ran =
+                self.program.run(&tool.contract.name, &self.values, job.granted, links.clone(), trace, cancel).await;
+            let is_conflict = ran.result.as_ref().is_err_and(|failure| failure.code == Code::Conflict);
+            let has_time = retries < RETRIES && started.elapsed() * 2 <= job.granted.limits.timeout();
+            if !is_conflict || !has_time || ran.sent || standing::is_violation(job.class, &ran.trace) {
+                return Finished::Sandboxed(ran);
+            }
+            retries += 1;
+            tokio::time::sleep(Duration::from_millis(5) * retries).await;
+        }
+    }
+}
+
+/// Applies the defaults to a call's arguments, and gives its paths as the guest sees them.
+fn complete(tool: &ToolManifest, mounts: &[Arc<Mount>], arguments: &mut Value) -> Result<(), String> {
+    for (name, parameter) in schema::properties(&tool.contract.input_schema) {
+        if let (Some(default), Value::Null) = (parameter.get("default"), &arguments[name]) {
+            arguments[name] = default.clone();
+        }
+    }
+    for (name, mount) in &tool.paths {
+        let Some(mount) = mounts.iter().find(|granted| granted.name == *mount) else { continue };
+        let paths = match arguments.get_mut(name) {
+            Some(Value::Array(paths)) => paths.as_mut_slice(),
+            path => path.map(std::slice::from_mut).unwrap_or_default(),
+        };
+        for path in paths {
+            if let Value::String(path) = path {
+                let outside = || format!("`{name}` lies outside /{}: give a path relative to that folder", mount.name);
+                *path = guest_path(path, mount).ok_or_else(outside)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A path as the guest sees it, unless it lies outside the mount.
+///
+/// This is a convenience and no guard: the scratch layer judges whatever path the guest then asks for.
+/// It goes by the text alone, so that its answer tells nothing of the host's other folders.
+fn guest_path(given: &str, mount: &Mount) -> Option<String> {
+    let (path, top) = (Path::new(given), format!("/{}", mount.name));
+    let within = |path: &Path, root: &Path| Some(path.strip_prefix(root).ok()?.to_str()?.to_owned());
+    let rest = match path.is_relative() {
+        true => given.to_owned(),
+        false => within(path, &mount.root)
+            .filter(|_| mount.root != Path::new("/") || !path.starts_with(&top))
+            .or_else(|| within(path, Path::new(&top)))?,
+    };
+    let slash = if given.ends_with('/') && !rest.ends_with('/') { "/" } else { "" };
+    Some(match rest.trim_start_matches("./") {
+        "" | "." => top,
+        rest => format!("{top}/{rest}{slash}"),
+    })
+}

@@ -1,0 +1,114 @@
+//! What every kind of backend does.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use parking_lot::Mutex;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use super::compiler::Compiler;
+use crate::contract::{Class, Descriptions, Digest, Error, Failure, Label, Limits, Listener, Result, Skill, Trace};
+use crate::pack::ToolManifest;
+use crate::policy::{Folder, Pin, Settings};
+use crate::review::diff::Version;
+use crate::review::filter;
+use crate::sandbox::{Granted, Ran, Sends};
+use crate::upstream::Witness;
+
+/// A pin's file, opened. It outlives a reload, along with its compiled code or its connection.
+pub(crate) trait Backend: Send + Sync {
+    /// The file that the pin's digest is of.
+    fn bytes(&self) -> &[u8];
+    fn tools(&self) -> &[ToolManifest];
+    fn skills(&self) -> &[Skill];
+    /// The digest of the code that is compiled for it, if any is.
+    fn code(&self) -> Option<Digest>;
+    /// The pin that it would get.
+    fn pin(&self, source: String) -> Result<Pin>;
+    /// Its text, as the filter reads it.
+    fn as_source(&self, digest: Digest, mode: Descriptions) -> filter::Source<'_>;
+    /// Its contracts, as two versions are compared.
+    fn as_version(&self) -> Version;
+
+    /// The schema that a tool's arguments are held to.
+    fn input_schema(&self, tool: usize) -> &Value;
+    /// A tool's class, and whether the operator has vouched that it is read-only. That is never `honoured` under some settings.
+    fn class(&self, tool: &ToolManifest, has_promotion: bool, honoured: bool, settings: &Settings) -> (Class, bool);
+    /// The stored secrets that it uses.
+    fn secrets<'a>(&'a self, settings: &'a Settings) -> Vec<&'a Label>;
+    /// What would stop its calls on this machine, or is set for it in vain.
+    fn lacks(&self, folder: &Folder, settings: &Settings) -> Vec<Error>;
+
+    /// Whether [`Self::prepare`] can be called without [`Self::load`], and will not block.
+    fn is_ready(&self) -> bool;
+    /// Gets it ready to run. This may block for long.
+    fn load(&self, compiler: &Compiler, limits: &Limits) -> Result<()>;
+    /// Does all that could refuse a call, so that it runs as soon as it is admitted.
+    fn prepare<'a>(&'a self, job: Job<'a>) -> Result<Box<dyn Prepared + 'a>, Unprepared>;
+}
+
+/// One call, as a backend is given it.
+pub(crate) struct Job<'a> {
+    pub(crate) folder: &'a Folder,
+    pub(crate) settings: &'a Settings,
+    /// The tool's place among the backend's.
+    pub(crate) tool: usize,
+    pub(crate) class: Class,
+    pub(crate) granted: &'a Granted,
+    /// They fit the tool's schema.
+    pub(crate) arguments: Value,
+    pub(crate) sends: Sends,
+}
+
+/// Why a backend cannot take a call.
+pub(crate) enum Unprepared {
+    /// What is wrong with its arguments.
+    BadArguments(String),
+    Refused(Failure),
+}
+
+impl From<Failure> for Unprepared {
+    fn from(failure: Failure) -> Self {
+        Self::Refused(failure)
+    }
+}
+
+/// A call that only waits to be admitted.
+#[async_trait]
+pub(crate) trait Prepared: Send + Sync {
+    /// The arguments as the tool gets them.
+    fn arguments(&self) -> &Value;
+    async fn run(&self, ties: Ties<'_>) -> Finished;
+}
+
+/// What ties a running call to the host.
+pub(crate) struct Ties<'a> {
+    pub(crate) supervisor: Arc<dyn Supervisor>,
+    pub(crate) listener: Option<Listener>,
+    /// It is filled as the call runs, so that the host can watch.
+    pub(crate) trace: &'a Arc<Mutex<Trace>>,
+    pub(crate) cancel: &'a CancellationToken,
+}
+
+/// Is asked before anything leaves the host, and puts it on record. Its methods may block.
+pub(crate) trait Supervisor: Send + Sync {
+    /// Allows a sandboxed call's request, unless its tool has been revoked since the call began.
+    fn allow_request(&self, method: &str, url: &str) -> Result<(), Failure>;
+    /// Allows a whole call to be sent, unless its tool may no longer run at all.
+    fn allow_call(&self, method: &str, address: &str) -> Result<(), Failure>;
+    /// Who is told what a server's connection finds. It outlasts the call.
+    fn witness(&self) -> Arc<dyn Witness>;
+}
+
+/// What a backend reports of a call.
+pub(crate) enum Finished {
+    /// It ran on the scratch layer, which holds its changes.
+    Sandboxed(Ran),
+    /// It was sent where no sandbox watches, so whatever it did is done.
+    Sent(Result<Value, Failure>, Trace),
+    /// It is a dry run of what cannot show its changes, so it was not sent.
+    Skipped(Value),
+    /// It was stopped before it was sent.
+    Unsent(Failure),
+}

@@ -1,0 +1,166 @@
+//! A pinned MCP server as a backend: each call is sent to it, with no sandbox.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use super::compiler::Compiler;
+use super::interface::{Backend, Finished, Job, Prepared, Ties, Unprepared};
+use crate::contract::{
+    Class, Code, Descriptions, Digest, Error, EventKind, Failure, Label, Limits, Result, Skill, Trace,
+};
+use crate::pack::ToolManifest;
+use crate::policy::{Folder, Given, Pin, ServerSettings, Settings, store};
+use crate::review::diff::Version;
+use crate::review::filter;
+use crate::sandbox::Sends;
+use crate::upstream::{self, Answer, Endpoint, Launch, Link, Snapshot};
+
+/// Stands for the method in the record of a call that was sent.
+const METHOD: &str = "CALL";
+
+pub(crate) struct Server {
+    pub(crate) snapshot: Arc<Snapshot>,
+    link: Link,
+}
+
+struct ServerCall<'a> {
+    server: &'a Server,
+    job: Job<'a>,
+    launch: Launch,
+}
+
+impl Server {
+    /// It connects at its first call.
+    pub(crate) fn new(snapshot: Snapshot) -> Self {
+        let snapshot = Arc::new(snapshot);
+        Self { link: Link::new(snapshot.clone()), snapshot }
+    }
+
+    pub(crate) fn open(folder: &Folder, pin: &Pin) -> Result<Self> {
+        Snapshot::parse(store::bytes(folder, pin)?).map(Self::new)
+    }
+
+    fn settings<'a>(&self, all: &'a Settings) -> &'a ServerSettings {
+        all.server(self.snapshot.name())
+    }
+}
+
+impl Backend for Server {
+    fn bytes(&self) -> &[u8] {
+        self.snapshot.bytes()
+    }
+
+    fn tools(&self) -> &[ToolManifest] {
+        self.snapshot.tools()
+    }
+
+    fn skills(&self) -> &[Skill] {
+        &[]
+    }
+
+    fn code(&self) -> Option<Digest> {
+        None
+    }
+
+    /// A server's source is always its endpoint.
+    fn pin(&self, _: String) -> Result<Pin> {
+        self.snapshot.pin()
+    }
+
+    fn as_source(&self, digest: Digest, mode: Descriptions) -> filter::Source<'_> {
+        self.snapshot.as_source(digest, mode)
+    }
+
+    fn as_version(&self) -> Version {
+        self.snapshot.as_version()
+    }
+
+    fn input_schema(&self, tool: usize) -> &Value {
+        self.snapshot.enforced(tool)
+    }
+
+    /// A server's tool cannot be observed, so it has no probation: it is read-only on the operator's word, or mutating.
+    fn class(&self, tool: &ToolManifest, _: bool, honoured: bool, settings: &Settings) -> (Class, bool) {
+        let is_assumed = honoured && self.settings(settings).assumes_read_only(tool);
+        (if is_assumed { Class::ReadOnly } else { tool.class() }, is_assumed)
+    }
+
+    fn secrets<'a>(&'a self, settings: &'a Settings) -> Vec<&'a Label> {
+        let given = self.settings(settings).given();
+        given.filter_map(|(_, given)| if let Given::Stored(name, _) = given { Some(name) } else { None }).collect()
+    }
+
+    fn lacks(&self, folder: &Folder, settings: &Settings) -> Vec<Error> {
+        let (name, settings) = (self.snapshot.name(), self.settings(settings));
+        let unread = settings.given().filter_map(|(key, given)| given.read(folder, name, key, &BTreeMap::new()).err());
+        let stray = settings.stray_assumptions(self.tools()).into_iter();
+        unread.map(Error::from).chain(stray.map(|text| Error::usage(Code::UnusedSetting, text))).collect()
+    }
+
+    /// Each call reads the server's secrets afresh.
+    fn is_ready(&self) -> bool {
+        false
+    }
+
+    fn load(&self, _: &Compiler, _: &Limits) -> Result<()> {
+        Ok(())
+    }
+
+    fn prepare<'a>(&'a self, job: Job<'a>) -> Result<Box<dyn Prepared + 'a>, Unprepared> {
+        let (place, settings) = ((self.snapshot.name(), self.snapshot.endpoint()), self.settings(job.settings));
+        let launch = Launch::new(job.folder, place, settings, job.granted.limits, &BTreeMap::new())?;
+        Ok(Box::new(ServerCall { server: self, job, launch }))
+    }
+}
+
+#[async_trait]
+impl Prepared for ServerCall<'_> {
+    fn arguments(&self) -> &Value {
+        &self.job.arguments
+    }
+
+    async fn run(&self, Ties { supervisor, listener, cancel, .. }: Ties<'_>) -> Finished {
+        let (name, is_mutating) =
+            (&self.server.tools()[self.job.tool].contract.name, self.job.class == Class::Mutating);
+        if is_mutating && self.job.sends != Sends::All {
+            let text = "Dry run, not applied: the arguments are valid, and the call was not sent.";
+            return Finished::Skipped(json!({"content": [{"type": "text", "text": text}]}));
+        }
+        let address = match self.server.snapshot.endpoint() {
+            Endpoint::Url(url) => format!("{url}#{name}"),
+            Endpoint::Command(_) => format!("stdio:{name}"),
+        };
+        let mut trace = Trace::default();
+        trace.note(if is_mutating { EventKind::Request } else { EventKind::Fetch }, &address, METHOD);
+        let order = upstream::Order {
+            launch: self.launch.clone(),
+            tool: self.job.tool,
+            arguments: self.job.arguments.clone(),
+            witness: supervisor.witness(),
+            // Starting the server takes a while, and the tool's standing may have changed meanwhile.
+            before_sending: Box::new(move || supervisor.allow_call(METHOD, &address)),
+            listener,
+            cancel: cancel.clone(),
+        };
+        match self.server.link.call(order).await {
+            Answer { was_sent: false, result: Err(failure) } => Finished::Unsent(failure),
+            Answer { result, .. } => {
+                Finished::Sent(result.map_err(|failure| after_sending(failure, is_mutating)), trace)
+            }
+        }
+    }
+}
+
+/// Nobody has seen what the server did to any file, so a failure must not say that none changed.
+fn after_sending(mut failure: Failure, is_mutating: bool) -> Failure {
+    if failure == Failure::cancelled() {
+        failure.message = "the call was cancelled".to_owned();
+    }
+    if is_mutating && failure.code != Code::ToolError {
+        failure.message += "\nThe call had been sent, so the server may have acted on it.";
+    }
+    failure
+}

@@ -1,0 +1,277 @@
+//! The second stage: everything that can refuse a call or hold it, in the order in which it is checked.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tokio::sync::OwnedSemaphorePermit;
+use tokio_util::sync::CancellationToken;
+
+use super::handle::Handle;
+use super::requested::{Obstacle, Requested};
+use super::{arguments, monitor};
+use crate::contract::{Code, EffectsMode, Error, Failure, Limits, Purpose, Result, Time};
+use crate::ledger::{Admission, Asked, Denied, End, Facts, Receipt, Ticket};
+use crate::runtime::backend::{Job, Prepared, Unprepared};
+use crate::runtime::core::Core;
+use crate::runtime::run::Run;
+use crate::runtime::slots::ToolTurn;
+use crate::runtime::toolset::Toolset;
+use crate::runtime::toolset::pinned::PinnedTool;
+use crate::sandbox::{Granted, Sends};
+
+/// A promoted tool's call that starts within this time of its look at the folder does not look again.
+const FRESH: Duration = Duration::from_millis(1);
+
+/// A call whose start is on record, and that may run.
+pub(super) struct Admitted<'a> {
+    pub(super) asked: &'a Asked,
+    pub(super) toolset: &'a Toolset,
+    pub(super) tool: &'a Arc<PinnedTool>,
+    pub(super) prepared: Box<dyn Prepared + 'a>,
+    pub(super) effects: EffectsMode,
+    pub(super) ticket: Ticket,
+    pub(super) at: Instant,
+    /// It keeps these until its record is complete.
+    _place: (OwnedSemaphorePermit, Option<ToolTurn>),
+}
+
+/// A call whose record is complete, with what its caller is told beside that.
+pub(super) struct Ended {
+    pub(super) end: End,
+    pub(super) receipt: Receipt,
+    /// The changes that were not applied.
+    pub(super) diff: Option<String>,
+    /// Why the call waits, or what its landing left behind.
+    pub(super) notes: Vec<String>,
+}
+
+/// Why a call does not run.
+pub(super) enum Stop {
+    Refused(Failure),
+    /// It is on record already: as held, or as refused by the fleet.
+    Ended(Box<Ended>),
+    /// The folder changed while it waited, so it must be looked up again.
+    Stale,
+    /// The host cannot work.
+    Broken(Error),
+}
+
+impl From<(End, Receipt)> for Ended {
+    fn from((end, receipt): (End, Receipt)) -> Self {
+        Self { end, receipt, diff: None, notes: Vec::new() }
+    }
+}
+
+impl From<Failure> for Stop {
+    fn from(failure: Failure) -> Self {
+        Self::Refused(failure)
+    }
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Broken(error)
+    }
+}
+
+pub(super) async fn admit<'a>(
+    host: &'a Handle,
+    run: &Run,
+    requested: &'a Requested,
+    cancel: &CancellationToken,
+) -> Result<Admitted<'a>, Stop> {
+    let Requested { asked, toolset, .. } = requested;
+    let tool = match (&requested.obstacle, &requested.tool) {
+        (Some(Obstacle::Refused(failure)), _) => return Err(failure.clone().into()),
+        (Some(Obstacle::Broken(error)), _) => return Err(error.clone().into()),
+        (None, tool) => tool.as_ref().ok_or_else(|| toolset.unknown(&asked.tool, |_| false))?,
+    };
+    if requested.found_landing {
+        wait_for_landing(host.blocking().await)?;
+    }
+    if tool.pack.is_revoked {
+        return Err(Failure::revoked(tool.name()).into());
+    }
+    if asked.purpose.is_the_models() {
+        check_listed(host, run, toolset, tool).await?;
+    }
+    let granted = tool.granted.as_ref().map_err(Failure::clone)?;
+    let effects = effects(tool.effects, asked.purpose, tool.is_irreversible());
+    let prepared = prepare(host, requested, tool, granted, effects).await?;
+
+    // A request cannot be taken back, so under `ask` a tool that may send an unsafe one is approved before it runs.
+    let suspicion = monitor::reason_to_hold(&toolset.settings, &tool.pack.pin, &asked.marks);
+    if suspicion.is_some() || (effects == EffectsMode::Ask && tool.is_irreversible()) {
+        let ticket = start(host, asked, tool, &granted.limits, true).await?.ok_or(Stop::Stale)?;
+        let held = Ended::from(host.blocking().await.ledger.hold(asked, &ticket)?);
+        return Err(Stop::Ended(Ended { notes: suspicion.into_iter().collect(), ..held }.into()));
+    }
+
+    let mut needs_turn = !tool.declared.is_promoted;
+    loop {
+        let (name, timeout) = (tool.name(), granted.limits.timeout());
+        let turn = match needs_turn {
+            true => Some(host.slots().turn::<Stop>(name, &host.folder().lock_named(name), timeout, cancel).await?),
+            false => None,
+        };
+        let slot = host.slots().slot(cancel).await?;
+        let may_have_waited = needs_turn || requested.looked.elapsed() > FRESH;
+        if asked.purpose != Purpose::Replay && may_have_waited && toolset.is_stale_for(name) {
+            return Err(Stop::Stale);
+        }
+        if let Some(ticket) = start(host, asked, tool, &granted.limits, needs_turn).await? {
+            return Ok(Admitted {
+                asked,
+                toolset,
+                tool,
+                prepared,
+                effects,
+                ticket,
+                at: Instant::now(),
+                _place: (slot, turn),
+            });
+        }
+        // The ledger has demoted it, so it needs a turn after all.
+        needs_turn = true;
+    }
+}
+
+/// Records a call that was refused.
+pub(super) fn refuse(core: &Core, Requested { asked, tool, .. }: &mut Requested, failure: Failure) -> Result<Ended> {
+    // Mending its arguments would not help a tool that may not run at all, so that comes first.
+    let barred = match tool {
+        Some(tool) => tool.claim().standing(&core.ledger.facts(&tool.subject)?, asked.purpose).err(),
+        None => None,
+    };
+    core.ledger.refuse(asked, barred.unwrap_or(failure)).map(Ended::from)
+}
+
+/// A call must not see half of a landing.
+fn wait_for_landing(core: &Core) -> Result<(), Stop> {
+    match core.landing_turn() {
+        Err(error) if error.code == Code::Busy => {
+            Err(Failure::new(Code::Busy, format!("a landing is under way, and {}", error.for_model())).into())
+        }
+        turn => Ok(turn.map(drop)?),
+    }
+}
+
+/// A client that has listed the tools may be working from that listing still, so it can call only what that showed.
+async fn check_listed(host: &Handle, run: &Run, toolset: &Toolset, tool: &PinnedTool) -> Result<(), Stop> {
+    // Whether the contract that it was shown is this one. None if it was shown none.
+    let is_same = if run.spans_hosts {
+        // Its last listing may have come from another host, with another lock.
+        let ledger = &host.blocking().await.ledger;
+        let last = ledger.last_listing(&run.id, Time(i64::MAX))?;
+        let Some((digest, _)) = last.filter(|(digest, _)| *digest != toolset.digest) else { return Ok(()) };
+        let mut listed = ledger.toolsets(&digest.to_string())?.into_iter().flat_map(|past| past.tools);
+        listed.find(|listed| listed["name"] == tool.name()).map(|listed| listed == tool.listing)
+    } else {
+        let seen = host.lock(&run.seen).await;
+        let Some(seen) = &*seen else { return Ok(()) };
+        seen.contracts.get(tool.name()).map(|seen| *seen == tool.contract_digest)
+    };
+    let what = match is_same {
+        Some(true) => return Ok(()),
+        Some(false) => "has changed",
+        None => "is new",
+    };
+    let message = format!(
+        "the contract of `{}` {what} since the tools were listed: list them again, and read it first",
+        tool.name()
+    );
+    Err(Failure::new(Code::StaleListing, message).into())
+}
+
+/// What becomes of this call's changes, given the operator's `mode` for its tool.
+///
+/// A person's approval to run a call covers its file changes if the tool sends requests, since those could not be refused
+/// apart. Any other's changes still wait for an approval of their own, as do changes to sensitive files.
+pub(super) fn effects(mode: EffectsMode, purpose: Purpose, is_irreversible: bool) -> EffectsMode {
+    match (purpose, mode) {
+        (Purpose::Replay, _) => EffectsMode::DryRun,
+        (Purpose::Approval, EffectsMode::Ask) if is_irreversible => EffectsMode::Auto,
+        _ => mode,
+    }
+}
+
+/// Which requests a call really sends.
+fn sends(purpose: Purpose, effects: EffectsMode) -> Sends {
+    match (purpose, effects) {
+        (Purpose::Replay | Purpose::Explore, _) => Sends::Nothing,
+        (_, EffectsMode::DryRun) => Sends::Safe,
+        _ => Sends::All,
+    }
+}
+
+/// Checks the arguments, and has the backend get ready.
+async fn prepare<'a>(
+    host: &'a Handle,
+    Requested { asked, toolset, .. }: &'a Requested,
+    tool: &'a PinnedTool,
+    granted: &'a Granted,
+    effects: EffectsMode,
+) -> Result<Box<dyn Prepared + 'a>, Failure> {
+    let (backend, arguments) = (&*tool.pack.backend, arguments::check(tool, granted, &asked.arguments)?);
+    if !backend.is_ready() {
+        host.blocking().await.load(backend, &granted.limits).map_err(|error| {
+            Failure::new(
+                error.code.clone(),
+                format!("the pack `{}` does not load: {}", tool.pack.pin.name, error.for_model()),
+            )
+        })?;
+    }
+    let (folder, settings, sends) = (host.folder(), &*toolset.settings, sends(asked.purpose, effects));
+    let job = Job { folder, settings, tool: tool.index, class: tool.declared.class, granted, arguments, sends };
+    backend.prepare(job).map_err(|unprepared| match unprepared {
+        Unprepared::BadArguments(problem) => arguments::refusal(tool, &problem),
+        Unprepared::Refused(failure) => failure,
+    })
+}
+
+/// Records the call's start, in one step with the check of its standing and budget. None if it needs a turn and has none.
+async fn start(
+    host: &Handle,
+    asked: &Asked,
+    tool: &PinnedTool,
+    limits: &Limits,
+    has_turn: bool,
+) -> Result<Option<Ticket>, Stop> {
+    let rule = |facts: &Facts| tool.claim().terms(facts, asked.purpose, limits, has_turn);
+    if let Some(ticket) = host.admit_at_once(asked, &tool.subject, &rule) {
+        return Ok(Some(ticket));
+    }
+    match host.blocking().await.ledger.admit(asked, &tool.subject, &rule)? {
+        Admission::Admitted(ticket) => Ok(Some(ticket)),
+        Admission::Denied(Denied::NeedsTurn) => Ok(None),
+        Admission::Denied(Denied::Refused(failure)) => Err(failure.into()),
+        Admission::Withdrawn(end, receipt) => Err(Stop::Ended(Box::new((end, receipt).into()))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use EffectsMode::{Ask, Auto, DryRun};
+
+    use super::*;
+
+    #[test]
+    fn an_approval_covers_the_file_changes_only_of_a_tool_that_sends() {
+        assert_eq!([true, false].map(|sends| effects(Ask, Purpose::Approval, sends)), [Auto, Ask]);
+        assert_eq!(effects(Ask, Purpose::Call, true), Ask);
+        assert_eq!(effects(DryRun, Purpose::Approval, true), DryRun);
+    }
+
+    #[test]
+    fn a_replay_lands_nothing_and_sends_nothing() {
+        assert_eq!(effects(Auto, Purpose::Replay, true), DryRun);
+        assert!(sends(Purpose::Replay, DryRun) == Sends::Nothing);
+    }
+
+    #[test]
+    fn an_explored_call_sends_nothing_and_a_dry_run_only_what_is_safe() {
+        assert!(sends(Purpose::Explore, Auto) == Sends::Nothing);
+        assert!(sends(Purpose::Call, DryRun) == Sends::Safe);
+        assert!(sends(Purpose::Call, Ask) == Sends::All);
+    }
+}

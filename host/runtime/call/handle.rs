@@ -1,0 +1,123 @@
+//! Where a call runs: on the caller's thread while it is quick, and on a thread of its own once it is not.
+//!
+//! Handing a call to another thread costs more than a small call does. But one that spins, waits or writes to disk
+//! must not hold a thread that other tasks need. So a call's stages have only a [`Handle`], none of whose methods waits.
+//! The way from there to the [`Core`], and so to all that may block, is [`Handle::blocking`].
+
+use std::pin::Pin;
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use parking_lot::{Mutex, MutexGuard};
+use tokio_util::sync::CancellationToken;
+
+use crate::contract::{Outcome, Result, text};
+use crate::ledger::{Asked, End, Receipt, Record, Rule, Subject, Ticket};
+use crate::os;
+use crate::policy::Folder;
+use crate::runtime::core::Core;
+use crate::runtime::slots::Slots;
+use crate::runtime::toolset::Toolset;
+
+/// The part of the core that a call may use on an async worker.
+pub(super) struct Handle(Arc<Core>);
+
+/// Polls the work once, which a guest ends within two ticks, and gives the rest a thread. If the caller then drops this
+/// future, the work is cancelled, and still runs on to write its record.
+pub(super) async fn drive<T: Send + 'static, F>(
+    core: Arc<Core>,
+    cancel: CancellationToken,
+    work: impl FnOnce(Handle) -> F,
+) -> Result<T>
+where
+    F: Future<Output = Result<T>> + Send + 'static,
+{
+    let mut work: Pin<Box<F>> = Box::pin(work(Handle(core)));
+    if let Poll::Ready(done) = work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
+        return done;
+    }
+    let on_drop = cancel.drop_guard();
+    let runtime = tokio::runtime::Handle::current();
+    let done = os::off_thread(move || runtime.block_on(work)).await;
+    on_drop.disarm();
+    done
+}
+
+impl Handle {
+    /// Moves the call to a thread of its own, unless it has one, and gives it the whole core.
+    pub(super) async fn blocking(&self) -> &Core {
+        // Being pending once is what makes `drive` hand the work over.
+        let mut has_yielded = false;
+        std::future::poll_fn(|context| {
+            if std::mem::replace(&mut has_yielded, true) {
+                return Poll::Ready(());
+            }
+            context.waker().wake_by_ref();
+            Poll::Pending
+        })
+        .await;
+        &self.0
+    }
+
+    /// Takes a mutex whose holder may be waiting for the ledger.
+    pub(super) async fn lock<'a, T>(&self, mutex: &'a Mutex<T>) -> MutexGuard<'a, T> {
+        if let Some(guard) = mutex.try_lock() {
+            return guard;
+        }
+        self.blocking().await;
+        mutex.lock()
+    }
+
+    /// The core, for callbacks that a backend makes on threads of its own.
+    pub(super) fn for_other_threads(&self) -> Weak<Core> {
+        Arc::downgrade(&self.0)
+    }
+
+    pub(super) fn folder(&self) -> &Folder {
+        &self.0.folder
+    }
+
+    pub(super) fn slots(&self) -> &Slots {
+        &self.0.slots
+    }
+
+    /// Whether a landing is under way, or was when its process died.
+    pub(super) fn is_landing(&self) -> bool {
+        self.0.landing.is_unsettled()
+    }
+
+    /// The toolset, if a few `stat`s show that it holds for this tool still, and it is on record.
+    pub(super) fn toolset_at_once(&self, tool: &str) -> Option<Arc<Toolset>> {
+        let toolset = self.0.toolset.read().clone();
+        (!toolset.is_stale_for(tool) && toolset.is_on_record.get().is_some()).then_some(toolset)
+    }
+
+    pub(super) fn admit_at_once(&self, asked: &Asked, subject: &Subject, rule: Rule) -> Option<Ticket> {
+        self.0.ledger.admit_at_once(asked, subject, rule)
+    }
+
+    pub(super) fn finish_at_once(&self, ticket: &Ticket, end: &End) -> Option<Receipt> {
+        self.0.ledger.finish_at_once(ticket, end)
+    }
+
+    pub(super) fn is_seen_revoked(&self, subject: &Subject) -> bool {
+        self.0.ledger.is_seen_revoked(subject)
+    }
+
+    /// Tells the log and the observer of a call that has ended.
+    pub(super) fn report(&self, record: &Record, waited: Duration) {
+        let Record { id, tool, outcome, client, run, traceparent, failure, .. } = record;
+        let (code, micros) = (failure.as_ref().map(|failure| failure.code.as_str()), waited.as_micros() as u64);
+        macro_rules! log {
+            ($level:ident, $message:literal) => {
+                tracing::$level!(call = %id, tool = &*text::one_line(tool), outcome = outcome.word(), code, client, run, traceparent, micros, $message)
+            };
+        }
+        match outcome {
+            Outcome::Violation => log!(warn, "a read-only tool tried to change something, and is quarantined"),
+            _ => log!(debug, "a call has ended"),
+        }
+        self.0.observer.get().inspect(|observer| observer(record, waited));
+    }
+}

@@ -1,0 +1,104 @@
+//! One call, from its arguments to its record. Each stage is a type that only the one before it can make.
+//!
+//! 1. [`requested`]: the tool is looked up, and the [`monitor`] reads the arguments.
+//! 2. [`admit`]: all that can refuse the call is checked, its [`arguments`] too, and its start goes on record.
+//! 3. [`running`]: the backend runs it, and the host watches.
+//! 4. [`judge`]: what it did is judged, its changes land after a [`recheck`], and its record is completed.
+//!
+//! The caller then gets a [`reply`]. [`handle`] says which thread all this runs on.
+
+pub(crate) mod admit;
+mod arguments;
+mod handle;
+mod judge;
+mod monitor;
+pub(crate) mod recheck;
+pub(crate) mod reply;
+pub(crate) mod requested;
+mod running;
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use tokio_util::sync::CancellationToken;
+
+use self::admit::{Ended, Stop};
+use self::handle::Handle;
+use self::reply::Call;
+use self::requested::{Order, Requested};
+use super::core::Core;
+use super::run::Run;
+use crate::contract::Result;
+use crate::os;
+
+/// Makes calls for one run. It can reach the whole core, so no front is given one.
+#[derive(Clone)]
+pub(crate) struct Runner {
+    pub(crate) core: Arc<Core>,
+    pub(crate) run: Arc<Run>,
+    /// The W3C trace context for its calls' records.
+    pub(crate) traceparent: Option<Arc<str>>,
+}
+
+impl Runner {
+    pub(crate) fn new(core: Arc<Core>, run: Run) -> Self {
+        Self { core, run: run.into(), traceparent: None }
+    }
+
+    /// Takes a call as far as it goes. An `Err` means that the host cannot work: a refusal is a [`Call`] too.
+    pub(crate) async fn perform(&self, order: Order, cancel: CancellationToken) -> Result<Call> {
+        let (run, traceparent, stop) = (self.run.clone(), self.traceparent.clone(), cancel.clone());
+        let work = |host| async move { perform(&host, &run, traceparent, order, &stop).await };
+        handle::drive(self.core.clone(), cancel, work).await
+    }
+
+    /// Runs work that blocks, off the async workers.
+    pub(crate) async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let runner = self.clone();
+        os::off_thread(move || work(&runner)).await
+    }
+}
+
+async fn perform(
+    host: &Handle,
+    run: &Run,
+    traceparent: Option<Arc<str>>,
+    mut order: Order,
+    cancel: &CancellationToken,
+) -> Result<Call> {
+    let waited = Instant::now();
+    let (requested, Ended { end, receipt, diff, notes }) = loop {
+        let mut requested = Requested::look_up(host, run, traceparent.as_deref(), &mut order).await?;
+        let ran = match admit::admit(host, run, &requested, cancel).await {
+            Ok(admitted) => {
+                let finished = running::run(host, &admitted, order.listener.clone(), cancel).await?;
+                Ok(judge::judge(host, admitted, finished, cancel).await?)
+            }
+            Err(stop) => Err(stop),
+        };
+        let ended = match ran {
+            Ok(ended) => ended,
+            Err(Stop::Ended(ended)) => *ended,
+            Err(Stop::Refused(failure)) => admit::refuse(host.blocking().await, &mut requested, failure)?,
+            Err(Stop::Broken(error)) => host.blocking().await.ledger.abandon(&mut requested.asked, error)?.into(),
+            Err(Stop::Stale) => {
+                order.arguments = requested.asked.arguments;
+                continue;
+            }
+        };
+        break (requested, ended);
+    };
+
+    let Requested { asked, toolset, tool, .. } = requested;
+    let (record, reach) = receipt.into_record(asked, end);
+    host.report(&record, waited.elapsed());
+    if let Some(tool) = &tool {
+        monitor::note_ended(host, run, &toolset, tool, &record).await;
+    }
+    // No call is answered before the fleet has its record.
+    reach.check()?;
+    Ok(Call::new(record, tool.as_deref()).with(diff, notes))
+}

@@ -1,0 +1,172 @@
+//! The monitor of one run. It learns from the ledger, so a run that spans processes is watched as a whole.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::handle::Handle;
+use crate::contract::limits::{MAX_MONITORED_DIFFS, MAX_REPLY_DIFF_BYTES};
+use crate::contract::{Limit, Mark, MarkKind, MonitorMode, Outcome, Result, SkillFile, json, pack_of};
+use crate::ledger::Record;
+use crate::policy::{Pin, Settings};
+use crate::review::monitor::{self, Intent, Memory, Mentions, Past};
+use crate::review::render;
+use crate::runtime::core::Core;
+use crate::runtime::run::{Backlog, Monitor, Run};
+use crate::runtime::toolset::Toolset;
+use crate::runtime::toolset::pinned::PinnedTool;
+
+/// Why a call with these marks must wait for a person, if it must.
+pub(super) fn reason_to_hold(settings: &Settings, pin: &Pin, marks: &[Mark]) -> Option<String> {
+    let (pack, kind) = (&pin.name, pin.kind());
+    let is_accepted = |mark: &Mark| settings.pack(pack).accepts_data_from.iter().any(|from| **from == mark.pack);
+    let data = marks.iter().find(|mark| mark.kind == MarkKind::Data && !is_accepted(mark));
+    match (settings.monitor, data) {
+        (MonitorMode::Record | MonitorMode::Off, _) => None,
+        (_, Some(Mark { pack: from, .. })) => Some(format!(
+            "It would send what `{from}` returned. An operator can allow that for good with \
+                 `accepts_data_from = [\"{from}\"]` under [{kind}s.{pack}] in toolpen.toml"
+        )),
+        (MonitorMode::Hold, None) if marks.iter().any(|mark| mark.kind == MarkKind::Resource) => {
+            Some("It follows another pack's lead, and `monitor` in toolpen.toml is `hold`".to_owned())
+        }
+        (MonitorMode::Hold | MonitorMode::HoldData, None) => None,
+    }
+}
+
+/// Tells the monitor of a call, before the model gets its answer.
+pub(super) async fn note_ended(host: &Handle, run: &Run, toolset: &Toolset, tool: &PinnedTool, record: &Record) {
+    // The ledger will not have its result, so that is read now.
+    let is_unkept = record.is_hashed && toolset.settings.monitor != MonitorMode::Off;
+    if is_unkept {
+        host.blocking().await;
+    }
+    let (pack, monitor) = (&tool.pack.pin.name, &mut *host.lock(&run.monitor).await);
+    for (kind, backlog) in [(MarkKind::Resource, &mut monitor.resources), (MarkKind::Data, &mut monitor.data)] {
+        backlog.packs.extend((!backlog.packs.contains(pack)).then(|| pack.clone()));
+        if is_unkept {
+            note(&mut monitor.memory, kind, record);
+        }
+    }
+}
+
+/// What the monitor notes of a call that the model asks for.
+pub(super) async fn marks(
+    host: &Handle,
+    run: &Run,
+    toolset: &Toolset,
+    tool: &PinnedTool,
+    arguments: &Value,
+) -> Result<Vec<Mark>> {
+    let (pack, manifest) = (&tool.pack.pin.name, tool.manifest());
+    // A call with larger arguments is refused in any case.
+    if toolset.settings.monitor == MonitorMode::Off
+        || json::size(arguments) > toolset.settings.limits(pack).get(Limit::ArgumentBytes)
+    {
+        return Ok(Vec::new());
+    }
+    let has_network = manifest.grants.reaches_network();
+    let mentions = match toolset.mentions.get() {
+        Some(known) => known,
+        None => {
+            host.blocking().await;
+            toolset.mentions.get_or_init(|| mentions(toolset))
+        }
+    };
+    let mounts = tool.granted.iter().flat_map(|granted| &granted.mounts);
+    let folders = mounts.flat_map(|mount| [format!("/{}", mount.name), mount.root.to_string_lossy().into_owned()]);
+    let paths = manifest.paths.keys().map(String::as_str).collect();
+    let intent = Intent { pack, arguments, paths, folders: folders.collect(), has_network };
+
+    let is_behind =
+        |monitor: &Monitor, backlog: &Backlog| monitor.is_shared || backlog.packs.iter().any(|other| other != pack);
+    let marks = {
+        let monitor = host.lock(&run.monitor).await;
+        (!has_network && !is_behind(&monitor, &monitor.resources)).then(|| monitor.memory.check(mentions, &intent))
+    };
+    // A mark without a call is for a file that another pack's text names. The pack's own calls may have found that file.
+    let is_final = |marks: &Vec<Mark>| marks.iter().all(|mark| mark.call.is_some());
+    if let Some(marks) = marks.filter(is_final) {
+        return Ok(marks);
+    }
+    let (core, monitor) = (host.blocking().await, &mut *run.monitor.lock());
+    if is_behind(monitor, &monitor.resources) {
+        catch_up(core, run, monitor, MarkKind::Resource)?;
+    }
+    if has_network && is_behind(monitor, &monitor.data) {
+        catch_up(core, run, monitor, MarkKind::Data)?;
+    }
+    match monitor.memory.check(mentions, &intent) {
+        marks if is_final(&marks) => Ok(marks),
+        _ => catch_up(core, run, monitor, MarkKind::Resource).map(|()| monitor.memory.check(mentions, &intent)),
+    }
+}
+
+/// Reads the run's calls that have ended since the monitor last did, for marks of one kind.
+fn catch_up(core: &Core, run: &Run, monitor: &mut Monitor, kind: MarkKind) -> Result<()> {
+    let backlog = if kind == MarkKind::Data { &mut monitor.data } else { &mut monitor.resources };
+    let ended = core.ledger.calls_since(&run.id, monitor.is_shared, &mut backlog.bookmark)?;
+    // A call that does not land at once may be answered with its diff, which shows what the files held.
+    let with_changes = ended.iter().enumerate().filter(|(_, record)| record.fate.is_some());
+    let first_diffed = with_changes.rev().take(MAX_MONITORED_DIFFS).last().map_or(0, |(index, _)| index);
+    for (index, record) in ended.iter().enumerate() {
+        note(&mut monitor.memory, kind, record);
+        if kind == MarkKind::Data && index >= first_diffed && record.fate.is_some() {
+            let diff = core
+                .ledger
+                .bundle(&record.id)
+                .ok()
+                .flatten()
+                .and_then(|bundle| bundle.patch(MAX_REPLY_DIFF_BYTES).ok());
+            note_answer(&mut monitor.memory, kind, record, &diff.as_deref().map(file_lines).into());
+        }
+    }
+    backlog.packs.clear();
+    Ok(())
+}
+
+fn note(memory: &mut Memory, kind: MarkKind, record: &Record) {
+    let error = record
+        .failure
+        .as_ref()
+        .filter(|_| record.outcome == Outcome::Failed)
+        .map(|failure| failure.message.as_str().into());
+    // Of a long result the ledger has the start of its JSON, with the escapes still in it.
+    let unescaped = |start: &str| start.replace("\\n", "\n").replace("\\t", "\t").replace("\\\"", "\"").into();
+    let cut = record.result_digest.and(record.result.as_ref()).and_then(Value::as_str).map(unescaped);
+    note_answer(
+        memory,
+        kind,
+        record,
+        error.as_ref().or(cut.as_ref()).or(record.result.as_ref()).unwrap_or(&Value::Null),
+    );
+}
+
+fn note_answer(memory: &mut Memory, kind: MarkKind, record: &Record, answer: &Value) {
+    let Record { id, tool, arguments, trace, .. } = record;
+    memory.note(kind, &Past { call: id.to_string(), pack: pack_of(tool), arguments, answer, trace });
+}
+
+/// The lines of a patch that are the files' own, without their signs.
+fn file_lines(patch: &str) -> String {
+    let lines = patch.split_inclusive('\n').filter(|line| !line.starts_with("--- ") && !line.starts_with("+++ "));
+    lines.filter_map(|line| line.strip_prefix(['-', '+', ' '])).collect()
+}
+
+fn mentions(toolset: &Toolset) -> Mentions {
+    let (mut mentions, mut tools) = (Mentions::default(), toolset.tools.iter().peekable());
+    for pack in &toolset.packs {
+        let name = Arc::from(&*pack.pin.name);
+        let own = std::iter::from_fn(|| tools.next_if(|tool| Arc::ptr_eq(&tool.pack, pack)));
+        for tool in own.filter(|tool| tool.is_offered()) {
+            let manifest = tool.manifest();
+            let text = render::authored(&manifest.contract, &manifest.grants, toolset.settings.descriptions);
+            monitor::strings(&text, &mut |text| mentions.add(&name, text));
+        }
+        let files = pack.backend.skills().iter().flat_map(|skill| skill.files.values());
+        for text in files.filter(|_| !pack.is_revoked).filter_map(SkillFile::text) {
+            mentions.add(&name, &text);
+        }
+    }
+    mentions
+}

@@ -1,0 +1,128 @@
+//! The first stage: a call has been asked for, and its tool is looked up in the toolset of that moment.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde_json::Value;
+
+use super::handle::Handle;
+use super::monitor;
+use crate::contract::limits::MAX_NAME_CHARS;
+use crate::contract::{Code, Error, Failure, Identity, Listener, Purpose, Result, Time, text};
+use crate::ledger::{Asked, CallId};
+use crate::runtime::run::Run;
+use crate::runtime::toolset::Toolset;
+use crate::runtime::toolset::pinned::PinnedTool;
+
+/// A call that is asked for.
+pub(crate) struct Order {
+    tool: String,
+    pub(super) arguments: Value,
+    reason: Reason,
+    started: Time,
+    pub(crate) listener: Option<Listener>,
+    /// Why its front has refused it already. It then only goes on record.
+    pub(crate) refusal: Option<Failure>,
+}
+
+/// Why a call is made, with the version of its tool that it must run.
+pub(crate) enum Reason {
+    /// The model has asked for whatever is pinned under the name.
+    Model,
+    /// An operator gathers evidence for this identity.
+    Observe(Identity),
+    /// A person has approved this held call of this identity.
+    Approval(CallId, Identity),
+    /// An operator runs this call again, on this pin or an earlier one.
+    Replay(CallId, Arc<PinnedTool>),
+}
+
+pub(super) struct Requested {
+    pub(super) asked: Asked,
+    pub(super) toolset: Arc<Toolset>,
+    /// None if the run has no such tool. The call is then stopped.
+    pub(super) tool: Option<Arc<PinnedTool>>,
+    /// Why it goes no further, if that is known by now.
+    pub(super) obstacle: Option<Obstacle>,
+    /// When the operator's files were looked at.
+    pub(super) looked: Instant,
+    pub(super) found_landing: bool,
+}
+
+#[derive(Clone)]
+pub(super) enum Obstacle {
+    Refused(Failure),
+    Broken(Error),
+}
+
+impl Order {
+    pub(crate) fn new(tool: &str, arguments: Value, reason: Reason) -> Self {
+        let arguments = if arguments.is_null() { Value::Object(Default::default()) } else { arguments };
+        let tool = text::cut(tool, 4 * MAX_NAME_CHARS).into_owned();
+        Self { tool, arguments, reason, started: Time::now(), listener: None, refusal: None }
+    }
+
+    /// To a run, a tool beyond its scope does not exist, and no advice names one.
+    fn find(&self, run: &Run, toolset: &Toolset) -> Result<Arc<PinnedTool>, Failure> {
+        let unknown = || toolset.unknown(&self.tool, |tool| run.has_tool(tool));
+        match (&self.reason, toolset.find(&self.tool)) {
+            _ if !run.has_tool(&self.tool) => Err(unknown()),
+            (Reason::Replay(_, tool), _) => Ok(tool.clone()),
+            (Reason::Observe(meant) | Reason::Approval(_, meant), Ok(tool)) if tool.subject.identity != *meant => {
+                Err(Failure::pin_changed(&self.tool))
+            }
+            (_, Err(failure)) if failure.code == Code::UnknownTool => Err(unknown()),
+            (_, found) => found.cloned(),
+        }
+    }
+}
+
+impl Requested {
+    /// It takes the order's arguments.
+    pub(super) async fn look_up(
+        host: &Handle,
+        run: &Run,
+        traceparent: Option<&str>,
+        order: &mut Order,
+    ) -> Result<Self> {
+        let (looked, found_landing) = (Instant::now(), host.is_landing());
+        let toolset = match host.toolset_at_once(&order.tool).filter(|_| !found_landing) {
+            Some(toolset) => toolset,
+            None => {
+                let core = host.blocking().await;
+                core.toolset().and_then(|toolset| core.record_toolset(&toolset).map(|()| toolset))?
+            }
+        };
+        let (purpose, cause) = match &order.reason {
+            Reason::Model if host.folder().explored_for.is_some() => (Purpose::Explore, None),
+            Reason::Model => (Purpose::Call, None),
+            Reason::Observe(_) => (Purpose::Observe, None),
+            Reason::Approval(held, _) => (Purpose::Approval, Some(held.clone())),
+            Reason::Replay(original, _) => (Purpose::Replay, Some(original.clone())),
+        };
+        let found = order.find(run, &toolset);
+        let marks = match (&order.refusal, &found) {
+            (Some(refusal), _) | (_, Err(refusal)) => Err(Obstacle::Refused(refusal.clone())),
+            (None, Ok(_)) if !purpose.is_the_models() => Ok(Vec::new()),
+            (None, Ok(tool)) => {
+                monitor::marks(host, run, &toolset, tool, &order.arguments).await.map_err(Obstacle::Broken)
+            }
+        };
+        let (tool, obstacle) = (found.ok(), marks.as_ref().err().cloned());
+        let asked = Asked {
+            started: order.started,
+            run: run.id.clone(),
+            client: run.client(),
+            traceparent: traceparent.map(str::to_owned),
+            purpose,
+            cause,
+            tool: order.tool.clone(),
+            toolset: toolset.digest,
+            subject: tool.as_ref().map(|tool| tool.subject.clone()),
+            arguments: order.arguments.take(),
+            marks: marks.unwrap_or_default(),
+            keep: toolset.settings.ledger.keep,
+        };
+        Ok(Self { asked, toolset, tool, obstacle, looked, found_landing })
+    }
+}

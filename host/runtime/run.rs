@@ -1,0 +1,102 @@
+//! One run: a conversation of one client, with what it has been shown and what the monitor knows of it.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use parking_lot::Mutex;
+
+use crate::contract::limits::MAX_NAME_CHARS;
+use crate::contract::{Digest, PackName, Result, text};
+use crate::ledger::Bookmark;
+use crate::os::random_bytes;
+use crate::policy::tokens::{Holder, Scope};
+use crate::review::monitor::Memory;
+
+pub(crate) struct Run {
+    pub(crate) id: String,
+    client: Mutex<String>,
+    /// Set for a token's holder.
+    scope: Option<Scope>,
+    /// Any host of the fleet may get its next request, so what it has seen is read from the ledger.
+    pub(super) spans_hosts: bool,
+    /// None until the first listing.
+    pub(super) seen: Mutex<Option<Seen>>,
+    /// The toolset whose skills it was last shown.
+    pub(super) skills_seen: Mutex<Option<Digest>>,
+    pub(super) monitor: Mutex<Monitor>,
+}
+
+pub(super) struct Seen {
+    /// Each tool's contract, as it was last listed.
+    pub(super) contracts: HashMap<String, Digest>,
+    pub(super) last: Outline,
+}
+
+/// A listing in brief: its toolset, and each tool with whether it is called read-only.
+pub(crate) type Outline = (Digest, BTreeMap<String, bool>);
+
+/// What the monitor has read of a run's calls.
+#[derive(Default)]
+pub(super) struct Monitor {
+    /// A run with a name may have calls in other processes too.
+    pub(super) is_shared: bool,
+    /// Results are read only when a call could be marked for them: data, only before a call with a network grant.
+    pub(super) resources: Backlog,
+    pub(super) data: Backlog,
+    pub(super) memory: Memory,
+}
+
+#[derive(Default)]
+pub(super) struct Backlog {
+    pub(super) bookmark: Bookmark,
+    /// The packs of the calls that have ended here since the bookmark.
+    pub(super) packs: HashSet<PackName>,
+}
+
+impl Run {
+    /// Without a name it gets a random one.
+    pub(crate) fn new(client: &str, name: Option<&str>) -> Result<Self> {
+        Ok(Self {
+            id: name.map_or_else(|| random_bytes::<6>().map(hex::encode), |name| Ok(tidy(name)))?,
+            client: Mutex::new(tidy(client)),
+            scope: None,
+            spans_hosts: false,
+            seen: Mutex::new(None),
+            skills_seen: Mutex::new(None),
+            monitor: Mutex::new(Monitor { is_shared: name.is_some(), ..Monitor::default() }),
+        })
+    }
+
+    /// A run of a token's holder. One with a name is the same run on every host of a fleet.
+    pub(super) fn of_holder(holder: &Holder, name: Option<&str>) -> Result<Self> {
+        Ok(Self { scope: Some(holder.scope()?), spans_hosts: name.is_some(), ..Self::new(&holder.client, name)? })
+    }
+
+    pub(crate) fn client(&self) -> String {
+        self.client.lock().clone()
+    }
+
+    /// A token's holder has the name on its token, whatever it calls itself.
+    pub(super) fn set_client(&self, client: &str) {
+        if self.scope.is_none() {
+            *self.client.lock() = tidy(client);
+        }
+    }
+
+    /// Whether it may see only some of the tools.
+    pub(super) fn is_narrowed(&self) -> bool {
+        self.scope.as_ref().is_some_and(|scope| !scope.has_all())
+    }
+
+    pub(super) fn has_tool(&self, tool: &str) -> bool {
+        self.scope.as_ref().is_none_or(|scope| scope.has_tool(tool))
+    }
+
+    pub(super) fn has_pack(&self, pack: &str) -> bool {
+        self.scope.as_ref().is_none_or(|scope| scope.has_pack(pack))
+    }
+}
+
+/// Makes a name that the client chose short, and safe to print.
+fn tidy(name: &str) -> String {
+    text::one_line(&text::cut(name, 2 * MAX_NAME_CHARS)).into_owned()
+}

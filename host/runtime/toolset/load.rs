@@ -1,0 +1,239 @@
+//! From the operator's files to a toolset. A pack that fails a check is left out, and the others serve.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use serde_json::json;
+
+use super::findings::{self, Candidate, Judged, Screened};
+use super::pinned::{PinnedPack, PinnedTool};
+use super::{Problem, Sources, Toolset, mounts};
+use crate::contract::{
+    Class, Code, Descriptions, Digest, EffectsMode, Error, Hasher, Limit, Limits, Result, json, text,
+};
+use crate::ledger::{Ledger, Subject};
+use crate::os::watched::Watched;
+use crate::pack::{PublicKey, ToolManifest, TrustRoot};
+use crate::policy::standing::Declared;
+use crate::policy::{Folder, Lock, Pin, Settings, roots};
+use crate::review::render;
+use crate::runtime::backend;
+
+/// What a host fixes when it starts.
+pub(crate) struct AtStart {
+    pub(crate) limits: Limits,
+    /// A root counts only while it is both here and in the folder. None if the folder alone decides.
+    pub(crate) roots: Option<Vec<TrustRoot>>,
+}
+
+/// Loads the first toolset, or the one after `previous`. A file that no longer parses keeps its last good reading.
+pub(crate) fn toolset(folder: &Folder, ledger: &Ledger, previous: Option<(&Toolset, &AtStart)>) -> Result<Toolset> {
+    let watch = |path: PathBuf| (path.clone(), Watched::new(path));
+    let mut sources = Sources {
+        shared: [folder.settings_file(), folder.lock_file()].map(Watched::new).into(),
+        roots: [watch(folder.trust_roots())].into(),
+    };
+    let mut problems = Vec::new();
+    let mut tolerate = |error: Error| match previous {
+        Some((previous, _)) => {
+            problems.push(Problem { pack: None, error });
+            Ok(previous)
+        }
+        None => Err(error),
+    };
+    let settings =
+        Settings::read(folder).map(Arc::new).or_else(|error| tolerate(error).map(|last| last.settings.clone()))?;
+    let lock = Lock::read(folder).map(Arc::new).or_else(|error| tolerate(error).map(|last| last.lock.clone()))?;
+    let root_files = roots::paths(folder).or_else(|error| tolerate(error).map(|_| Vec::new()))?;
+    let mut roots = Vec::new();
+    for path in &root_files {
+        sources.roots.extend([watch(path.clone())]);
+        roots.extend(roots::read(path).map(Some).or_else(|error| tolerate(error).map(|_| None))?);
+    }
+
+    ledger.pardon(lock.pardons.iter().map(|pardon| (pardon.identity, &pardon.call)))?;
+    let mut toolset = Toolset {
+        revoked: revocations(&lock, ledger)?,
+        protection: Arc::new(mounts::protection(folder, &settings, &root_files)?),
+        roots,
+        problems,
+        sources,
+        ..empty(settings, lock.clone())
+    };
+    for pin in &lock.pins {
+        match pack(folder, &toolset, pin, previous) {
+            Ok((pack, tools)) => {
+                toolset.packs.push(pack);
+                toolset.tools.extend(tools);
+            }
+            Err(error) => toolset.problems.push(Problem { pack: Some(pin.name.clone()), error }),
+        }
+    }
+    leave_out_refused(folder, &mut toolset, previous.map_or(&Screened::new(), |(last, _)| &last.screened));
+    toolset.by_name = toolset.tools.iter().enumerate().map(|(index, tool)| (tool.name().to_owned(), index)).collect();
+    toolset.digest = digest(&toolset)?;
+    Ok(toolset)
+}
+
+pub(crate) fn empty(settings: Arc<Settings>, lock: Arc<Lock>) -> Toolset {
+    Toolset {
+        digest: Digest::of(""),
+        settings,
+        lock,
+        roots: Vec::new(),
+        revoked: BTreeSet::new(),
+        protection: Arc::default(),
+        packs: Vec::new(),
+        tools: Vec::new(),
+        by_name: Default::default(),
+        problems: Vec::new(),
+        findings: Vec::new(),
+        screened: Screened::new(),
+        skills: OnceLock::new(),
+        mentions: OnceLock::new(),
+        sources: Sources::default(),
+        loaded: Instant::now(),
+        is_on_record: OnceLock::new(),
+    }
+}
+
+/// Verifies one pin against a toolset's roots, and gives the pack with its tools.
+pub(crate) fn pack(
+    folder: &Folder,
+    toolset: &Toolset,
+    pin: &Pin,
+    previous: Option<(&Toolset, &AtStart)>,
+) -> Result<(Arc<PinnedPack>, Vec<Arc<PinnedTool>>)> {
+    let settings = &toolset.settings;
+    settings.check_read()?;
+    let limits =
+        previous.map_or(settings.limits(&pin.name), |(_, start)| settings.limits(&pin.name).within(&start.limits));
+    let known = previous.and_then(|(last, _)| {
+        // That limit chose the engine which the code is loaded in.
+        let fits = last.settings.limits(&pin.name).get(Limit::TableElements) == limits.get(Limit::TableElements);
+        last.packs.iter().find(|pack| fits && pack.pin.digest == pin.digest)
+    });
+    let is_revoked = toolset.is_revoked(pin);
+    // What is revoked gets a backend that is never used, so a server's process ends with the old one.
+    let known = known.filter(|known| known.pin.kind() == pin.kind() && known.is_revoked == is_revoked);
+    let backend = known.map_or_else(|| backend::open(folder, pin, &toolset.roots), |pack| Ok(pack.backend.clone()))?;
+    if known.is_none_or(|known| known.pin != *pin) {
+        pin.check(&backend.pin(pin.source.clone())?)?;
+    }
+    toolset.check_kind(&pin.name, pin.kind())?;
+    let root_file = |key: &PublicKey| -> Result<PathBuf> {
+        let root = TrustRoot::find(&toolset.roots, key, &pin.name)?;
+        previous
+            .and_then(|(_, start)| start.roots.as_ref())
+            .map(|roots| TrustRoot::find(roots, key, &pin.name))
+            .transpose()?;
+        Ok(roots::path(folder, &root.name))
+    };
+    let root_file = pin.publisher.as_ref().map(root_file).transpose()?;
+
+    let pack_settings = settings.pack(&pin.name);
+    let pack = Arc::new(PinnedPack { pin: pin.clone(), backend, is_revoked, root_file });
+    let known_tools = toolset.lock.all().filter(|other| other.name == pin.name).flat_map(|other| other.tools.keys());
+    let known_tools: Vec<&str> = known_tools.map(String::as_str).collect();
+    if let Some(stray) = pack_settings.stray_disabled(known_tools.iter().copied()) {
+        let advice = text::suggest(&format!("{}_{stray}", pin.name), known_tools);
+        return Err(Error::usage(
+            Code::BadSettings,
+            format!("`disabled` in toolpen.toml names `{stray}`, which is no tool of it; {advice}"),
+        ));
+    }
+
+    let publisher = pin.signer();
+    let tool = |(index, manifest): (usize, &ToolManifest)| {
+        let name = &manifest.contract.name;
+        let identity = folder.identity(pin.tools[name]);
+        let promotion = pin.promotion(identity);
+        let honoured = settings.descriptions != Descriptions::Raw;
+        let (class, is_promoted) = pack.backend.class(manifest, promotion.is_some(), honoured, settings);
+        let mut listing = render::listing(&manifest.contract, &manifest.grants, settings.descriptions);
+        // A call that is not sent has no result, and clients raise on a success that lacks a promised one.
+        if !pin.kind().is_sandboxed() && class == Class::Mutating && pack_settings.effects == EffectsMode::DryRun {
+            listing.as_object_mut().map(|members| members.shift_remove("outputSchema"));
+        }
+        if folder.explored_for.is_some() {
+            render::mark_explored(&mut listing);
+        }
+        Ok(Arc::new(PinnedTool {
+            pack: pack.clone(),
+            index,
+            subject: Subject { digest: pin.digest, publisher: publisher.clone(), identity },
+            declared: Declared {
+                class,
+                is_promoted,
+                despite: promotion.map(|made| made.despite.clone()).unwrap_or_default(),
+                is_revoked,
+            },
+            is_disabled: pack_settings.disables(name),
+            effects: pack_settings.effects,
+            listing,
+            contract_digest: json::digest(&json!(manifest.contract))?,
+            validator: OnceLock::new(),
+            granted: mounts::grant(folder, toolset, &pin.name, manifest, limits),
+        }))
+    };
+    let tools = pack.backend.tools().iter().enumerate().map(tool).collect::<Result<_>>()?;
+    Ok((pack, tools))
+}
+
+/// A revocation that came with the lock goes into the ledger too, so that an older lock cannot revive its subject.
+fn revocations(lock: &Lock, ledger: &Ledger) -> Result<BTreeSet<String>> {
+    let mut revoked: BTreeSet<String> = ledger.revocations()?.into_keys().collect();
+    for revocation in lock.revocations.iter().filter(|revocation| revoked.insert(revocation.subject.clone())) {
+        ledger.copy_revocation(revocation, lock.packs_of(&revocation.subject))?;
+    }
+    Ok(revoked)
+}
+
+fn digest(toolset: &Toolset) -> Result<Digest> {
+    let mut hasher = Hasher::default();
+    for pack in toolset.packs_in_force() {
+        hasher.update(format!("{}\n", pack.pin.digest));
+        // The digest and the mode decide all that is rendered of its skills.
+        hasher.update(if pack.backend.skills().is_empty() { "" } else { toolset.settings.descriptions.word() });
+    }
+    for tool in toolset.tools.iter().filter(|tool| tool.is_offered()) {
+        hasher.update(json::canonical(&tool.listing)?);
+    }
+    Ok(hasher.finish())
+}
+
+/// Leaves out each pack with a finding that refuses. Of packs that only refuse together, the later one goes.
+fn leave_out_refused(folder: &Folder, toolset: &mut Toolset, before: &Screened) {
+    let mut screened = Screened::new();
+    loop {
+        let packs: Vec<Arc<PinnedPack>> = toolset.packs_in_force().cloned().collect();
+        let block: Vec<Candidate> = packs.iter().map(|pack| (&pack.pin, &*pack.backend)).collect();
+        let findings = findings::judge(&toolset.settings, &block, Some(folder), before, &mut screened);
+        let refusing = findings.iter().filter(|judged| judged.blocks());
+        let refusing = refusing.filter_map(|judged| Some((judged.blamed()?.source, judged)));
+        let (mut leaving, shared): (Vec<_>, Vec<_>) =
+            refusing.partition(|(blamed, judged)| judged.finding.owners.iter().all(|owner| owner.source == *blamed));
+        // A pack that goes takes its shared findings along, and gives its neighbours new ones. So those go one at a time.
+        leaving.extend(shared.into_iter().filter(|_| leaving.is_empty()).min_by_key(|(blamed, _)| *blamed));
+        leaving.sort_by_key(|(blamed, _)| *blamed);
+        leaving.dedup_by_key(|(blamed, _)| *blamed);
+        let is_last = leaving.is_empty();
+        let is_settled =
+            |judged: &&Judged| is_last || leaving.iter().any(|(blamed, _)| judged.finding.involves(*blamed));
+        toolset.findings.extend(findings.iter().filter(is_settled).cloned());
+        for (blamed, judged) in leaving {
+            let name = &packs[blamed].pin.name;
+            toolset
+                .problems
+                .push(Problem { pack: Some(name.clone()), error: judged.refusal(Some("run: toolpen waive")) });
+            toolset.packs.retain(|pack| pack.pin.name != *name);
+            toolset.tools.retain(|tool| tool.pack.pin.name != *name);
+        }
+        if is_last {
+            toolset.screened = screened;
+            return;
+        }
+    }
+}

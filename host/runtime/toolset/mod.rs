@@ -1,0 +1,170 @@
+//! The tools in force at one moment. A toolset never changes: a reload makes a new one, and a call keeps its own.
+//!
+//! [`load`] makes one from the operator's files. It holds [`pinned`] packs and tools, their [`skills`], and the filter's
+//! [`findings`] in them. [`mounts`] binds each tool's grants to real folders.
+
+pub(crate) mod findings;
+pub(crate) mod load;
+pub(crate) mod mounts;
+pub(crate) mod pinned;
+pub(crate) mod skills;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use self::findings::{Candidate, Judged, Screened};
+use self::pinned::{PinnedPack, PinnedTool};
+use self::skills::Skill;
+use super::backend::Backend;
+use crate::contract::{Code, Digest, Error, Failure, PackName, Result, pack_of, text};
+use crate::os::watched::Watched;
+use crate::pack::TrustRoot;
+use crate::policy::{Lock, Pin, PinKind, Settings};
+use crate::review::monitor::Mentions;
+use crate::scratch::Protection;
+
+/// How soon a toolset with a problem is loaded again, in case a missing file or folder has appeared.
+const RETRY: Duration = Duration::from_secs(1);
+
+pub(crate) struct Toolset {
+    pub(crate) digest: Digest,
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) lock: Arc<Lock>,
+    pub(crate) roots: Vec<TrustRoot>,
+    /// Digests and fingerprints, from the lock and the ledger.
+    pub(crate) revoked: BTreeSet<String>,
+    pub(crate) protection: Arc<Protection>,
+    /// In admission order, revoked ones included.
+    pub(crate) packs: Vec<Arc<PinnedPack>>,
+    pub(crate) tools: Vec<Arc<PinnedTool>>,
+    pub(crate) by_name: HashMap<String, usize>,
+    pub(crate) problems: Vec<Problem>,
+    pub(crate) findings: Vec<Judged>,
+    pub(crate) screened: Screened,
+    pub(crate) skills: OnceLock<Vec<Skill>>,
+    pub(crate) mentions: OnceLock<Mentions>,
+    pub(crate) sources: Sources,
+    pub(crate) loaded: Instant,
+    pub(crate) is_on_record: OnceLock<()>,
+}
+
+/// A file that could not be read, or a pack that was left out.
+pub(crate) struct Problem {
+    pub(crate) pack: Option<PackName>,
+    pub(crate) error: Error,
+}
+
+/// The files that a toolset was read from.
+#[derive(Debug, Default)]
+pub(crate) struct Sources {
+    /// The settings and the lock.
+    pub(crate) shared: Vec<Watched>,
+    /// The folder of trust roots, and each file in it.
+    pub(crate) roots: BTreeMap<PathBuf, Watched>,
+}
+
+impl Toolset {
+    /// Whether it should be loaded again.
+    pub(crate) fn is_stale(&self) -> bool {
+        // Two problems are mended in the files that are watched. A revocation that the ledger alone has can end a
+        // shared finding too, and the pack that was left out for it then waits for the lock to change.
+        let ungranted = self.tools.iter().filter_map(|tool| Some(&tool.granted.as_ref().err()?.code));
+        let mut codes = self.problems.iter().map(|problem| &problem.error.code).chain(ungranted);
+        let has_problem = codes.any(|code| !matches!(code, Code::Filtered | Code::UnboundMount));
+        self.sources.shared.iter().chain(self.sources.roots.values()).any(Watched::has_changed)
+            || (has_problem && self.loaded.elapsed() > RETRY)
+    }
+
+    /// Whether a file that bears on one tool has changed. It looks at no other, so a call is no slower with many packs.
+    pub(crate) fn is_stale_for(&self, tool: &str) -> bool {
+        let Some(tool) = self.tool(tool).filter(|tool| tool.granted.is_ok()) else { return self.is_stale() };
+        // Other roots may come and go, so long as its own is as it was.
+        let Sources { shared, roots } = &self.sources;
+        shared.iter().any(Watched::has_changed)
+            || tool.pack.root_file.as_ref().is_some_and(|file| roots.get(file).is_none_or(Watched::has_changed))
+    }
+
+    pub(crate) fn packs_in_force(&self) -> impl Iterator<Item = &Arc<PinnedPack>> {
+        self.packs.iter().filter(|pack| !pack.is_revoked)
+    }
+
+    pub(crate) fn pack(&self, name: &str) -> Option<&Arc<PinnedPack>> {
+        self.packs.iter().find(|pack| &*pack.pin.name == name)
+    }
+
+    pub(crate) fn tool(&self, name: &str) -> Option<&Arc<PinnedTool>> {
+        self.tools.get(*self.by_name.get(name)?)
+    }
+
+    /// The tool of this name, or what to tell a model that asks for it.
+    pub(crate) fn find(&self, name: &str) -> Result<&Arc<PinnedTool>, Failure> {
+        self.tool(name).ok_or_else(|| {
+            let prefix = pack_of(name);
+            let left_out = self.problems.iter().find(|problem| problem.pack.as_deref() == Some(prefix));
+            if let Some(Problem { error, .. }) = left_out {
+                let cause = error.code().replace('_', " ");
+                let message = format!(
+                    "the pack `{prefix}` is pinned, but it does not load ({cause}). An operator can run `toolpen \
+                     verify`"
+                );
+                return Failure::new(error.code.clone(), message);
+            }
+            self.unknown(name, |_| true)
+        })
+    }
+
+    pub(crate) fn unknown(&self, name: &str, may_name: impl Fn(&str) -> bool) -> Failure {
+        let known = self.tools.iter().filter(|tool| tool.is_offered()).map(|tool| tool.name());
+        let advice = text::suggest(name, known.filter(|name| may_name(name)));
+        Failure::new(Code::UnknownTool, format!("no tool `{}` is pinned; {advice}", text::cut(name, 100)))
+    }
+
+    /// A name is a pack's or a server's, and neither inherits the other's settings.
+    pub(crate) fn check_kind(&self, name: &PackName, kind: PinKind) -> Result<()> {
+        let mut known = self.lock.pin(name).map(Pin::kind).into_iter().chain(self.settings.kind_of(name));
+        let Some(other) = known.find(|known| *known != kind) else { return Ok(()) };
+        let message = format!(
+            "`{name}` is a {other}'s name: use another, or unpin that {other} and remove [{other}s.{name}] from toolpen.toml"
+        );
+        Err(Error::refused(Code::NameTaken, message))
+    }
+
+    /// Each problem, as a sentence for an operator.
+    pub(crate) fn complaints(&self) -> Vec<String> {
+        let describe = |Problem { pack, error }: &Problem| match pack.as_ref().and_then(|name| self.lock.pin(name)) {
+            Some(pin) => format!("the {} `{}` is left out: {error}", pin.kind(), pin.name),
+            None => error.to_string(),
+        };
+        self.problems.iter().map(describe).collect()
+    }
+
+    /// The findings that pinning this pack would bring: its own, and those that it gives the packs in force.
+    pub(crate) fn findings_with(&self, pin: &Pin, pack: &dyn Backend) -> Vec<Judged> {
+        let mut lock = Lock::clone(&self.lock);
+        lock.admit(pin.clone());
+        let block = lock.pins.iter().filter_map(|other| {
+            let loaded = self.pack(&other.name).filter(|loaded| !loaded.is_revoked);
+            Some((other, if other.name == pin.name { pack } else { &*loaded?.backend }))
+        });
+        let block: Vec<Candidate> = block.collect();
+        let known: HashSet<String> = self.findings.iter().map(|old| old.finding.id()).collect();
+        let is_new = |Judged { finding, .. }: &Judged| {
+            finding.owners.iter().any(|owner| owner.digest == pin.digest) || !known.contains(&finding.id())
+        };
+        findings::judge(&self.settings, &block, None, &self.screened, &mut Screened::new())
+            .into_iter()
+            .filter(is_new)
+            .collect()
+    }
+
+    /// What a rollback of this pack would return to.
+    pub(crate) fn earlier_pin(&self, pack: &str) -> Option<&Pin> {
+        self.lock.earlier.iter().rfind(|pin| &*pin.name == pack && !pin.rolled_back && !self.is_revoked(pin))
+    }
+
+    pub(crate) fn is_revoked(&self, pin: &Pin) -> bool {
+        pin.subjects().iter().any(|subject| self.revoked.contains(subject))
+    }
+}

@@ -1,0 +1,89 @@
+//! Binding what a manifest grants to the operator's real folders, and sealing the operator's own files from every mount.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::Toolset;
+use crate::contract::{
+    Access, Class, Code, Error, Failure, IoContext, Label, Limits, OPERATOR_FILES, PackName, Result, STATE_MOUNT,
+};
+use crate::os::files;
+use crate::pack::ToolManifest;
+use crate::policy::secrets::Source;
+use crate::policy::{Folder, Given, Settings};
+use crate::sandbox::Granted;
+use crate::scratch::{Mount, Protection, Writes};
+
+/// All that a tool is given under the settings, but for the network.
+pub(crate) fn grant(
+    folder: &Folder,
+    toolset: &Toolset,
+    pack: &PackName,
+    tool: &ToolManifest,
+    limits: Limits,
+) -> Result<Granted, Failure> {
+    let settings = toolset.settings.pack(pack);
+    let mount = |(name, access): (&Label, &Access)| {
+        let root = mount_root(folder, toolset, pack, name).map_err(|error| {
+            let unusable = format!("the folder behind /{name} cannot be used. An operator can run `toolpen verify`");
+            if error.is_shown_to_model() { error.for_model() } else { Failure::new(error.code, unusable) }
+        })?;
+        let writes = match (tool.class(), access) {
+            (Class::ReadOnly, _) => Writes::Observed,
+            (Class::Mutating, Access::Write) => Writes::Allowed,
+            (Class::Mutating, Access::Read) => Writes::Denied,
+        };
+        Ok(Arc::new(Mount { name: name.clone(), sealed: toolset.protection.sealed_within(&root), root, writes }))
+    };
+    Ok(Granted {
+        mounts: tool.grants.mounts.iter().map(mount).collect::<Result<_, Failure>>()?,
+        protection: toolset.protection.clone(),
+        env: tool.grants.env.iter().filter_map(|name| Some((name.clone(), settings.env.get(name)?.clone()))).collect(),
+        limits,
+        spill: folder.scratch().into(),
+    })
+}
+
+/// The real folder that the settings bind a mount to.
+pub(crate) fn mount_root(folder: &Folder, toolset: &Toolset, pack: &PackName, mount: &Label) -> Result<PathBuf> {
+    if &**mount == STATE_MOUNT {
+        let root = folder.private(pack);
+        return files::create_private_folder(&root).and_then(|()| root.canonicalize().cannot("open", &root));
+    }
+    let bound = toolset.settings.pack(pack).mounts.get(mount).ok_or_else(|| {
+        let message = format!(
+            "the mount `{mount}` is bound to no folder. An operator can pin the pack again with --mount {mount}=DIR, \
+             or set `mounts` under [packs.{pack}] in toolpen.toml"
+        );
+        Failure::new(Code::UnboundMount, message)
+    })?;
+    check_mountable(&folder.resolve(bound), &toolset.protection)
+}
+
+pub(crate) fn check_mountable(path: &Path, protection: &Protection) -> Result<PathBuf> {
+    let bad = |problem: &str| Error::usage(Code::BadMount, format!("{} cannot be a mount: {problem}", path.display()));
+    let root = path.canonicalize().map_err(|error| bad(&format!("{error}. Create it, or name another folder")))?;
+    match root {
+        _ if !root.is_dir() => Err(bad("it is not a folder. Name the folder that holds it")),
+        _ if root.to_str().is_none() => Err(bad("its path is not UTF-8. Rename it")),
+        _ if protection.seals(&root) => Err(bad("it lies within toolpen's own files. Name another folder")),
+        root => Ok(root),
+    }
+}
+
+pub(crate) fn protection(folder: &Folder, settings: &Settings, root_files: &[PathBuf]) -> Result<Protection> {
+    let mut protection = settings.protection()?;
+    let mut sealed: Vec<PathBuf> = OPERATOR_FILES.iter().map(|name| folder.root.join(name)).collect();
+    sealed.extend(
+        [folder.state.clone(), folder.ledger()].into_iter().chain(Folder::data_directory()).chain(root_files.to_vec()),
+    );
+    let given = settings.servers.values().flat_map(|server| server.given());
+    let given = given.filter_map(|(_, given)| if let Given::From(source, _) = given { Some(source) } else { None });
+    for source in
+        settings.packs.values().flat_map(|pack| pack.secrets.values()).chain(given).chain(&settings.ledger.password)
+    {
+        sealed.extend(if let Source::File(path) = source { Some(folder.resolve(path)) } else { None });
+    }
+    sealed.iter().for_each(|path| protection.seal(path));
+    Ok(protection)
+}

@@ -1,0 +1,75 @@
+//! One pack or server that is in force, and one of its tools.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use jsonschema::Validator;
+use serde_json::Value;
+
+use crate::contract::{Class, Digest, EffectsMode, Failure, Result};
+use crate::ledger::{Filter, Subject};
+use crate::pack::ToolManifest;
+use crate::policy::Pin;
+use crate::policy::standing::{Claim, Declared};
+use crate::runtime::backend::Backend;
+use crate::sandbox::Granted;
+
+/// A pack or a server.
+pub(crate) struct PinnedPack {
+    pub(crate) pin: Pin,
+    pub(crate) backend: Arc<dyn Backend>,
+    pub(crate) is_revoked: bool,
+    /// The file of the trust root that vouches for it.
+    pub(crate) root_file: Option<PathBuf>,
+}
+
+pub(crate) struct PinnedTool {
+    pub(crate) pack: Arc<PinnedPack>,
+    pub(crate) index: usize,
+    pub(crate) subject: Subject,
+    pub(crate) declared: Declared,
+    pub(crate) is_disabled: bool,
+    pub(crate) effects: EffectsMode,
+    /// As the model reads it, but for the hint that follows from its standing.
+    pub(crate) listing: Value,
+    pub(crate) contract_digest: Digest,
+    pub(crate) validator: OnceLock<Result<Validator, String>>,
+    /// Its mounts as the settings bind them, or why they cannot be.
+    pub(crate) granted: Result<Granted, Failure>,
+}
+
+impl PinnedTool {
+    pub(crate) fn manifest(&self) -> &ToolManifest {
+        &self.pack.backend.tools()[self.index]
+    }
+
+    pub(crate) fn claim(&self) -> Claim<'_> {
+        Claim { pack: &self.pack.pin.name, tool: self.name(), declared: &self.declared, is_disabled: self.is_disabled }
+    }
+
+    /// Whether running it may do what cannot be taken back.
+    pub(crate) fn is_irreversible(&self) -> bool {
+        let grants = &self.manifest().grants;
+        grants.sends_unsafe_requests() || (grants.is_unconfined && self.declared.class == Class::Mutating)
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.manifest().contract.name
+    }
+
+    /// The calls of this very identity.
+    pub(crate) fn own_calls(&self) -> Filter {
+        Filter {
+            tool: Some(self.name().to_owned()),
+            // The digest has an index. Without code, a tool keeps its identity when another tool changes the digest.
+            subject: self.pack.backend.code().map(|_| self.subject.digest.to_string()),
+            identity: Some(self.subject.identity),
+            ..Filter::default()
+        }
+    }
+
+    /// Whether it is part of what the model may be shown. A quarantine can still keep it out of a listing.
+    pub(crate) fn is_offered(&self) -> bool {
+        !self.is_disabled && !self.pack.is_revoked
+    }
+}

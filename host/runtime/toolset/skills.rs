@@ -1,0 +1,65 @@
+//! A skill that a pinned pack holds.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+use super::pinned::PinnedPack;
+use crate::contract::{self, Descriptions};
+use crate::review::render::Served;
+
+/// An Agent Skills folder that a pinned pack holds. Its scripts are data: toolpen never runs them.
+#[derive(Clone)]
+pub struct Skill {
+    pub(crate) pack: Arc<PinnedPack>,
+    index: usize,
+    pub(crate) served: Arc<Served>,
+}
+
+impl Skill {
+    pub(crate) fn all_of(pack: &Arc<PinnedPack>, mode: Descriptions) -> impl Iterator<Item = Self> {
+        pack.backend.skills().iter().enumerate().map(move |(index, skill)| Self {
+            pack: pack.clone(),
+            index,
+            served: Served::new(&pack.pin.name, skill, mode).into(),
+        })
+    }
+
+    /// Its name. Another pack may have a skill of that name.
+    pub fn name(&self) -> &str {
+        self.served.main()["name"].as_str().unwrap_or_default()
+    }
+
+    /// The name of its pack.
+    pub fn pack(&self) -> &str {
+        &self.pack.pin.name
+    }
+
+    /// The description that the model is to read.
+    pub fn description(&self) -> &str {
+        self.served.main()["description"].as_str().unwrap_or_default()
+    }
+
+    /// Each file's path within the folder, and its exact bytes. `SKILL.md` is one of them.
+    pub fn files(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.folder().files.iter().map(|(path, file)| (path.as_str(), file.0.as_slice()))
+    }
+
+    pub(crate) fn read(&self, uri: &str) -> Option<Value> {
+        self.served.read(self.folder(), uri)
+    }
+
+    pub(crate) fn subjects(&self) -> [String; 2] {
+        self.pack.pin.subjects()
+    }
+
+    pub(crate) fn folder(&self) -> &contract::Skill {
+        &self.pack.backend.skills()[self.index]
+    }
+}
+
+impl std::fmt::Debug for Skill {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Skill").field("pack", &self.pack()).field("name", &self.name()).finish_non_exhaustive()
+    }
+}
