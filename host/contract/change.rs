@@ -19,7 +19,7 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    /// A short word that differs when the file does.
+    /// A short string that identifies this version of the file.
     pub(crate) fn version(&self) -> String {
         format!("{:x}-{:x}", self.size, self.changed)
     }
@@ -40,7 +40,7 @@ pub(crate) type Attributes = BTreeMap<String, String>;
 /// The attribute that gives a program privileges, as setuid does.
 pub(crate) const CAPABILITY: &str = "security.capability";
 
-/// All that a file or folder has beside its content and times.
+/// A file's or folder's mode, owner and extended attributes.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Permissions {
@@ -57,7 +57,7 @@ impl Permissions {
         (self.user, self.group)
     }
 
-    /// Whether the two agree in all that is known of both.
+    /// Whether mode and owner are equal, and the attributes too if both sides have them.
     pub(crate) fn agrees_with(&self, other: &Self) -> bool {
         (self.mode, self.owner()) == (other.mode, other.owner())
             && self.attributes.as_ref().zip(other.attributes.as_ref()).is_none_or(|(ours, theirs)| ours == theirs)
@@ -120,7 +120,6 @@ impl Place {
         self.path.rsplit_once('/').unwrap_or(("", &self.path))
     }
 
-    /// Another path in the same mount.
     pub(crate) fn at(&self, path: impl Into<String>) -> Self {
         Self { mount: self.mount.clone(), path: path.into() }
     }
@@ -133,7 +132,7 @@ impl Place {
         self.beside(self.path.len(), name)
     }
 
-    /// The paths on the way to this place, from the outermost folder's to its own.
+    /// Each prefix of the path, outermost first: `a`, `a/b` and `a/b/c` for `a/b/c`.
     pub(crate) fn way(&self) -> impl DoubleEndedIterator<Item = &str> {
         self.path.match_indices('/').map(|(end, _)| &self.path[..end]).chain([self.path.as_str()])
     }
@@ -156,7 +155,7 @@ impl std::fmt::Display for Place {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Change {
-    /// Where `before` lies ahead of the call's moves. Without a `before`, where `after` lies once they are made.
+    /// The path of `before`, ahead of the call's moves. For a new entry, the path of `after`, once they are made.
     pub(crate) place: Place,
     pub(crate) before: Option<Entry>,
     pub(crate) after: Option<Entry>,
@@ -175,7 +174,7 @@ pub(crate) struct Move {
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Moved {
     File {
-        /// For the diff alone: the file before and after, if it gets a sensitive name. It must then not change meanwhile.
+        /// For the diff alone: the file before and after, if it gets a sensitive name. An edit meanwhile conflicts.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         shown: Option<Box<[Entry; 2]>>,
     },
@@ -183,7 +182,7 @@ pub(crate) enum Moved {
         target: String,
     },
     Folder {
-        /// For the diff alone: the paths within it of the files that went along. Empty if they are too many.
+        /// For the diff alone: the files that moved with the folder, relative to it. Empty if there are too many.
         files: Vec<String>,
     },
 }
@@ -198,7 +197,7 @@ pub(crate) struct ChangeSet {
     pub(crate) moves: Vec<Move>,
     /// The files that the call read and did not change.
     pub(crate) reads: Vec<(Place, Stamp)>,
-    /// The protected paths that it changes or moves, in order. With any, it lands only on a person's approval.
+    /// The protected paths that the call changes or moves, sorted. If there are any, a person must approve it.
     #[serde(default)]
     pub(crate) sensitive: Vec<Place>,
 }
@@ -218,12 +217,12 @@ impl ChangeSet {
         Some(self.roots.get(&place.mount)?.join(&place.path))
     }
 
-    /// From where things lie before the moves to where they lie after them.
+    /// Maps each path from before the moves to after them.
     pub(crate) fn forward(&self) -> Relocation<'_> {
         Relocation::of(self.moves.iter().map(|moved| (&moved.from, &moved.to)))
     }
 
-    /// From where things lie after the moves to where they lay before them.
+    /// Maps each path from after the moves back to before them.
     pub(crate) fn backward(&self) -> Relocation<'_> {
         Relocation::of(self.moves.iter().map(|moved| (&moved.to, &moved.from)))
     }
@@ -257,7 +256,7 @@ impl<'a> Relocation<'a> {
         Self(moves.map(|(from, to)| ((&from.mount, from.path.as_str()), to.path.as_str())).collect())
     }
 
-    /// A place goes with the innermost thing on its way that is moved.
+    /// Where `place` ends up: it follows its innermost ancestor that is moved, which may be itself.
     pub(crate) fn apply(&self, place: &Place) -> Place {
         let moved = place.way().rev().find_map(|from| Some((from, self.0.get(&(&place.mount, from))?)));
         moved.map_or_else(|| place.clone(), |(from, to)| place.at(format!("{to}{}", &place.path[from.len()..])))

@@ -74,12 +74,12 @@ fn only_zero() -> BTreeSet<u8> {
 }
 
 impl Command {
-    /// Whether the result holds the exit status beside stdout, since that says something.
+    /// Whether the result holds the exit status beside stdout, as it does if several statuses mean success.
     pub(crate) fn reports_status(&self) -> bool {
         self.success.len() > 1
     }
 
-    /// None for plain text.
+    /// The schema of the tool's result. None for plain text.
     pub(crate) fn output_schema(&self) -> Option<Value> {
         let stdout = match self.stdout {
             Encoding::Text => json!({"type": "string"}),
@@ -92,7 +92,7 @@ impl Command {
         Some(json!({"type": "object", "properties": properties, "required": ["exit_code", "stdout"]}))
     }
 
-    /// Says what is wrong with it, for a tool with this input schema.
+    /// Checks the command against the tool's input schema. Every parameter must reach the program.
     pub(crate) fn check(&self, input: &Value) -> Result<(), String> {
         if self.args.len() > MAX_COMMAND_WORDS || self.success.is_empty() {
             return Err(format!("`args` holds at most {MAX_COMMAND_WORDS} words, and `success` at least one status"));
@@ -134,7 +134,7 @@ impl Command {
         self.args.iter().position(|word| matches!(word, Word::Literal(word) if word == END_OF_OPTIONS))
     }
 
-    /// `arguments` fit `input`. Each value becomes one word, and is refused where it could pass for an option.
+    /// Builds argv and stdin from arguments that fit `input`. A value that could pass for an option is refused.
     pub(crate) fn invocation(&self, tool: &str, input: &Value, arguments: &Value) -> Result<Invocation, String> {
         let (mut argv, end) = (vec![self.name.as_deref().unwrap_or(tool).to_owned()], self.end_of_options());
         for (at, word) in self.args.iter().enumerate() {
@@ -174,7 +174,7 @@ impl Slot {
             _ if is_bytes(schema) || is_bytes(&schema["items"]) => {
                 Err(format!("`{name}` is bytes, which only `stdin` can carry"))
             }
-            // Were it absent, an option before it would take the `--` for its value.
+            // If the parameter were absent, an option before it would take the `--` for its value.
             (None, None) if ends_later && !is_one_word => {
                 Err(format!("`{name}` may be absent, so it must come after the `--`, or have an `option`"))
             }
@@ -210,7 +210,7 @@ impl Slot {
     }
 }
 
-/// As a usage line has it, for a review.
+/// Shows the command as a usage line, for a review.
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let quote = |word: &str| shlex::try_quote(word).unwrap_or_default().into_owned();

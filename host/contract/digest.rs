@@ -84,7 +84,6 @@ impl From<Digest> for String {
     }
 }
 
-/// Digests what is written to it.
 #[derive(Clone, Default)]
 pub(crate) struct Hasher(Sha256);
 

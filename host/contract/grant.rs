@@ -23,7 +23,7 @@ pub(crate) struct Grants {
     pub(crate) mounts: BTreeMap<Label, Access>,
     pub(crate) env: BTreeSet<String>,
     pub(crate) http: Vec<HttpRule>,
-    /// A server's tool, which nothing confines. No manifest can say so.
+    /// True for an MCP server's tool, which has no sandbox. No manifest can set it.
     #[serde(skip)]
     pub(crate) is_unconfined: bool,
 }

@@ -15,9 +15,9 @@ pub(crate) const MAX_PACK_BYTES: u64 = 128 * MIB;
 pub(crate) const MAX_MANIFEST_BYTES: u64 = 16 * MIB;
 /// A client's settings, a file of cases, and any other text that has no smaller limit.
 pub(crate) const MAX_TEXT_FILE_BYTES: u64 = 64 * MIB;
-/// Settings, the lock, `pack.toml` and `tests.toml`. Parsing takes up to 100 bytes of memory for each one.
+/// Settings, the lock, `pack.toml` and `tests.toml`. Parsing takes up to 100 times a file's size in memory.
 pub(crate) const MAX_TOML_BYTES: u64 = 16 * MIB;
-/// In one JSON document. Two bytes can spell a value, which then takes 72 or more.
+/// The values in one JSON document. Two bytes of text can spell a value that takes 72 or more in memory.
 pub(crate) const MAX_JSON_VALUES: usize = 5_000_000;
 pub(crate) const MAX_KEY_FILE_BYTES: u64 = 64 * KIB;
 pub(crate) const MAX_SECRET_BYTES: u64 = 16 * KIB;
@@ -37,7 +37,7 @@ pub(crate) const MAX_LISTED_MOVED_FILES: usize = 10_000;
 pub(crate) const MAX_PUBLIC_KEY_FILE_BYTES: u64 = 2 * MIB;
 /// Before a file is changed, this much of it is searched for a secret. All that a tool reads of it is searched.
 pub(crate) const MAX_SEARCHED_BEFORE_CHANGE: u64 = 64 * MIB;
-/// In each folder that is searched for symlinks with protected names.
+/// How many entries of one folder are examined in the search for symlinks with protected names.
 pub(crate) const MAX_NAMES_SEARCHED_FOR_LINKS: usize = 100_000;
 /// A failed call's error names this many of its denials.
 pub(crate) const MAX_TOLD_DENIALS: usize = 3;
@@ -54,13 +54,13 @@ pub(crate) const MAX_ARGV_BYTES: usize = 48 * KIB as usize;
 pub(crate) const MAX_URI_BYTES: usize = 8 * KIB as usize;
 /// A longer line of a tool's log, or message of its progress, is cut.
 pub(crate) const MAX_NOTICE_BYTES: usize = 8 * KIB as usize;
-/// A call's first so many reports of progress are all passed on.
+/// This many of a call's progress reports are passed on before any are throttled.
 pub(crate) const MAX_PROGRESS_BURST: usize = 100;
 /// How many compiled components are kept for `pack`, `test` and `--explore`.
 pub(crate) const MAX_UNPINNED_COMPILED: usize = 8;
-/// How many blocks' findings the state folder keeps.
+/// How many results of the text filter are cached in the state folder.
 pub(crate) const MAX_KEPT_VERDICTS: usize = 32;
-/// For each pack, in the lock.
+/// How many replaced pins the lock keeps for each pack.
 pub(crate) const MAX_EARLIER_PINS: usize = 10;
 /// How many past calls `observe --from-history` draws on.
 pub(crate) const MAX_CASES_FROM_HISTORY: usize = 1000;
@@ -70,7 +70,7 @@ pub(crate) const MAX_RANDOM_BYTES: u64 = 16 * MIB;
 /// How much of the end of a guest's stderr its error shows.
 pub(crate) const MAX_STDERR_BYTES: usize = 2 * KIB as usize;
 pub(crate) const MAX_HEADER_BYTES: usize = 64 * KIB as usize;
-/// A call's further requests wait for one of these to end.
+/// One call's concurrent HTTP connections. Further requests wait for one to end.
 pub(crate) const MAX_CONNECTIONS: usize = 6;
 /// A record lists this many reads, effects and denials each, and counts the rest.
 pub(crate) const MAX_EVENTS_OF_A_KIND: u64 = 1000;
@@ -86,9 +86,9 @@ pub(crate) const MAX_BRIEF_CHARS: usize = 2000;
 pub(crate) const MAX_DIFFED_FILE_BYTES: u64 = 2 * MIB;
 /// A diff names, and does not show, the files that come after this much text.
 pub(crate) const MAX_DIFF_BYTES: usize = 16 * MIB as usize;
-/// The same, for `show` without `--full`.
+/// The text of a diff that `show` prints without `--full`.
 pub(crate) const MAX_SCREEN_DIFF_BYTES: usize = 128 * KIB as usize;
-/// The same, for a diff that goes to a model.
+/// The text of a diff that goes to a model.
 pub(crate) const MAX_REPLY_DIFF_BYTES: usize = 64 * KIB as usize;
 /// A finding quotes this many places, and this much of each.
 pub(crate) const MAX_QUOTES: usize = 50;
@@ -97,7 +97,7 @@ pub(crate) const MAX_QUOTE_BYTES: usize = 400;
 pub(crate) const MAX_REASON_BYTES: usize = 4 * KIB as usize;
 /// A call's record holds this many of the monitor's marks of each kind, for each pack that they came from.
 pub(crate) const MAX_MARKS: usize = 16;
-/// Of the calls that the monitor has not read yet, it reads the diffs of this many.
+/// When the monitor catches up on a run, it reads the diffs of this many of the latest calls.
 pub(crate) const MAX_MONITORED_DIFFS: usize = 200;
 /// The monitor looks at this many of a run's latest calls, and reads about this much of them.
 pub(crate) const MAX_MONITORED_RECORDS: i64 = 5000;
@@ -109,39 +109,39 @@ pub(crate) const MAX_COPIED_FILES: u64 = 100_000;
 pub(crate) const MAX_COPIED_BYTES: u64 = GIB;
 /// A longer diff is not put to a person in their client.
 pub(crate) const MAX_QUESTION_BYTES: usize = 256 * KIB as usize;
-/// For each client. An older question can no longer be answered there.
+/// The open approval questions of one client. An older one can no longer be answered in that client.
 pub(crate) const MAX_OPEN_QUESTIONS: usize = 64;
 /// One message from an MCP client.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 64 * MIB as usize;
 pub(crate) const MAX_BATCH_MESSAGES: usize = 100;
 
-/// The messages that a server holds at once, together. Another waits for room, for up to `client_timeout`.
+/// The total size of the messages that a server has in memory. Another waits for room, up to `client_timeout`.
 pub(crate) const MAX_BYTES_IN_FLIGHT: usize = 96 * MIB as usize;
 /// A message of up to this size, or with up to this many values, waits for no room.
 pub(crate) const SMALL_MESSAGE_BYTES: usize = 64 * KIB as usize;
 pub(crate) const SMALL_MESSAGE_VALUES: usize = 1000;
 
 // Waiting for other processes.
-/// For a landing, or for a command that changes the operator's files.
+/// The wait for the landing lock, or for the lock on the operator's files.
 pub(crate) const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
-/// For a write to the ledger.
+/// The wait for a write to the ledger.
 pub(crate) const LEDGER_TIMEOUT: Duration = Duration::from_secs(10);
-/// For any lock whose holder is stopped.
+/// The wait for any lock whose holder is stopped, as by Ctrl-Z.
 pub(crate) const STOPPED_HOLDER_TIMEOUT: Duration = Duration::from_secs(2);
 /// The records of listings that wait in memory while the ledger is locked. Past it, a listing waits too.
 pub(crate) const MAX_DEFERRED_WRITES: usize = 1000;
-/// Toward the age of kept changes, the time from one to the next counts for at most this much.
+/// The most that the gap between two calls adds to the age of kept changes, in case the clock has jumped.
 pub(crate) const LONGEST_COUNTED_PAUSE: Duration = Duration::from_secs(24 * 3600);
 
 // A fleet, and checking its ledger.
-/// To connect, and again to have a few records committed.
+/// The time to connect to the fleet's database, and again to commit a few records.
 pub(crate) const FLEET_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long a call that has run waits for its record to reach the fleet.
 pub(crate) const FLEET_PATIENCE: Duration = Duration::from_secs(15);
 pub(crate) const MAX_FLEET_CONNECTIONS: usize = 4;
 pub(crate) const MAX_COUNTED_EVIDENCE: u64 = 1000;
 pub(crate) const MAX_AUDIT_FINDINGS: usize = 1000;
-/// How often an answer to a question is sent back, to be brought to the host that asked it.
+/// How often an answer to an approval question is bounced back to the client, to reach the host that asked.
 pub(crate) const MAX_ANSWER_HOPS: u8 = 8;
 
 // The console.
@@ -164,45 +164,45 @@ pub(crate) const MAX_OCI_MANIFEST_BYTES: u64 = 4 * MIB;
 pub(crate) const MAX_TOKEN_REPLY_BYTES: u64 = MIB;
 pub(crate) const MAX_TAG_PAGE_BYTES: u64 = 4 * MIB;
 pub(crate) const MAX_TAG_PAGES: usize = 100;
-/// The rest of a longer one is not read.
+/// How much of an error reply's body is read.
 pub(crate) const MAX_ERROR_BODY_BYTES: u64 = 64 * KIB;
 pub(crate) const MAX_REDIRECTS: usize = 5;
 pub(crate) const MAX_RETRIES: u32 = 3;
 pub(crate) const FIRST_RETRY_PAUSE: Duration = Duration::from_millis(250);
-/// Whatever `Retry-After` asks for.
+/// The longest pause before a retry, whatever `Retry-After` asks for.
 pub(crate) const MAX_RETRY_PAUSE: Duration = Duration::from_secs(10);
-/// To look a name up, and again to connect and agree on TLS. A tool's request has it for each address of a host.
+/// The time for a DNS lookup, and again for connecting with TLS. A tool's request has it for each address.
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Without a byte moving.
+/// How long a transfer may go without a byte moving.
 pub(crate) const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// All the requests for one pack together, with their retries.
 pub(crate) const TRANSFER_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 
 // Pinned MCP servers.
-/// It leaves room for the names of the server's tools.
+/// A server's name is kept short, to leave room for the names of its tools.
 pub(crate) const MAX_SERVER_NAME_CHARS: usize = 32;
 /// All the pages of a listing together. One message may be this much larger than `result_bytes`.
 pub(crate) const MAX_LISTING_BYTES: u64 = 8 * MIB;
 pub(crate) const MAX_LISTING_PAGES: usize = 1024;
-/// How often a server is asked again that announces a change while it is listed.
+/// How often a server is listed again if it announces a change during the listing.
 pub(crate) const MAX_RELISTINGS: usize = 4;
 /// The text of one schema, once its references are inlined.
 pub(crate) const MAX_INLINED_BYTES: u64 = 256 * KIB;
 /// How deep a recursive type is unrolled, if the schema then has no more than so many parts.
 pub(crate) const MAX_RECURSION: usize = 4;
 pub(crate) const MAX_UNROLLED_NODES: usize = 500;
-/// What a message that answers nothing counts for beside its text, so that small ones are bounded too.
+/// What an unsolicited message counts for beside its text, so that a flood of small ones is bounded too.
 pub(crate) const UNASKED_MESSAGE_BYTES: u64 = 512;
 /// The pause before a server is started again doubles from the first to the longest.
 pub(crate) const FIRST_RESTART_PAUSE: Duration = Duration::from_millis(250);
 pub(crate) const MAX_RESTART_PAUSE: Duration = Duration::from_secs(60);
-/// A call waits out a pause that is no longer, and is otherwise refused.
+/// A call waits out a restart pause of up to this length, and is refused during a longer one.
 pub(crate) const MAX_AWAITED_PAUSE: Duration = Duration::from_secs(1);
-/// Between two comparisons that no call waits for.
+/// The least time between two background checks of a server for drift.
 pub(crate) const MIN_COMPARISON_PAUSE: Duration = Duration::from_millis(100);
-/// For the end of a server's stderr, and for a cancellation to leave.
+/// The wait for a connection's last output: the end of a server's stderr, a cancellation or a final flush.
 pub(crate) const LAST_WORDS_TIMEOUT: Duration = Duration::from_secs(1);
-/// In the record of one drift.
+/// How many changes the record of one drift lists.
 pub(crate) const MAX_RECORDED_CHANGES: usize = 200;
 /// Notes for the operator that nobody has read yet.
 pub(crate) const MAX_UNREAD_NOTES: usize = 100;
@@ -348,7 +348,6 @@ impl<'de> Deserialize<'de> for Overrides {
     }
 }
 
-/// A value for every limit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Limits([u64; SPECS.len()]);
 

@@ -10,7 +10,7 @@ words! {
     /// What the operator lets happen to a call that the monitor marks.
     #[derive(Default)]
     pub(crate) enum MonitorMode {
-        /// A call that would send another pack's data waits for a person. One that follows a lead runs.
+        /// Holds a call that would send another pack's data. A call that only names its resources runs.
         #[default]
         HoldData = "hold-data",
         Record = "record",
@@ -31,11 +31,11 @@ words! {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Mark {
     pub(crate) kind: MarkKind,
-    /// As the arguments have it, decoded.
+    /// The marked text, as the arguments have it but decoded.
     pub(crate) value: String,
-    /// Where it first appeared.
+    /// The pack in whose result or text the value first appeared.
     pub(crate) pack: String,
-    /// None if that was in the pack's own text.
+    /// The call that returned the value. None if it appeared in the pack's own text.
     pub(crate) call: Option<String>,
 }
 

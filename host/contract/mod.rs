@@ -1,4 +1,8 @@
 //! The plain types that every other module shares.
+//!
+//! Start with what a tool is: `name`, `tool` (its contract), `grant` (what it may reach), `command` and `skill`. Then
+//! what a call leaves: `outcome`, `trace`, `change`, `content`, `notice` and `mark`. `error` has every failure and its
+//! code, and `limits` every bound. The rest are helpers, for JSON, text, digests, times and secrets.
 
 pub(crate) mod change;
 mod command;

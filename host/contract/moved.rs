@@ -13,11 +13,11 @@ use super::Label;
 pub(crate) struct FolderMove {
     pub(crate) from: PathBuf,
     pub(crate) to: PathBuf,
-    /// The number of the last call whose changes were kept by then. A later one may mean a new folder at `from`.
+    /// The last call with kept changes before the move. For a later call, `from` may be a new folder.
     pub(crate) last_call: i64,
 }
 
-/// Gives a call's mounts the paths that they have after these moves, oldest first.
+/// Rewrites the mount roots of a call to where they lie after `moves`, which come oldest first.
 pub(crate) fn follow(moves: &[FolderMove], call: i64, roots: &mut BTreeMap<Label, PathBuf>) {
     for FolderMove { from, to, .. } in moves.iter().filter(|moved| call <= moved.last_call) {
         for root in roots.values_mut() {

@@ -80,7 +80,7 @@ checked_name!(
     Label, "lower-case letters, digits, `_` and `-`", |c| matches!(c, '_' | '-')
 );
 
-/// A pack's name holds no `_`.
+/// The pack of a tool: all before the first `_`, which no pack's name holds.
 pub(crate) fn pack_of(tool: &str) -> &str {
     tool.split_once('_').map_or(tool, |(pack, _)| pack)
 }

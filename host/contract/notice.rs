@@ -22,10 +22,10 @@ pub(crate) enum Notice {
     Log { level: Level, message: String },
 }
 
-/// It is called on the guest's thread, so it must not wait.
+/// Receives a call's notices. It runs on the guest's thread, so it must not block.
 pub(crate) type Listener = Arc<dyn Fn(Notice) + Send + Sync>;
 
-/// Past the burst, one report of progress is passed on in this time.
+/// After the first burst, at most one progress report is passed on in this time.
 const PACE: Duration = Duration::from_millis(100);
 
 /// Passes on a tool's notices, paced and cut to size. There is one for a whole call:

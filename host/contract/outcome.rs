@@ -23,8 +23,8 @@ words! {
         Promoted = "promoted",
         /// A mutating tool.
         Active = "active",
-        /// A read-only tool that tried to change something. It does not run until it is pardoned.
-        /// Or a server's tool that has drifted from its pin, until it is pinned again.
+        /// A read-only tool that tried to change something, until it is pardoned; or a server's tool that has drifted
+        /// from its pin, until it is pinned again. It does not run.
         Quarantined = "quarantined",
         /// Its pack or its publisher's key is revoked. It never runs again.
         Revoked = "revoked",
@@ -39,7 +39,7 @@ words! {
         Ok = "ok",
         /// A read-only tool tried to change something. Nothing changed, and the result is withheld.
         Violation = "violation",
-        /// Its changes were applied. Or it sent a request or a call of a server that cannot be taken back, and succeeded.
+        /// Its changes were applied, or it succeeded after a request or a server's call that cannot be taken back.
         Landed = "landed",
         /// It waits for a person's approval. Nothing has changed.
         Staged = "staged",
@@ -79,7 +79,7 @@ words! {
     pub(crate) enum Purpose {
         Call = "call",
         Observe = "observe",
-        /// It runs a held call that a person approved. Only a refused one has a record of its own.
+        /// The run of a held call that a person approved. It gets a record of its own only if it is refused.
         Approval = "approval",
         Replay = "replay",
         /// It calls a pack that is not pinned, on throwaway folders.
@@ -88,21 +88,21 @@ words! {
 }
 
 impl Purpose {
-    /// Whether the model asked for the call, and no operator.
+    /// Whether the model, and not an operator, asked for the call.
     pub(crate) fn is_the_models(self) -> bool {
         matches!(self, Self::Call | Self::Explore)
     }
 }
 
 words! {
-    /// What has become of the changes, or of the held request, of a call.
+    /// What has become of a call's changes, or of a held call.
     pub(crate) enum Fate {
-        /// A violation's or a dry run's. They can never land.
+        /// The changes of a violation or a dry run, which can never land.
         Shown = "shown",
         Pending = "pending",
-        /// The call has not run: it may send a request, or the monitor has marked it, so it is approved first.
+        /// A held call: it may send a request, or the monitor has marked it, so it runs only once approved.
         Held = "held",
-        /// A held call that has been let run, and has landed nothing.
+        /// A held call that was approved and run, and has landed nothing.
         Approved = "approved",
         Landed = "landed",
         Rejected = "rejected",

@@ -11,7 +11,7 @@ const SHORTEST_BASE64: usize = 6;
 /// How many times over an escape may itself have been escaped.
 const NESTING: usize = 3;
 
-/// It has no `Display`, and its `Debug` shows nothing.
+/// A secret's value. It has no `Display`, and its `Debug` shows nothing.
 #[derive(Clone)]
 pub(crate) struct Secret(Zeroizing<String>);
 
@@ -41,7 +41,7 @@ impl fmt::Debug for Secret {
 /// Finds secrets as servers echo them: in any case, with any character escaped for a URL, JSON or HTML, or in base64.
 /// A regular expression for that would take seconds and gigabytes to build from a long token.
 pub(crate) struct Scrubber {
-    /// The longest first, in case one secret begins with another.
+    /// The encodings of each secret, longest first in case one secret begins with another.
     forms: Vec<Zeroizing<String>>,
     /// The bytes with which an echo can begin.
     starts: [bool; 256],
@@ -71,8 +71,8 @@ impl Scrubber {
     }
 }
 
-/// How long the spelling of `form` is with which the text begins. `%` may be itself or begin `%25`, so every reading is
-/// followed: `ends` holds where each has got to.
+/// The length of the longest spelling of `form` at the start of `text`. `%` may be itself or begin `%25`, so every
+/// reading is followed at once: `ends` is a buffer for the offset that each has reached.
 fn echo_length(text: &[u8], form: &[u8], ends: &mut Vec<usize>) -> Option<usize> {
     ends.clear();
     ends.push(0);
@@ -92,7 +92,7 @@ fn echo_length(text: &[u8], form: &[u8], ends: &mut Vec<usize>) -> Option<usize>
     ends.iter().copied().max()
 }
 
-/// Reports the length of each spelling of a character with which the text begins.
+/// Calls `found` with the length of each spelling of `byte`, plain or escaped, at the start of `text`.
 fn spellings(text: &[u8], byte: u8, mut found: impl FnMut(usize)) {
     let Some(first) = text.first() else { return };
     if first.eq_ignore_ascii_case(&byte) || (byte, *first) == (b' ', b'+') {
@@ -134,7 +134,7 @@ fn spellings(text: &[u8], byte: u8, mut found: impl FnMut(usize)) {
     }
 }
 
-/// The value, its hex, and the base64 characters that it alone decides, at each of its three alignments in longer text.
+/// The forms in which a secret is searched for: as it is, in hex, and in base64 at each of three alignments.
 fn forms(value: &str) -> Vec<String> {
     let mut forms = vec![value.to_owned(), hex::encode(value)];
     for offset in 0..3 {

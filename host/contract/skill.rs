@@ -58,12 +58,12 @@ impl Skill {
     }
 }
 
-/// Beside the skills lie an agent's and git's hidden folders, which none may stand in for.
+/// Whether `name` is safe as a skill's folder. A leading dot could replace an agent's or git's hidden folder.
 pub(crate) fn is_skill_name(name: &str) -> bool {
     is_skill_path(name) && !name.contains('/') && !name.starts_with('.')
 }
 
-/// Git would take orders from a `.git` within a skill.
+/// Whether `path` is a plain relative path. `.git` is refused, since git would obey a repository within a skill.
 pub(crate) fn is_skill_path(path: &str) -> bool {
     let is_name = |name: &str| {
         !matches!(name, "" | "." | "..") && !name.eq_ignore_ascii_case(".git") && name.len() <= MAX_FILE_NAME_BYTES
@@ -75,7 +75,7 @@ pub(crate) fn is_skill_path(path: &str) -> bool {
 }
 
 impl SkillFile {
-    /// None unless it is UTF-8 or UTF-16.
+    /// The file as text. None unless it is UTF-8 or UTF-16.
     pub(crate) fn text(&self) -> Option<Cow<'_, str>> {
         str::from_utf8(&self.0).map(Cow::from).or_else(|_| text::decode(self.0.clone()).map(Cow::from)).ok()
     }

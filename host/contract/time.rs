@@ -37,7 +37,7 @@ impl From<SystemTime> for Time {
     }
 }
 
-/// To the second, for people.
+/// Shows the time to the second, for people.
 impl fmt::Display for Time {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         humantime::format_rfc3339_seconds(self.system()).fmt(f)

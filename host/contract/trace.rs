@@ -94,7 +94,7 @@ impl Trace {
         self.events.iter().filter(|event| event.kind.is_effect())
     }
 
-    /// False only if the trace is whole, and shows no such request.
+    /// Whether the call may have sent this request: the trace shows it, or has dropped events past its cap.
     pub(crate) fn may_have_sent(&self, method: &str, url: &str) -> bool {
         let Totals { reads, effects, denials } = self.totals;
         let is_it = |event: &Event| event.detail == method && (event.path == url || url.len() > MAX_PATH_BYTES);

@@ -1,4 +1,4 @@
-//! Enums that stand for fixed words.
+//! The `words!` macro.
 
 /// An enum whose variants are stored, parsed and shown as fixed words.
 macro_rules! words {

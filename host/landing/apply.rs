@@ -1,4 +1,4 @@
-//! Renaming staged and moved files into place, and keeping what they displace.
+//! Renaming new and moved files into place, and keeping what they displace.
 
 use std::io::{self, ErrorKind};
 
@@ -11,7 +11,7 @@ use crate::contract::{Code, Error, IoContext, Result};
 
 const JUST_CHANGED: &str = "was changed by another process just now";
 
-/// Returns the folders that an undo leaves, since they hold other files by now.
+/// Runs the plan's steps. Returns the folders that an undo leaves in place, since they hold other files by now.
 pub(super) fn apply(plan: &mut Plan, journal: &Journal, folders: &mut Folders) -> Result<Vec<Place>> {
     journal.write(Phase::Applying, plan)?;
     folders.forget();
@@ -71,7 +71,7 @@ fn apply_phase(plan: &Plan, phase: Phase, folders: &mut Folders) -> Result<Vec<P
     folders.sync_phase(plan, phase).map(|()| kept)
 }
 
-/// False if its file was edited after the check. If that was displaced all the same, reversing puts it back.
+/// Runs one step. False if its file was edited after the check; reversing then restores whatever was displaced.
 fn apply_step(plan: &Plan, index: usize, folders: &mut Folders) -> io::Result<bool> {
     let Step { place, action, .. } = &plan.steps[index];
     let (staged, aside) = (plan.staged(index), plan.aside(index));
@@ -82,7 +82,7 @@ fn apply_step(plan: &Plan, index: usize, folders: &mut Folders) -> io::Result<bo
         }
     }
     match action {
-        // Overlayfs cannot rename every folder, so a stand-in goes aside. It tells this removal from a person's.
+        // Overlayfs cannot rename every folder, so a stand-in is set aside, which shows recovery that we removed it.
         Action::RemoveFolder { permissions } => {
             folders.make_folder(&aside, Some(permissions))?;
             let removed = folders.remove_folder(place);

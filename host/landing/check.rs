@@ -46,19 +46,19 @@ fn leads_to(folders: &mut Folders, place: &Place, found: &Metadata, target: &str
     Ok(found.is_symlink() && folder.read_link_contents(name)?.as_os_str() == target)
 }
 
-/// Whether nothing at all has happened to a file since it was seen. The landing itself may have removed another of
-/// its names, which moves the time of its last change.
+/// Whether a file is exactly as it was seen. The ctime of a file with several hard links is ignored, since the landing
+/// itself may have removed one of them.
 pub(super) fn is_untouched(found: &Metadata, seen: &Seen) -> bool {
     is_as_seen(found, seen) && (found.nlink() > 1 || real::stamp(found).changed == seen.stamp.changed)
 }
 
-/// Whether a file that has been renamed since it was seen is otherwise untouched.
+/// Whether a file is as it was seen but for its ctime, which a rename changes.
 pub(super) fn is_as_seen(found: &Metadata, seen: &Seen) -> bool {
     Stamp { changed: seen.stamp.changed, ..real::stamp(found) } == seen.stamp
         && real::permissions(found).agrees_with(&seen.permissions)
 }
 
-/// Whether a place holds the very file that a step staged, unedited.
+/// Whether a place holds the very file that a step wrote, unedited.
 pub(super) fn is_ours(folders: &mut Folders, place: &Place, action: &Action) -> io::Result<bool> {
     match (folders.look(place)?, action) {
         (Some(found), Action::Put { entry, inode, .. }) if real::stamp(&found).inode == *inode => {

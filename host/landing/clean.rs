@@ -10,7 +10,7 @@ use super::{check, overwrite};
 use crate::contract::change::Place;
 use crate::contract::{IoContext, Result};
 
-/// Returns a note on each hidden file that a person has edited, and that is kept in sight instead.
+/// Removes the plan's hidden files. One that a person has edited gets a visible name instead, and a note.
 pub(super) fn clean(plan: &Plan, phase: Phase, folders: &mut Folders) -> Result<Vec<String>> {
     let mut notes = Vec::new();
     for (index, Step { place, action, home, .. }) in plan.steps.iter().enumerate() {
@@ -61,7 +61,7 @@ fn dispose(
     }
 }
 
-/// Whether a program opened the file just before it lost its last name, so that what it writes would go with it.
+/// Whether a process has a displaced file open to write, so that removing its last name would lose the writes.
 fn is_being_written(folders: &mut Folders, hidden: &Place, found: &Metadata) -> bool {
     found.is_file() && found.nlink() == 1 && folders.open_file(hidden).is_ok_and(|file| overwrite::has_writer(&file))
 }

@@ -22,7 +22,7 @@ pub(super) const FEW: usize = 16;
 
 pub(super) struct Folders<'a> {
     roots: &'a BTreeMap<Label, PathBuf>,
-    /// The last few that were used, by mount and path.
+    /// A cache of the last few folders opened, by mount and path.
     open: Vec<(Label, String, Rc<Dir>)>,
 }
 
@@ -48,12 +48,12 @@ impl<'a> Folders<'a> {
         Ok(folder)
     }
 
-    /// A folder that is open may have been removed, or replaced by a symlink.
+    /// Empties the cache, since an open folder may have been removed or replaced by a symlink.
     pub(super) fn forget(&mut self) {
         self.open.clear();
     }
 
-    /// What stands at a place. Nothing does, if its way leads through anything but folders.
+    /// The metadata at a place. None if nothing is there, or if its path leads through anything but folders.
     pub(super) fn look(&mut self, place: &Place) -> io::Result<Option<Metadata>> {
         match self.parent(place) {
             Err(error) if is_gone(&error) => Ok(None),
@@ -87,7 +87,6 @@ impl<'a> Folders<'a> {
             .into_std())
     }
 
-    /// Sets a folder's permissions.
     pub(super) fn set_permissions(&mut self, place: &Place, wanted: &Permissions) -> io::Result<()> {
         step()?;
         let (parent, name) = self.parent(place)?;
@@ -148,7 +147,7 @@ impl<'a> Folders<'a> {
         if self.rename_with(from, to, RenameFlags::NOREPLACE)? {
             return Ok(());
         }
-        // A new link never replaces anything either. Only where there are no links is a look all the check there is.
+        // Fall back to a hard link, which never replaces either. Without hard links, all we can do is look first.
         let ((source, old), (target, new)) = (self.parent(from)?, self.parent(to)?);
         match linkat(&*source, old, &*target, new, AtFlags::empty()) {
             Ok(()) => self.remove_file(from),

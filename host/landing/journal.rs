@@ -12,7 +12,7 @@ use super::step;
 use crate::contract::{Code, Digest, Error, IoContext, Result, json};
 use crate::os::files;
 
-/// Version 1 reads as it is: it has fewer kinds of step.
+/// Version 1 needs no conversion: it only has fewer kinds of step.
 const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
@@ -63,7 +63,7 @@ impl Journal {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             read => read.cannot("read", &self.0)?,
         };
-        // What a power cut leaves of a file that was never synced.
+        // An unsynced journal that a power cut has emptied or zeroed. No visible file had changed yet.
         if bytes.iter().all(|byte| *byte == 0) && self.0.metadata().is_ok_and(|file| file.permissions().readonly()) {
             return self.remove().map(|()| None);
         }

@@ -52,7 +52,7 @@ pub(crate) struct Turn<'a> {
 pub(crate) struct Landed {
     /// The folders that an undo left in place, since they hold other files by now.
     pub(crate) kept: Vec<Place>,
-    /// A sentence on each file that is not just as the changes have it.
+    /// A sentence on each file that did not land exactly as the changes describe it.
     pub(crate) notes: Vec<String>,
 }
 
@@ -67,14 +67,14 @@ impl Landing {
         self.journal.exists()
     }
 
-    /// Waits for any landing that is under way. The notes say what was done about one that had been cut short.
+    /// Takes the landing lock, and recovers from any landing that was cut short. The notes say what recovery did.
     pub(crate) fn turn<'a>(&'a self, ledger: &'a Ledger) -> Result<(Turn<'a>, Vec<String>)> {
         let turn = Turn { landing: self, ledger, _lock: FileLock::wait(&self.lock, "the right to change files")? };
         let notes = self.recover(ledger)?;
         Ok((turn, notes))
     }
 
-    /// Settles a landing that was cut short, and says what it did. One whose process lives is not waited for.
+    /// Recovers from a landing whose process died, and says what it did. A live one is not waited for.
     pub(crate) fn settle_abandoned(&self, ledger: &Ledger) -> Result<Vec<String>> {
         let lock = if self.is_unsettled() { FileLock::try_take(&self.lock)? } else { None };
         lock.map_or(Ok(Vec::new()), |_lock| self.recover(ledger))
@@ -164,7 +164,7 @@ pub(crate) fn leaves_changes(error: &Error) -> bool {
     matches!(error.code, Code::PartlyReversed | Code::Unsettled)
 }
 
-/// The model reads this, so it gives the cause only if that names no path of the host's.
+/// The error for a landing that was not wholly reversed. The model reads it, so it names no path of the host's.
 fn partly_reversed(cause: &Error, notes: &[String]) -> Error {
     let cause = if cause.code == Code::Conflict { cause.for_model().message } else { "a step failed".to_owned() };
     let message = format!(

@@ -1,9 +1,9 @@
 //! Writing into a file itself, where a new file in its place would lose something.
 //!
-//! That is so for another user's file, whose owner only root could give to a new one, and for a file that a program
-//! holds open to write, which would go on writing to the old one. A file with a second name is never overwritten.
+//! There are two such cases: another user's file, whose owner only root could give to a new one; and a file that a
+//! program has open to write, which would go on writing to the old one. A file with a second name is never overwritten.
 //!
-//! No system call shortens a file only if nobody has appended to it. So an edit that would shorten one that is held open
+//! No system call shortens a file only if nobody has appended to it, so an edit that would shorten a file with a writer
 //! is refused.
 //!
 //! Both versions lie beside the file as hidden copies, so a write that is cut short can be told from a person's edit.
@@ -20,7 +20,7 @@ use super::plan::{Plan, Seen};
 use super::{check, step};
 use crate::os::real;
 
-/// Writes a step's staged content into its file. False if that has changed since it was seen, and is left alone.
+/// Writes a step's new content into the file itself. False, with nothing written, if the file has changed.
 pub(super) fn apply(plan: &Plan, index: usize, seen: &Seen, folders: &mut Folders) -> io::Result<bool> {
     let (copy, aside) = (plan.copy(index), plan.aside(index));
     let (file, content) = (folders.open_to_write(&plan.steps[index].place)?, folders.open_file(&plan.staged(index))?);
@@ -81,7 +81,7 @@ fn grow(mut file: &File, end: u64, tail: &[u8]) -> io::Result<()> {
     file.write_all_at(&[tail, &theirs].concat(), end)
 }
 
-/// Whether a file is what [`write`] can leave between two versions: a size between theirs, and each byte from either.
+/// Whether a file could be a half-done [`write`] of one version over the other: in size, and in every byte.
 fn is_mixed_from(file: &File, versions: [File; 2]) -> io::Result<bool> {
     let size = |file: &File| real::stamp_of(file).map(|stamp| stamp.size);
     let (first, second) = (size(&versions[0])?, size(&versions[1])?);

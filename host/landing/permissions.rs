@@ -19,10 +19,10 @@ pub(super) fn give_owner(file: &File, wanted: &Permissions) -> io::Result<bool> 
     file.metadata().map(|now| (now.uid(), now.gid()) == wanted.owner())
 }
 
-/// Gives a file all of its permissions, and returns them as they then are.
+/// Gives a file the wanted permissions, and returns those that it got.
 ///
-/// One that cannot have its owner gains nobody any access: it is not setuid to us, and our group may do no more with
-/// it than anybody could.
+/// If the owner cannot be set, nobody gains access by that: setuid, setgid and capabilities are dropped, and a
+/// different group gets no more rights than everybody else has.
 pub(super) fn give(file: &File, wanted: &Permissions) -> io::Result<Permissions> {
     let mut given = if give_owner(file, wanted)? { wanted.clone() } else { wanted.without_privilege() };
     let now = file.metadata()?;
@@ -37,11 +37,11 @@ pub(super) fn give(file: &File, wanted: &Permissions) -> io::Result<Permissions>
 fn set_attributes(file: &File, wanted: &Attributes) -> io::Result<()> {
     let decode = |text: &str| percent_decode_str(text).collect::<Vec<u8>>();
     let present = real::attributes(file)?;
-    // A new file inherits its folder's default ACL, which the old one may never have had. A label cannot be removed.
+    // Drop what the new file inherited, such as its folder's default ACL. A `security.` label cannot be removed.
     for name in present.keys().filter(|name| !wanted.contains_key(*name) && !name.starts_with("security.")) {
         file.remove_xattr(OsString::from_vec(decode(name)))?;
     }
-    // `user.` comes before `system.`, whose ACL may take away the right to set any more.
+    // In reverse order, `user.` comes before `system.`, whose ACL may take away our right to set attributes.
     for (name, value) in wanted.iter().rev().filter(|(name, value)| present.get(*name) != Some(value)) {
         match file.set_xattr(OsString::from_vec(decode(name)), &decode(value)) {
             Err(error) if name == CAPABILITY && error.kind() == io::ErrorKind::PermissionDenied => {}

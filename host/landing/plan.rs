@@ -45,11 +45,11 @@ pub(super) struct Plan {
 #[serde(deny_unknown_fields)]
 pub(super) struct Step {
     pub(super) place: Place,
-    /// How much of the place's path names the nearest folder that the landing leaves where it is.
-    /// The step's hidden files lie there, on the same filesystem as the place.
+    /// The length of the path prefix that names the nearest folder which the landing leaves in place. The step's hidden
+    /// files lie in that folder, on the same filesystem as the place.
     pub(super) anchor: usize,
-    /// For something new in a folder that moves: where that folder lies at first. It is made there, so that it
-    /// inherits the folder's group and ACL, and then goes to the anchor.
+    /// For a new entry in a folder that moves: the folder's path before the move. The entry is made there, so that it
+    /// inherits the folder's group and ACL, and is then renamed to the anchor.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) home: Option<String>,
     pub(super) action: Action,
@@ -65,7 +65,7 @@ pub(super) enum Action {
     RemoveFolder {
         permissions: Permissions,
     },
-    /// `inode` is that of the staged folder, which tells it from one that a person makes.
+    /// `inode` is the new folder's, and tells it from one that a person makes.
     MakeFolder {
         permissions: Option<Permissions>,
         inode: u64,
@@ -75,19 +75,19 @@ pub(super) enum Action {
         from: Permissions,
         to: Permissions,
     },
-    /// Puts a file or a link in place. `inode` is that of the staged one, which tells it from what it displaces.
+    /// Puts a file or a link in place. `inode` is the new one's, and tells it from what it displaces.
     Put {
         entry: Entry,
         replaces: Option<Seen>,
         inode: u64,
     },
-    /// Writes the staged content into the file itself, which cannot be replaced without a loss.
+    /// Writes the new content into the file itself, since replacing the file would lose something.
     Overwrite {
         seen: Seen,
     },
     /// The first half of a move: to a hidden name.
     MoveOut,
-    /// The second half: from the hidden name of the step with the index `out`.
+    /// The second half of a move: from the hidden name of the step with the index `out`.
     MoveIn {
         out: usize,
         inode: u64,
@@ -118,8 +118,8 @@ pub(super) struct Seen {
 }
 
 impl Plan {
-    /// The steps of a phase. A move gives a path two meanings, so with one the arrivals are a phase of their own, and
-    /// the journal tells which meaning holds.
+    /// The indices of a phase's steps. If the plan has a move, a path can mean one thing before it and another after,
+    /// so the arrivals are a phase of their own, and the journal tells recovery which meaning holds.
     pub(super) fn steps_of(&self, phase: Phase) -> Range<usize> {
         let has_moves = self.steps.iter().any(|step| matches!(step.action, Action::MoveOut));
         let first_arrival = self.steps.iter().position(|step| has_moves && step.action.is_arrival());
@@ -137,7 +137,7 @@ impl Plan {
         self.steps[index].home.as_ref().map_or(staged.clone(), |home| staged.at(home).child(staged.split().1))
     }
 
-    /// Where a step's new file is staged. After an exchange, the displaced file is there instead.
+    /// The hidden name at which a step's new file waits. After an exchange, the displaced file is there instead.
     pub(super) fn staged(&self, index: usize) -> Place {
         self.hidden(index, "new")
     }

@@ -17,11 +17,11 @@ struct Planner<'a, 'f> {
     direction: Direction,
     folders: &'a mut Folders<'f>,
     forward: Relocation<'a>,
-    /// No hidden file can lie in one of these, since it comes, goes or moves.
+    /// The paths that the changes create, remove or move. No hidden file can lie in one.
     unsteady: HashSet<(&'a Label, &'a str)>,
     replacements: Vec<Step>,
     departures: Vec<Step>,
-    /// What is to arrive, and where.
+    /// Each entry that must be put in place, with its destination.
     awaited: Vec<(Place, Arrival<'a>)>,
 }
 
@@ -162,7 +162,7 @@ impl<'a> Planner<'a, '_> {
         Ok(steps)
     }
 
-    /// Two calls may each make the same folder. One that brings a mode of its own must not trade it for another's.
+    /// Whether an existing folder will do for a new `entry`, as when two calls make it. A stated mode must match.
     fn serves(&self, found: &Metadata, entry: &Entry) -> bool {
         let has_mode = |wanted: &Permissions| self.direction == Direction::Undo || wanted.mode == found.mode() & 0o7777;
         found.is_dir() && entry.is_folder() && entry.permissions().is_none_or(has_mode)
@@ -209,8 +209,8 @@ impl<'a> Planner<'a, '_> {
     }
 }
 
-/// An edit and its undo change a file's content alone. So where `wanted` only repeats the owner and attributes that the
-/// file was `known` to have, it takes those that the file has `now`.
+/// Keeps changes of owner or attributes made since the call, as an edit and its undo change only content. Where
+/// `wanted` just repeats what the file was `known` to have, it gets what the file has `now`.
 fn keep_later_changes(wanted: &mut Permissions, known: &Permissions, now: &Permissions) {
     if wanted.without_privilege() != known.without_privilege() {
         return;

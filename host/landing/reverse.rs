@@ -14,7 +14,7 @@ use crate::contract::change::{Permissions, Place};
 use crate::contract::{IoContext, Result};
 use crate::os::files::TEMPORARY_PREFIX;
 
-/// Returns a note on each file or folder that a person has changed in the meantime: their version stays.
+/// Reverses the steps done so far. What a person has changed meanwhile stays, and gets a note.
 pub(super) fn reverse(plan: &Plan, reached: Phase, journal: &Journal, folders: &mut Folders) -> Result<Vec<String>> {
     folders.forget();
     let mut notes = missing_folders(plan, folders)?;
@@ -35,7 +35,7 @@ fn reverse_phase(plan: &Plan, phase: Phase, folders: &mut Folders) -> Result<Vec
     folders.sync_phase(plan, phase).map(|()| notes)
 }
 
-/// A note on each folder with hidden files that is gone. A whole mount may be a disk that comes back: that is an error.
+/// A note on each anchor folder that is gone. A missing mount is an error, since its disk may come back.
 fn missing_folders(plan: &Plan, folders: &mut Folders) -> Result<Vec<String>> {
     let anchors: BTreeSet<_> = plan
         .steps
@@ -56,7 +56,7 @@ fn missing_folders(plan: &Plan, folders: &mut Folders) -> Result<Vec<String>> {
     Ok(notes)
 }
 
-/// Returns a note if the step's place is not as it was before.
+/// Reverses one step. Returns a note if its place could not be restored.
 fn reverse_step(plan: &Plan, index: usize, folders: &mut Folders) -> io::Result<Option<String>> {
     let Step { place, action, .. } = &plan.steps[index];
     let (staged, aside) = (plan.staged(index), plan.aside(index));
@@ -114,7 +114,7 @@ fn reverse_step(plan: &Plan, index: usize, folders: &mut Folders) -> io::Result<
 /// Gives a replaced file its place again. `spare` is the step's other hidden name.
 fn swap_back(folders: &mut Folders, place: &Place, put: &Action, displaced: &Place, spare: &Place) -> io::Result<()> {
     if folders.look(spare)?.is_none() {
-        // The new file has been in place, so whatever else is there now, a vacancy too, is a person's doing.
+        // The new file was put in place, so if it is no longer there unedited, a person changed or removed it.
         if !check::is_ours(folders, place, put)? {
             return Err(ErrorKind::AlreadyExists.into());
         }
@@ -126,7 +126,7 @@ fn swap_back(folders: &mut Folders, place: &Place, put: &Action, displaced: &Pla
     folders.rename_to_vacant(displaced, place)
 }
 
-/// A displaced file that could not go back to its place is kept in sight.
+/// If a person's change blocked a restore, gives the displaced file a visible name and returns a note.
 fn or_keep(
     restored: io::Result<()>,
     plan: &Plan,

@@ -14,8 +14,8 @@ use crate::contract::{Code, Error, IoContext, Result};
 use crate::ledger::Bundle;
 use crate::os::real;
 
-/// All content is written here, before any file that a person can see has changed.
-/// Returns a note on each file that cannot have the owner that it had.
+/// Writes every new entry under its hidden name, before any visible file changes. Returns a note on each file that
+/// cannot have the owner that it had.
 pub(super) fn stage(plan: &mut Plan, bundle: &Bundle, folders: &mut Folders) -> Result<Vec<String>> {
     let is_new = |index: &usize| matches!(plan.steps[*index].action, Action::Put { .. } | Action::MakeFolder { .. });
     let new: Vec<(usize, Place)> =
@@ -81,7 +81,7 @@ impl Stager<'_, '_> {
         Ok(())
     }
 
-    /// The file at a place, if the `new` one could not replace it without a loss.
+    /// Opens the file at a place if it must be overwritten, since replacing it with `new` would lose something.
     fn open_if_irreplaceable(
         &mut self,
         place: &Place,
@@ -90,7 +90,7 @@ impl Stager<'_, '_> {
         wanted: &Permissions,
     ) -> Result<Option<File>> {
         let is_edit = wanted.without_privilege().agrees_with(&seen.permissions.without_privilege());
-        // One that has just gone, or is a link, is for the next look to judge.
+        // A file that has just gone, or is a link, is left for the check before the rename.
         let Some(old) = self.folders.open_file(place).ok().filter(|_| is_edit) else { return Ok(None) };
         let has_owner = permissions::give_owner(new, wanted).cannot("write", place.to_string())?;
         let [found, staged] = [&old, new].map(|file| file.metadata().cannot("read", place.to_string()));

@@ -76,7 +76,7 @@ pub(crate) fn parent(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
-/// The relative path between two absolute ones that are free of symlinks.
+/// The relative path from `from` to `to`. Both are absolute and free of symlinks.
 pub(crate) fn way(from: &Path, to: &Path) -> PathBuf {
     let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
     from.components().skip(shared).map(|_| Component::ParentDir).chain(to.components().skip(shared)).collect()
@@ -94,7 +94,7 @@ pub(crate) fn remove(path: &Path) -> Result<()> {
     }
 }
 
-/// Trims a cache. A file that cannot be removed only takes up room.
+/// Trims a cache folder to its `count` newest files. A failure is ignored, since it only wastes space.
 pub(crate) fn keep_newest(folder: &Path, count: usize) {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     let mut files: Vec<_> =
@@ -107,13 +107,13 @@ pub(crate) fn create_private_folder(path: &Path) -> Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(path).cannot("create", path)
 }
 
-/// A folder that only its owner can enter, and that goes when the value does.
+/// A temporary folder that only its owner can enter. It is removed on drop.
 pub(crate) fn private_temporary_folder(prefix: &str) -> Result<tempfile::TempDir> {
     let permissions = std::os::unix::fs::PermissionsExt::from_mode(0o700);
     tempfile::Builder::new().prefix(prefix).permissions(permissions).tempdir().cannot("create", std::env::temp_dir())
 }
 
-/// A path free of symlinks, as far as it exists.
+/// Resolves the symlinks in as much of `path` as exists, and appends the rest.
 pub(crate) fn resolve_existing_part(path: &Path) -> PathBuf {
     let resolve =
         |part: &Path| Some(part.canonicalize().ok()?.join(path.strip_prefix(part).ok()?).components().collect());

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::contract::limits::{LOCK_TIMEOUT, STOPPED_HOLDER_TIMEOUT};
 use crate::contract::{Code, Error, IoContext, Result, text};
 
-/// Between two tries for a lock.
+/// The pause between two tries for a lock.
 pub(crate) const PAUSE: Duration = Duration::from_millis(1);
 
 /// An exclusive lock across processes. The kernel releases it when its holder dies.
@@ -17,13 +17,13 @@ pub(crate) struct FileLock {
 }
 
 impl FileLock {
-    /// `what` is what the lock stands for. The error has the code [`Code::Busy`], and names no path.
+    /// Waits for the lock, or fails with [`Code::Busy`]. The error calls the lock `what`, and names no path.
     pub(crate) fn wait(path: &Path, what: &str) -> Result<Self> {
         let file = Self::open(path)?;
         acquire(&file, path, what).map(|()| Self { _held: file })
     }
 
-    /// The lock, unless another holds it.
+    /// Takes the lock without waiting. None if another holder has it.
     pub(crate) fn try_take(path: &Path) -> Result<Option<Self>> {
         let file = Self::open(path)?;
         Ok(try_acquire(&file, path)?.then_some(Self { _held: file }))
@@ -66,7 +66,7 @@ impl Deadline {
         Self { since: Instant::now(), patience, next_look: STOPPED_HOLDER_TIMEOUT.min(patience) }
     }
 
-    /// Fails with whoever has locked one of these files, once it is time to give up.
+    /// Fails once it is time to give up, with the process that has locked one of `files`.
     pub(crate) fn check(&mut self, files: &[&Path]) -> Result<(), Holder> {
         let waited = self.since.elapsed();
         if waited < self.next_look {
@@ -81,13 +81,13 @@ impl Deadline {
 /// The process that holds a lock. It displays as "held by ...", with the next step.
 #[derive(Default)]
 pub(crate) struct Holder {
-    /// Its id and its program's name. Its arguments may hold what a tool was given, so they are not read.
+    /// The process's id and program name. Its arguments may hold a tool's input, so they are not read.
     process: Option<(u32, String)>,
     is_stopped: bool,
 }
 
 impl Holder {
-    /// Linux lists every lock in `/proc/locks`, SQLite's too. Elsewhere the holder stays unknown.
+    /// Finds the holder in `/proc/locks`, which lists SQLite's locks too. Outside Linux it stays unknown.
     fn of(files: &[&Path]) -> Self {
         let inodes: Vec<String> =
             files.iter().filter_map(|file| Some(format!(":{}", file.metadata().ok()?.ino()))).collect();

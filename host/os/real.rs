@@ -38,7 +38,7 @@ pub(crate) fn descend(top: Dir, mut names: impl Iterator<Item = impl AsRef<Path>
     names.try_fold(top, |folder, name| folder.open_dir_nofollow(name))
 }
 
-/// What stands at a name, if anything does.
+/// The metadata of `name`, without following a symlink. None if it does not exist.
 pub(crate) fn look(folder: &Dir, name: &str) -> io::Result<Option<Metadata>> {
     match folder.symlink_metadata(name) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
@@ -111,7 +111,7 @@ pub(crate) fn is_settled(stamp: &Stamp) -> bool {
     ahead_of_the_clock(stamp) < -tick
 }
 
-/// In nanoseconds, by the clock from which the kernel takes file times.
+/// How many nanoseconds the stamp's ctime is ahead of the clock from which the kernel takes file times.
 fn ahead_of_the_clock(stamp: &Stamp) -> i64 {
     #[cfg(target_os = "linux")]
     const FILE_CLOCK: ClockId = ClockId::RealtimeCoarse;

@@ -8,8 +8,8 @@ use unicode_normalization::UnicodeNormalization;
 use super::real;
 use crate::contract::text;
 
-/// One spelling for all that some filesystem takes for the same path: in any case or Unicode form, with characters that
-/// HFS+ ignores, or with the trailing dots and spaces that FAT and NTFS drop.
+/// Normalises a path, so that all spellings that some filesystem treats as one are equal: any case or Unicode form,
+/// characters that HFS+ ignores, and the trailing dots and spaces that FAT and NTFS drop.
 pub(crate) fn fold(path: &str) -> String {
     let folded = match path.is_ascii() {
         true => path.to_ascii_lowercase(),
@@ -21,7 +21,7 @@ pub(crate) fn fold(path: &str) -> String {
     folded.split('/').map(|name| name.trim_end_matches(['.', ' '])).collect::<Vec<_>>().join("/")
 }
 
-/// A letter at a time, so that none depends on its neighbours. Lowering comes first, as only then does `ẞ` become `ss`.
+/// Folds case a letter at a time, so none depends on its neighbours. Lowering first is what turns `ẞ` into `ss`.
 pub(crate) fn fold_case(text: &str) -> String {
     if text.is_ascii() {
         return text.to_ascii_lowercase();
@@ -44,8 +44,8 @@ pub(crate) fn short_names(name: &str) -> Option<String> {
     (!is_short).then(|| format!("{}~[1-9]{dot}{}", start(stem, 6), start(extension, 3)))
 }
 
-/// Whether a name that a folder answers to may differ from the one that it lists. That takes a disk that is loose about
-/// spelling, which shows by answering to another spelling too.
+/// Whether `name` may be an alias for an entry that the folder lists under another name. Only a filesystem that is
+/// loose about spelling has aliases, and it gives itself away by resolving another spelling of `name` too.
 pub(crate) fn may_be_alias(folder: &Dir, name: &str) -> bool {
     if has_short_name(name) || name.contains(':') || name.ends_with(['.', ' ']) {
         return true;
@@ -57,7 +57,7 @@ pub(crate) fn may_be_alias(folder: &Dir, name: &str) -> bool {
     others.any(|other| other != name && !other.is_empty() && matches!(real::look(folder, &other), Ok(Some(_))))
 }
 
-/// The name under which a folder lists what was `found` by another. None if that cannot be told.
+/// The name under which the folder lists the entry that was `found` as `alias`. None if that is ambiguous.
 pub(crate) fn listed_name(folder: &Dir, alias: &str, found: &Metadata) -> io::Result<Option<String>> {
     let (folded, mut by_spelling, mut by_inode) = (fold(alias), Vec::new(), Vec::new());
     for entry in folder.entries()? {

@@ -26,7 +26,7 @@ pub(crate) fn on_contracts(manifest: &Manifest) -> Vec<String> {
     said
 }
 
-/// `traces` are those of all the tool's cases.
+/// Advice on the grants that a tool's cases never use. `traces` are those of all its cases.
 pub(crate) fn on_grants(tool: &ToolManifest, traces: &[&Trace]) -> Vec<String> {
     let name = &tool.contract.name;
     if traces.is_empty() {
@@ -53,7 +53,7 @@ pub(crate) fn on_grants(tool: &ToolManifest, traces: &[&Trace]) -> Vec<String> {
     said
 }
 
-/// A test has no network, so a request that a rule allows is denied all the same.
+/// Whether an event is a request that `rule` allows. A test has no network, so it shows as a denial.
 pub(crate) fn asks_under(rule: &HttpRule, event: &Event) -> bool {
     let method = event.detail.split(':').next().unwrap_or_default();
     event.kind == EventKind::Denial

@@ -26,7 +26,7 @@ pub(crate) struct Draft {
     code: Vec<u8>,
     /// The files that it was made from.
     pub(crate) inputs: Vec<PathBuf>,
-    /// What its skills' folders hold that it does not, and why.
+    /// A note on each thing in the skills' folders that is not packed, and why.
     pub(crate) left_out: Vec<String>,
 }
 

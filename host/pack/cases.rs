@@ -30,11 +30,11 @@ pub(crate) struct Cases {
 pub(crate) struct Case {
     #[serde(default)]
     pub(crate) name: String,
-    /// Once read, by its listed name.
+    /// The tool to call. After `Cases::read`, this is its listed name.
     pub(crate) tool: String,
     #[serde(default)]
     pub(crate) args: Value,
-    /// Once read, with the file's own, and from the current folder.
+    /// Each mount's fixtures. After `Cases::read`, with the file-wide ones, and joined to the author's folder.
     #[serde(default)]
     pub(crate) mounts: BTreeMap<Label, PathBuf>,
     result: Option<Value>,
@@ -57,7 +57,7 @@ pub(crate) struct Seen<'a> {
 }
 
 impl Cases {
-    /// Without the file there are none.
+    /// Reads and checks the cases in an author's folder. Without a `tests.toml` there are none.
     pub(crate) fn read(folder: &Path, manifest: &Manifest) -> Result<Self> {
         let path = folder.join(FILE_NAME);
         let source = match files::read_text(&path, MAX_TEXT_FILE_BYTES) {
@@ -183,7 +183,7 @@ fn differs(what: &str, expected: &Value, found: &Value) -> String {
     format!("{what} differs\n  expected  {expected}\n  got       {found}")
 }
 
-/// TOML has no null, so a member that is null may be left out. 1 is 1.0.
+/// Compares a result with the expected one. TOML has no null, so a null member may be left out. 1 equals 1.0.
 fn same(expected: &Value, found: &Value) -> bool {
     match (expected, found) {
         (Value::Object(a), Value::Object(b)) => a.keys().chain(b.keys()).all(|key| same(&expected[key], &found[key])),
@@ -195,7 +195,7 @@ fn same(expected: &Value, found: &Value) -> bool {
     }
 }
 
-/// Within a string of the result, where JSON's escapes would hide it.
+/// Whether any string in the result contains `part`, which JSON's escapes could hide in the result's text.
 fn holds(result: &Value, part: &str) -> bool {
     let mut is_held = false;
     crate::review::monitor::strings(result, &mut |text| is_held |= text.contains(part));

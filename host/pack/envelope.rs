@@ -18,7 +18,7 @@ const PAYLOAD_TYPE: &str = "application/vnd.toolpen.manifest+json";
 struct Envelope {
     payload: String,
     payload_type: String,
-    /// Unsigned, so it proves nothing. It only tells a changed manifest from a changed signature.
+    /// The payload's digest. It is unsigned, and serves only to tell an altered manifest from an altered signature.
     payload_sha256: Option<String>,
     signatures: [Signature; 1],
 }
@@ -34,7 +34,7 @@ pub(super) fn seal(payload: &[u8], key: &SigningKey) -> Result<Vec<u8>> {
     spell(payload, key.public(), &key.sign(&pre_authentication_encoding(payload)))
 }
 
-/// The one way in which an envelope is written in a pack.
+/// Encodes an envelope in its canonical form, the only one that a pack may have.
 pub(super) fn spell(payload: &[u8], key: PublicKey, signature: &[u8]) -> Result<Vec<u8>> {
     json::canonical(&json!({
         "payload": BASE64_STANDARD.encode(payload),
@@ -59,7 +59,7 @@ pub(super) fn open(bytes: &[u8]) -> Result<(Vec<u8>, PublicKey, Vec<u8>), Refusa
     Ok((payload, keyid, signature.ok_or(Refusal::BadSignature)?))
 }
 
-/// DSSE lets a signer use either alphabet.
+/// Decodes base64 in either alphabet, as DSSE requires.
 fn decode(text: &str) -> Option<Vec<u8>> {
     BASE64_STANDARD.decode(text).or_else(|_| BASE64_URL_SAFE.decode(text)).ok()
 }

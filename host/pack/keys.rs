@@ -33,7 +33,7 @@ impl PublicKey {
         files::read_text(path, MAX_KEY_FILE_BYTES)?.parse().map_err(|error: Error| error.about(path.display()))
     }
 
-    /// As `ssh-keygen -l` prints it.
+    /// The key's SHA-256 fingerprint, as `ssh-keygen -l` prints it.
     pub(crate) fn fingerprint(&self) -> String {
         self.openssh().fingerprint(HashAlg::Sha256).to_string()
     }

@@ -61,7 +61,7 @@ impl Manifest {
         Ok(manifest)
     }
 
-    /// A signer need not have used our `pack`, so these rules are checked at each load too.
+    /// Checks the rules for a manifest. A signer need not have used `toolpen pack`, so this runs at each load too.
     pub(super) fn check(&self) -> Result<(), String> {
         let is_version = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '-' | '+');
         if self.version.is_empty() || self.version.len() > MAX_NAME_CHARS || !self.version.chars().all(is_version) {

@@ -1,4 +1,9 @@
 //! The signed file: building it, signing it and verifying it.
+//!
+//! A pack is a component whose last `section` holds a `manifest` in a signed `envelope`. Read those, and then `verify`,
+//! the only way to a [`VerifiedPack`]. The rest serves authors: `build` reads a `recipe` (`pack.toml`), derives schemas
+//! from WIT (`world`, `schema`, `narrow`) and adds `skills`. `toolchain` compiles the component, `adapt` converts a
+//! preview 1 module, and `cases` and `advice` judge the result.
 
 mod adapt;
 pub(crate) mod advice;

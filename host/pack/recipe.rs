@@ -50,7 +50,7 @@ pub(super) struct ToolRecipe {
     http: Vec<HttpRule>,
 }
 
-/// `given` is an author's folder, or its recipe under any name.
+/// The recipe's path. `given` is an author's folder, or the recipe itself under any name.
 pub(crate) fn path(given: &Path) -> PathBuf {
     if given.is_file() { given.to_owned() } else { given.join(FILE_NAME) }
 }

@@ -46,7 +46,7 @@ pub(super) fn next<'a>(reader: &mut BinaryReader<'a>) -> Option<(u8, BinaryReade
     Some((reader.read_u8().ok()?, reader.read_reader().ok()?))
 }
 
-/// The content, after its length in LEB128.
+/// `content`, prefixed with its length in LEB128.
 pub(super) fn sized(content: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::new();
     content.encode(&mut bytes);

@@ -12,7 +12,7 @@ use crate::os::files;
 /// What git, an interpreter or a file manager leaves in a folder.
 const LITTER: [&str; 3] = [".git", ".DS_Store", "__pycache__"];
 
-/// Each of `named` is a skill, or a folder of skills. Also says what was left out of them.
+/// Reads each of `named`, a skill or a folder of skills. Also returns a note on each thing left out.
 pub(super) fn read_all(base: &Path, named: &[PathBuf]) -> Result<(Vec<Skill>, Vec<String>)> {
     let (mut skills, mut left_out) = (Vec::new(), Vec::new());
     for folder in named.iter().map(|name| base.join(name)) {
@@ -40,7 +40,7 @@ fn is_skill(folder: &Path) -> bool {
     folder.join(SKILL_FILE).symlink_metadata().is_ok()
 }
 
-/// In order, so that packing is reproducible.
+/// A folder's entries, sorted so that packing is reproducible.
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = entries.cannot("read", folder)?;
@@ -65,7 +65,7 @@ impl Reader {
         reader.add_folder("", &mut vec![root]).map(|()| reader)
     }
 
-    /// `open` holds the real folders that lead here, and last this one.
+    /// Adds the last folder of `open`, whose other entries are its real ancestors and reveal a symlink loop.
     fn add_folder(&mut self, prefix: &str, open: &mut Vec<PathBuf>) -> Result<()> {
         let folder = open.last().cloned().unwrap_or_default();
         for path in entries(&folder)? {
@@ -135,7 +135,7 @@ impl Reader {
     }
 }
 
-/// `.env`, `.env.local` and their like, but not one that is there to be copied.
+/// Whether a file is `.env`, `.env.local` or the like, and not a template such as `.env.example`.
 fn holds_variables(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     name.starts_with(".env") && ![".example", ".sample", ".template"].iter().any(|ending| name.ends_with(ending))

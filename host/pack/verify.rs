@@ -144,7 +144,7 @@ pub(crate) struct VerifiedPack {
 }
 
 impl VerifiedPack {
-    /// Without a `pinned` digest, the result is fit for review, and the caller must pin it before it runs.
+    /// Verifies a pack against the trust roots. Without a `pinned` digest it is fit for review, and must not yet run.
     pub(crate) fn verify(bytes: Vec<u8>, pinned: Option<Digest>, roots: &[TrustRoot]) -> Result<Self, Refusal> {
         let digests @ Digests { whole: found, .. } = Digests::of(&bytes);
         if let Some(expected) = pinned.filter(|expected| *expected != found) {
@@ -181,7 +181,7 @@ impl VerifiedPack {
     }
 }
 
-/// Of a pack's file, and of the code before its section.
+/// The digests of a pack's whole file, and of the code before its section.
 #[derive(Clone, Copy)]
 struct Digests {
     whole: Digest,
@@ -189,7 +189,7 @@ struct Digests {
 }
 
 impl Digests {
-    /// In one pass, since hashing is most of the time that a large pack takes to load.
+    /// Computes both in one pass, since hashing is most of the time that a large pack takes to load.
     fn of(bytes: &[u8]) -> Self {
         let (code, section) = bytes.split_at(section::split(bytes).map_or(0, |parts| parts.code.len()));
         let mut hasher = Hasher::default();

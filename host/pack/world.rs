@@ -9,7 +9,7 @@ use wit_parser::{Docs, Function, FunctionKind, Resolve, TypeDefKind, TypeId, Typ
 use crate::contract::{Code, Error, Result, text};
 
 pub(super) struct Export<'a> {
-    /// With its version, as the component spells it.
+    /// The interface's name with its version, as the component spells it.
     interface: Option<String>,
     pub(super) function: &'a Function,
 }
@@ -130,7 +130,7 @@ impl Comments {
 
     fn add(&mut self, key: String, docs: &Docs) {
         if let Some(text) = &docs.contents {
-            // A comment's lines are wrapped for its source file: only a blank line is meant.
+            // A comment is wrapped for its source file, so only a blank line counts as a break.
             let paragraph = |text: &str| text.split_whitespace().collect::<Vec<_>>().join(" ");
             let paragraphs: Vec<String> = text.replace('\r', "").trim().split("\n\n").map(paragraph).collect();
             self.0.entry(key).or_insert(paragraphs.join("\n\n"));

@@ -14,7 +14,7 @@ use crate::contract::{
 use crate::os::files::{self, Readers, resolve_existing_part};
 use crate::os::lock::FileLock;
 
-/// Both paths are absolute and free of symlinks.
+/// An operator's folder and its state folder. Both paths are absolute and free of symlinks.
 #[derive(Clone, Debug)]
 pub(crate) struct Folder {
     pub(crate) root: PathBuf,
@@ -24,7 +24,7 @@ pub(crate) struct Folder {
 }
 
 impl Folder {
-    /// The folder at `root`. Without a `state`, that is `TOOLPEN_STATE` or else a folder in the user's data directory.
+    /// Opens the folder at `root`. `state` defaults to `TOOLPEN_STATE`, and then to the user's data directory.
     pub(crate) fn open(root: &Path, state: Option<&Path>) -> Result<Self> {
         if !root.join(SETTINGS_FILE).exists() {
             let message = format!(
@@ -68,7 +68,7 @@ impl Folder {
         residence::check_in(self)
     }
 
-    /// What adopting the folder at `root` would leave behind of an earlier folder's state, if anything.
+    /// A note on an earlier folder's state that adopting the folder at `root` would not take over, if any.
     pub(crate) fn left_behind(root: &Path, state: Option<&Path>) -> Option<String> {
         residence::left_behind(&Self::locate(root, state).ok().filter(|folder| folder.settings_file().exists())?)
     }
@@ -78,7 +78,7 @@ impl Folder {
         Some(etcetera::choose_base_strategy().ok()?.data_dir().join("toolpen"))
     }
 
-    /// Compiled code that `pack`, `test` and `--explore` share, so that a large component is compiled once for all.
+    /// The cache of compiled code that `pack`, `test` and `--explore` share, so a large component compiles once.
     pub(crate) fn unpinned_cache() -> Option<PathBuf> {
         let folder = Self::data_directory()?.join("unpinned");
         files::create_private_folder(&folder).ok()?;
@@ -155,7 +155,7 @@ impl Folder {
         Ok(Lock::read(&folder)?.pins.iter().map(describe).chain(sent).collect())
     }
 
-    /// Held while a command reads, changes and writes the operator's files.
+    /// Takes the lock that a command holds while it reads, changes and writes the operator's files.
     pub(crate) fn lock_for_change(&self) -> Result<FileLock> {
         FileLock::wait(&self.lock_named("folder"), "the right to change the operator's files")
     }
@@ -193,7 +193,7 @@ impl Folder {
         }
     }
 
-    /// A fleet's lie among the operator's files, so that they travel by git and no tool sees them.
+    /// The file of tokens. A fleet's is among the operator's files, so that it travels by git and no tool sees it.
     pub(crate) fn tokens(&self, is_fleets: bool) -> PathBuf {
         if is_fleets { self.trust_roots().join("clients") } else { self.state.clone() }.join("tokens.toml")
     }
@@ -231,12 +231,12 @@ impl Folder {
         self.state.join("private").join(&**pack)
     }
 
-    /// A tool's name holds a `_`, and the host's own locks do not.
+    /// The path of a lock file. A tool's name holds a `_` and the host's own locks do not, so they cannot collide.
     pub(crate) fn lock_named(&self, name: &str) -> PathBuf {
         self.state.join("locks").join(name)
     }
 
-    /// A path from the settings or the lock: relative to the folder, or to the home folder after `~`.
+    /// Resolves a path from the settings or the lock: against this folder, or against the home folder after `~`.
     pub(crate) fn resolve(&self, path: &Path) -> PathBuf {
         match (path.strip_prefix("~"), std::env::home_dir()) {
             (Ok(rest), Some(home)) => home.join(rest),
@@ -244,12 +244,12 @@ impl Folder {
         }
     }
 
-    /// A path from the command line. A shell leaves the `~` in `name=~/folder` as it is.
+    /// Makes a path from the command line absolute. It expands `~`, which a shell leaves as it is in `name=~/folder`.
     pub(crate) fn expand(&self, path: &Path) -> Result<PathBuf> {
         if path.starts_with("~") { Ok(self.resolve(path)) } else { std::path::absolute(path).cannot("open", path) }
     }
 
-    /// The way from the folder to an absolute path, so that both can move together.
+    /// An absolute path made relative to this folder, so that both can move together.
     pub(crate) fn relative(&self, path: &Path) -> PathBuf {
         let way = files::way(&self.root, path);
         if way.as_os_str().is_empty() || way.starts_with("~") {

@@ -64,7 +64,7 @@ pub(crate) struct Waiver {
     pub(crate) rule: String,
     /// The waiver of a warning does not cover a refusal.
     pub(crate) severity: Severity,
-    /// It was given under `descriptions = "summary"`, and covers none of the text that the other modes add.
+    /// Whether it was given under `descriptions = "summary"`, and so covers none of the text that other modes add.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) summary_only: bool,
     /// The other packs' tools that the text was found to speak of.
@@ -84,12 +84,12 @@ pub(crate) struct Promotion {
     pub(crate) identity: Identity,
     pub(crate) by: String,
     pub(crate) at: Time,
-    /// The violations in its pack that came before it. Any other voids it.
+    /// The violations in the tool's pack that preceded the promotion. Any other violation voids it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) despite: Vec<CallId>,
 }
 
-/// It lifts the quarantine that one call caused. It is in the lock, since no fleet's ledger may lift one.
+/// Lifts the quarantine that one call caused. It is kept in the lock, since a fleet's ledger may not lift one.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Pardon {
@@ -114,7 +114,7 @@ impl Default for Lock {
 }
 
 impl Lock {
-    /// No lock file pins nothing.
+    /// Reads the lock. A missing file pins nothing.
     pub(crate) fn read(folder: &Folder) -> Result<Self> {
         let path = folder.lock_file();
         match files::read_text(&path, MAX_TEXT_FILE_BYTES) {
@@ -232,7 +232,7 @@ impl Pin {
         self.publisher.map_or_else(|| UNSIGNED.to_owned(), |key| key.fingerprint())
     }
 
-    /// Whether the lock says just what the pinned file says of itself.
+    /// Checks that this pin agrees with the one that was `found` by reading the pinned file.
     pub(crate) fn check(&self, found: &Self) -> Result<()> {
         let differences = [
             ("name", found.name != self.name),
@@ -250,7 +250,7 @@ impl Pin {
         }
     }
 
-    /// It takes the place of an earlier waiver of the same finding.
+    /// Adds a waiver, in place of any earlier one for the same finding.
     pub(crate) fn add_waiver(&mut self, waiver: Waiver) {
         self.waivers.retain(|old| (&old.rule, &old.identities) != (&waiver.rule, &waiver.identities));
         self.waivers.push(waiver);

@@ -1,4 +1,9 @@
 //! What the operator has decided: settings, the lock, trust roots and secrets, and the standing that follows.
+//!
+//! Start with `folder`, which says where each file lies; `residence` finds a folder's state again after a move.
+//! `settings` and `servers` read `toolpen.toml`, and `settings_file` edits it. `lock` has the pins, and `store` finds
+//! their files. `roots`, `secrets`, `tokens` and `updates` each keep one kind of file. `standing` joins the lock with
+//! the ledger.
 
 mod folder;
 #[cfg(test)]

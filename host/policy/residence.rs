@@ -41,7 +41,7 @@ impl DirectoryId {
         Some(Self { inode: found.ino(), device: found.dev(), born: found.created().ok().and_then(nanoseconds) })
     }
 
-    /// A device may get another number at each start of the machine, so that counts only where there is no birth.
+    /// Compares inode and birth time. Device numbers can change at a reboot, so they count only without a birth time.
     fn is_same(&self, other: &Self) -> bool {
         (self.inode, self.born) == (other.inode, other.born) && (self.born.is_some() || self.device == other.device)
     }
@@ -62,7 +62,7 @@ impl HeldRoot {
         Ok(Self { path: path.to_owned(), folder: real::open_root(path).cannot("open", path)? })
     }
 
-    /// Another folder at its path must not be served with this one's state.
+    /// Fails if the folder was moved or replaced: another at its path must not be served with this one's state.
     pub(crate) fn check_in_place(&self) -> Result<()> {
         let [held, found] = [rustix::fs::fstat(&self.folder), rustix::fs::stat(&self.path)]
             .map(|stat| stat.ok().map(|stat| (stat.st_dev, stat.st_ino)));
@@ -79,11 +79,11 @@ impl HeldRoot {
 #[serde(deny_unknown_fields)]
 struct Resident {
     path: PathBuf,
-    /// Its own, and then those of the folders above it. Empty for one that only the first release has used.
+    /// The ids of the folder and then of its ancestors. Empty if only the first release has used it.
     ids: Vec<DirectoryId>,
     lock: Option<Digest>,
-    /// The folder that it was taken for, after what looked like a move between filesystems, or in a container's image.
-    /// If that one turns up, this was a copy.
+    /// The original that this folder was assumed to be, after what looked like a move between filesystems or a copy-up
+    /// in a container. If the original turns up, this folder was a copy.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     taken_for: Option<DirectoryId>,
 }
@@ -100,7 +100,7 @@ impl Resident {
         }
     }
 
-    /// Whether it is still where it was seen, and not a copy of it or a symlink to it.
+    /// Whether this very folder is still at its recorded path, and not a copy of it or a symlink to it.
     fn is_in_place(&self, state: &Path) -> bool {
         let is_itself = match self.ids.first() {
             Some(id) => id.is_at(&self.path),
@@ -111,7 +111,7 @@ impl Resident {
             && self.path.canonicalize().is_ok_and(|real| real == self.path)
     }
 
-    /// Whether the folder `here` is this one. `state` is this one's.
+    /// Whether `here` is this folder, perhaps at a new path. `state` is this folder's state.
     fn is(&self, here: &Self, state: &Path) -> bool {
         let Some(own) = here.ids.first() else { return self.path == here.path };
         match self.ids.first() {
@@ -124,7 +124,7 @@ impl Resident {
                     && !self.is_in_place(state)
                     && !self.neighbours().any(|folder| known.is_at(&folder))
             }
-            // The first release went by the path, and so does this, unless the original is seen to lie beside it.
+            // An entry of the first release has no ids, so the path decides, unless the original lies beside it.
             None if self.path == here.path => {
                 self.is_in_place(state) || !self.neighbours().any(|folder| could_have_made(state, &folder))
             }
@@ -156,12 +156,12 @@ struct Register {
     version: u32,
     /// There are several only where `TOOLPEN_STATE` names one state for them all.
     folders: Vec<Resident>,
-    /// Oldest first.
+    /// The moves that kept changes must follow, oldest first.
     moves: Vec<FolderMove>,
 }
 
 impl Register {
-    /// The first release kept no register, and its adopted folders stand in.
+    /// Reads a state's register. The first release kept none, so its adoption files stand in for one.
     fn read(state: &Path) -> Result<Self> {
         let path = state.join(REGISTER);
         if !path.exists() {
@@ -188,7 +188,7 @@ impl Register {
         in_place.or_else(|| self.folders.iter().position(is_here))
     }
 
-    /// The entry that `here` replaces, whose kept changes it inherits. `itself` is the entry that it was found to be.
+    /// The entry that `here` replaces, and whose kept changes it inherits. `itself` is the result of `find`.
     fn predecessor(&self, here: &Resident, itself: Option<usize>, state: &Path) -> Option<usize> {
         let is_succeeded = |known: &Resident| {
             !known.is_in_place(state) && (known.lock == here.lock || stores_packs_of(state, &here.path))
@@ -204,7 +204,7 @@ impl Register {
                 let is_twin = known.path != here.path && known.ids.first().is_some_and(|id| id.is_at(&here.path));
                 itself.filter(|_| !(is_twin && known.is_in_place(state)))
             }
-            // Another folder has this state only because the operator named it.
+            // An unknown folder can have this state only because the operator named it.
             (None, [only]) if is_succeeded(only) => Some(0),
             (None, all) => all.iter().position(|known| known.path == here.path),
         }
@@ -234,7 +234,7 @@ pub(super) fn default_state(data: &Path, root: &Path) -> Result<PathBuf> {
     Ok(match own.pop().filter(|(known, _)| own.is_empty() || !known.ids.is_empty()) {
         Some((_, state)) => state,
         None if !usual.exists() => usual,
-        // An earlier folder at this path has the usual name.
+        // The usual name is taken, by the state of an earlier folder at this path.
         None => {
             let id = here.ids.first().map(|id| (id.inode, id.born));
             data.join(format!("{name}-{}", key(&root.join(format!("{id:?}")))))
@@ -242,8 +242,8 @@ pub(super) fn default_state(data: &Path, root: &Path) -> Result<PathBuf> {
     })
 }
 
-/// Tells of a state that a folder without one might have been expected to have: that of an earlier folder at its path,
-/// or of one that is gone and had the same packs.
+/// For a folder with no state, a note on each state that the operator may have expected it to have: that of an earlier
+/// folder at its path, or of one that is gone and had the same packs.
 pub(super) fn left_behind(folder: &Folder) -> Option<String> {
     let data = Folder::data_directory().filter(|data| !folder.state.exists() && is_in(data, &folder.state))?;
     let offers = registers(&data).filter_map(|(state, register)| {
@@ -324,7 +324,7 @@ fn update(folder: &Folder, mut here: Resident) -> Result<Vec<FolderMove>> {
     }
     let copied_up = copy_up(&folder.root).then(|| Resident::at(&folder.root).ids);
     if let Some(ids) = copied_up.filter(|ids| ids.first() != here.ids.first()) {
-        // The image's next container has the folder as it was.
+        // The next container from this image will see the folder's original id, so that is kept too.
         (here.taken_for, here.ids) = (here.ids.first().copied(), ids);
     }
     register.folders.push(here);
@@ -339,7 +339,7 @@ fn copy_up(root: &Path) -> bool {
         && utimensat(CWD, root, &Timestamps { last_access: now, last_modification: now }, AtFlags::empty()).is_ok()
 }
 
-/// A folder that takes over a state in the data directory is to find that one from now on, unaided.
+/// Removes `here` from the other states' registers, so that it finds the state it has `taken` by default.
 fn leave_other_states(here: &Resident, taken: &Path) -> Result<()> {
     let Some(data) = Folder::data_directory().filter(|data| is_in(data, taken)) else { return Ok(()) };
     for (state, mut register) in registers(&data).filter(|(state, _)| state.file_name() != taken.file_name()) {
@@ -391,7 +391,7 @@ fn adoption(state: &Path, root: &Path) -> PathBuf {
     state.join(format!("{ADOPTED}{}", key(root)))
 }
 
-/// A short word for a folder's path.
+/// A short hash of a folder's path, for use in file names.
 pub(super) fn key(root: &Path) -> String {
     Digest::of(root.as_os_str().as_encoded_bytes()).to_string()[..24].to_owned()
 }

@@ -26,7 +26,7 @@ impl std::fmt::Display for Source {
     }
 }
 
-/// By hand, since the usual error would repeat a secret that was pasted here by mistake.
+/// Written by hand, since serde's own error would repeat a secret that was pasted here by mistake.
 impl TryFrom<toml::Value> for Source {
     type Error = &'static str;
 
@@ -43,7 +43,7 @@ impl TryFrom<toml::Value> for Source {
     }
 }
 
-/// Read at each call, so that a rotated secret holds at once. The failure goes to the model, so it names no path.
+/// Reads a secret, anew at each call so that rotation works at once. The model reads a failure, so it has no path.
 pub(crate) fn get(folder: &Folder, settings: &PackSettings, pack: &PackName, name: &Label) -> Result<Secret, Failure> {
     let read = |path: PathBuf| files::read_text(&path, MAX_SECRET_BYTES).ok();
     let (text, next) = match settings.secrets.get(name) {

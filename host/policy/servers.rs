@@ -15,7 +15,7 @@ use crate::pack::ToolManifest;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct ServerSettings {
-    /// A child's whole environment.
+    /// The whole environment of a server that runs as a child process.
     pub(crate) env: BTreeMap<String, Given>,
     pub(crate) headers: BTreeMap<String, Given>,
     pub(crate) assume_read_only: BTreeSet<String>,
@@ -32,11 +32,11 @@ pub(crate) struct ServerSettings {
 pub(crate) enum Given {
     Literal(String),
     From(Source, String),
-    /// By `toolpen secret set`.
+    /// A secret that `toolpen secret set` stored, and the prefix.
     Stored(Label, String),
 }
 
-/// By hand, since the usual error would repeat a secret that was pasted here by mistake.
+/// Written by hand, since serde's own error would repeat a secret that was pasted here by mistake.
 impl TryFrom<toml::Value> for Given {
     type Error = &'static str;
 
@@ -114,7 +114,7 @@ impl Given {
 }
 
 impl ServerSettings {
-    /// Only an exact name counts, since a near one may be another tool's.
+    /// Whether `assume_read_only` names the tool. Only an exact name counts: a near one may be another tool's.
     pub(crate) fn assumes_read_only(&self, tool: &ToolManifest) -> bool {
         self.assume_read_only.iter().any(|name| is_named(tool, name))
     }
@@ -132,7 +132,7 @@ impl ServerSettings {
         self.env.iter().chain(&self.headers)
     }
 
-    /// Each of those, for a person to read.
+    /// Each variable and header as `NAME = SOURCE`, for a person to read.
     pub(crate) fn describe(&self) -> Vec<String> {
         self.given().map(|(name, given)| format!("{name} = {}", given.to_toml())).collect()
     }
@@ -160,7 +160,7 @@ impl ServerSettings {
     }
 }
 
-/// As it is served, or as its server spells it.
+/// Whether `name` is the tool's name, as it is served or as its server spells it.
 fn is_named(tool: &ToolManifest, name: &str) -> bool {
     tool.contract.name == name || tool.export == name
 }

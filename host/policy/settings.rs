@@ -41,7 +41,7 @@ pub(crate) struct Settings {
     #[serde(default)]
     protect: ProtectSettings,
     #[serde(default)]
-    /// Once read, it has an entry for each server too, with what the two have in common.
+    /// After parsing, this also has an entry for each server, with the settings that servers share with packs.
     pub(crate) packs: BTreeMap<PackName, PackSettings>,
     #[serde(default)]
     pub(crate) servers: BTreeMap<PackName, ServerSettings>,
@@ -77,7 +77,7 @@ fn default_observations() -> NonZeroU32 {
 }
 
 impl Settings {
-    /// What stands in for a file that cannot be read, where a command can do without it.
+    /// Default settings, for a command that can go on when `toolpen.toml` cannot be read.
     pub(crate) fn blank() -> Result<Self> {
         Ok(Self { is_blank: true, ..Self::parse(&format!("version = {VERSION}"))? })
     }
@@ -136,7 +136,7 @@ impl Settings {
         settings.protection().map(|_| settings)
     }
 
-    /// K: how many calls must count as evidence before a promotion.
+    /// How many calls must count as evidence before a promotion.
     pub(crate) fn observations(&self) -> u64 {
         self.observations.get().into()
     }
@@ -159,14 +159,14 @@ impl Settings {
         self.host_limits().with(&self.pack(pack).limits)
     }
 
-    /// What the settings protect. The host's own files are still to be sealed.
+    /// The protection that the settings give. The caller must still seal the host's own files.
     pub(crate) fn protection(&self) -> Result<Protection> {
         Protection::new(&self.protect).map_err(|problem| Error::usage(Code::BadFile, format!("[protect]: {problem}")))
     }
 }
 
 impl PackSettings {
-    /// What they give a pack beside its mounts. It holds no secret's value.
+    /// What the settings give a pack beside its mounts, for a person to read. No secret's value is included.
     pub(crate) fn describe(&self) -> Vec<String> {
         let variables = self.env.iter().map(|(name, value)| format!("{name}={value}"));
         let secrets = self.secrets.iter().map(|(name, source)| format!("the secret {name}, from {source}"));
@@ -175,7 +175,7 @@ impl PackSettings {
         variables.chain(secrets).chain(addresses).chain(data).collect()
     }
 
-    /// A tool may be named with or without its pack's prefix.
+    /// Whether `disabled` names the tool, with or without its pack's prefix.
     pub(crate) fn disables(&self, tool: &str) -> bool {
         self.disabled.iter().any(|name| names_tool(name, tool))
     }
@@ -186,7 +186,7 @@ impl PackSettings {
     }
 }
 
-/// With or without its prefix, and as it is served or as its author spells it.
+/// Whether `name` means `tool`: with or without its prefix, and as it is served or as its author spells it.
 fn names_tool(name: &str, tool: &str) -> bool {
     let names = [name.replace('-', "_"), snake_case(name)];
     names.iter().any(|name| tool == name || tool.split_once('_').is_some_and(|(_, function)| function == name))

@@ -18,7 +18,7 @@ observations = 10  # how many observed calls a read-only tool needs before it ca
 /// What a pin changes in a pack's settings. The rest stays.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Bindings {
-    /// As they are to be written.
+    /// Each mount's path, as it is to be written in the file.
     pub(crate) mounts: Vec<(Label, PathBuf)>,
     pub(crate) effects: Option<EffectsMode>,
     /// Set for a server, whose table lies under `[servers]`.
@@ -130,7 +130,7 @@ fn edit(source: &str, pack: &PackName, bindings: &Bindings) -> Option<String> {
     Some(document.to_string())
 }
 
-/// Keeps the comments around a value that it replaces.
+/// Sets a key, and keeps the comments around the value that it replaces.
 fn set(table: &mut dyn TableLike, key: &str, value: impl Into<Value>) {
     let mut value = value.into();
     match table.get_mut(key).and_then(Item::as_value_mut) {

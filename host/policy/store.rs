@@ -38,7 +38,7 @@ pub(crate) fn source_location(pin: &Pin) -> Option<Location> {
     pin.source.parse().ok().filter(|_| !pin.is_server() && registry::is_url(&pin.source))
 }
 
-/// How to get back a pack that was downloaded. Nothing does so unasked.
+/// Advice on how to get back a server's listing or a downloaded pack. toolpen never fetches one unasked.
 pub(crate) fn how_to_fetch(pin: &Pin) -> Option<String> {
     if pin.is_server() {
         return Some(format!(
@@ -57,7 +57,7 @@ pub(crate) fn copies(folder: &Folder, pin: &Pin) -> Vec<PathBuf> {
     copies
 }
 
-/// One copy. A server's listing is text, which git may have given other line endings than those of its digest.
+/// Reads one copy. A server's listing has its line endings normalised, since git may have changed them.
 pub(crate) fn read(pin: &Pin, path: &Path) -> Result<Vec<u8>> {
     let bytes = pack::read(path)?;
     Ok(if pin.is_server() { text::decode(bytes.clone()).map_or(bytes, String::into_bytes) } else { bytes })

@@ -13,7 +13,7 @@ use crate::os::files::{self, Readers};
 use crate::os::random_bytes;
 
 const VERSION: u32 = 1;
-/// So that a secret scanner can tell one.
+/// Begins every token, so that a secret scanner can recognise one.
 const PREFIX: &str = "toolpen_";
 
 #[derive(Serialize, Deserialize)]
@@ -40,7 +40,7 @@ pub(crate) struct Token {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Holder {
     pub(crate) client: Label,
-    /// Patterns of packs that it has whole, and of single tools. With neither, it has all.
+    /// Globs for the packs that the holder may use whole, and for single tools. If both are empty, it may use all.
     pub(crate) packs: Vec<String>,
     pub(crate) tools: Vec<String>,
     pub(crate) may_approve: bool,
@@ -69,7 +69,7 @@ impl Tokens {
         files::write(path, text.as_bytes(), readers)
     }
 
-    /// It compares with every hash, each in constant time.
+    /// Finds the unexpired token that a client presents. Every hash is compared, each in constant time.
     pub(crate) fn find(&self, presented: &str) -> Option<&Token> {
         let hash = Digest::of(presented);
         let same = self.all.iter().filter(|token| token.sha256.as_bytes().ct_eq(hash.as_bytes()).into());
@@ -78,7 +78,7 @@ impl Tokens {
 }
 
 impl Token {
-    /// Also gives its text, which is known only now.
+    /// Makes a token, and returns it with its text, which is never stored.
     pub(crate) fn generate(holder: Holder, expires: Option<Time>) -> Result<(Self, Zeroizing<String>)> {
         holder.scope()?;
         let text = Zeroizing::new(format!("{PREFIX}{}", hex::encode(random_bytes::<32>()?)));
@@ -112,7 +112,7 @@ impl Holder {
         })
     }
 
-    /// The patterns that give none of these tools, as a misspelt one would.
+    /// The patterns that match none of `tools`, and so may be misspelt.
     pub(crate) fn unmatched(&self, tools: &[&str]) -> Vec<&String> {
         let misses = |pattern: &str, part: fn(&str) -> &str| {
             Glob::new(pattern)
@@ -129,7 +129,7 @@ impl Scope {
         self.packs.is_empty() && self.tools.is_empty()
     }
 
-    /// Whether it has the whole pack, and so its skills.
+    /// Whether the scope covers the whole pack, and so its skills.
     pub(crate) fn has_pack(&self, pack: &str) -> bool {
         self.has_all() || self.packs.is_match(pack)
     }

@@ -1,5 +1,5 @@
-//! New versions that wait for an operator, kept in the state folder. Nothing here is trusted: each is verified and
-//! reviewed again before it is shown or pinned.
+//! Held updates: new versions that wait for an operator, kept in the state folder. Nothing here is trusted: each is
+//! verified and reviewed again before it is shown or pinned.
 
 use std::path::PathBuf;
 
@@ -14,13 +14,13 @@ use crate::review::diff::Risk;
 
 pub(crate) const VERSION: u32 = 1;
 
-/// The latest version of one pack or server that was offered and not pinned.
+/// A held update: the latest version of one pack or server that was offered and not pinned.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Held {
     pub(crate) version: u32,
     pub(crate) at: Time,
-    /// The digest that was pinned then. Once another is, this is out of date.
+    /// The digest that was pinned when the update was offered. Once another is pinned, the update is out of date.
     pub(crate) replaces: Digest,
     pub(crate) risk: Risk,
     /// The tools that it changes.
@@ -33,7 +33,7 @@ fn path(folder: &Folder, name: &PackName, extension: &str) -> PathBuf {
 }
 
 impl Held {
-    /// The update that waits to replace this pin.
+    /// The held update that would replace `current`, if there is one.
     pub(crate) fn read(folder: &Folder, current: &Pin) -> Result<Option<Self>> {
         let path = path(folder, &current.name, "toml");
         let held: Self = match files::read_text(&path, MAX_TEXT_FILE_BYTES) {

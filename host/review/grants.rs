@@ -16,7 +16,7 @@ pub(crate) fn phrases(grants: &Grants) -> Vec<String> {
     if all.is_empty() { vec!["has no files and no network".to_owned()] } else { all }
 }
 
-/// The same for the model, without the names that an author is free to make a sentence of.
+/// The grants in words for the model, without the names of variables and secrets, which could spell a sentence.
 pub(crate) fn outline(grants: &Grants) -> Vec<String> {
     let bare = |rule: &HttpRule| HttpRule { secret: None, ..rule.clone() };
     phrases(&Grants {

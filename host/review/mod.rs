@@ -1,4 +1,8 @@
 //! Pure judgments and renderings: what changed, what the model reads, and what a person is shown.
+//!
+//! The parts stand alone. `diff` classes the changes between two versions. `render` makes the listing that the model
+//! reads, and `filter` searches it for hostile wording. `monitor` judges a call by its run's earlier calls; it and the
+//! filter read text through `unveil`. `patch`, `grants`, `skill` and `usage` put things into words for a person.
 
 pub(crate) mod diff;
 pub(crate) mod filter;

@@ -11,7 +11,7 @@ pub(crate) struct Usage {
     pub(crate) calls: usize,
     /// By the guest's path.
     pub(crate) paths: BTreeMap<String, Touches>,
-    /// How many calls sent each URL each method.
+    /// How many calls sent each request, by URL and method.
     pub(crate) requests: BTreeMap<(String, String), u64>,
     /// How many calls were denied each path or URL, for each reason.
     pub(crate) denials: BTreeMap<(String, String), u64>,

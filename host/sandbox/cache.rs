@@ -23,7 +23,7 @@ pub(crate) struct CompiledCache(pub(crate) PathBuf);
 /// Wasmtime's own output for one verified component. It is a copy, so no later change to the cache can reach it.
 enum Compiled {
     Bytes(Vec<u8>),
-    /// A nameless file, which Wasmtime maps where it would copy bytes twice.
+    /// An anonymous file, which Wasmtime can map without copying the bytes again.
     Mappable(File),
 }
 
@@ -61,7 +61,7 @@ impl Compiled {
         if let Some(path) = path {
             let mut seal = seal(&name);
             seal.update(&code);
-            // Without the file the next start is slower, and that is all.
+            // A failed write only makes the next start slower.
             let _ = files::write(&path, &[&code, seal.finish().as_bytes().as_slice()].concat(), Readers::Owner);
         }
         Ok(Self::Bytes(code))
@@ -78,7 +78,7 @@ impl Compiled {
                 {
                     return Ok(mapped);
                 }
-                // Some systems have no such path, or run no code from such a file.
+                // Some systems have no `/dev/fd`, or map no code from an anonymous file.
                 let mut code = Vec::new();
                 copy.rewind().and_then(|()| copy.read_to_end(&mut code))?;
                 code
@@ -89,15 +89,15 @@ impl Compiled {
     }
 }
 
-/// It covers the file's name before its code, so one component's code cannot stand in for another's.
+/// Starts the hash that ends a cache file. It covers the file's name, so no component's code can replace another's.
 fn seal(name: &str) -> Hasher {
     let mut hasher = Hasher::default();
     hasher.update(name);
     hasher
 }
 
-/// Copies a file's code, if the seal at its end matches what was copied. A file that another user could have written
-/// is as good as none.
+/// Copies a cache file's code into `copy`. None if the hash at its end does not match what was copied, or if another
+/// user could have written the file.
 fn unseal<W: Write>(name: &str, path: &Path, mut copy: W) -> Option<W> {
     let mut file = File::open(path).ok()?;
     let is_own =
@@ -115,7 +115,7 @@ fn unseal<W: Write>(name: &str, path: &Path, mut copy: W) -> Option<W> {
     (*seal.finish().as_bytes() == found).then_some(copy)
 }
 
-/// The same, into a file in memory that the kernel then lets nothing change, not even by its path under `/proc`.
+/// Runs `unseal` into a memfd, which the kernel then lets nothing change, not even by its path under `/proc`.
 #[cfg(target_os = "linux")]
 fn unseal_mappable(name: &str, path: &Path) -> Option<File> {
     use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, memfd_create};

@@ -18,7 +18,7 @@ pub(super) struct Clock {
     thread: Thread,
 }
 
-/// Keeps the clock ticking.
+/// Keeps the clock ticking until it is dropped.
 pub(super) struct Ticking<'a>(&'a AtomicUsize);
 
 impl Clock {

@@ -12,7 +12,7 @@ use super::stdio::Output;
 use crate::contract::limits::MAX_STDERR_BYTES;
 use crate::contract::{Code, Command, Encoding, Failure, Limit, Limits, text};
 
-/// A program ends by returning or by exiting. Any other stop is a crash.
+/// A program's exit status, whether it returned or called `exit`. Any other stop is a crash, and stays an error.
 pub(super) fn exit_status(ended: wasmtime::Result<Returned>) -> wasmtime::Result<i32> {
     match ended {
         Ok(returned) => Ok(i32::from(!matches!(returned, Some((Val::Result(Ok(_)), _))))),

@@ -53,7 +53,7 @@ pub(super) struct Function {
 /// How a tool takes its arguments and gives its result.
 pub(super) enum Form {
     Values,
-    /// It returns blocks.
+    /// A function that returns content blocks.
     Content,
     /// A `wasi:cli` program, with the tool's input schema.
     Program(Command, Value),
@@ -123,7 +123,7 @@ impl Backend {
     }
 }
 
-/// Sized so that every slot can be full at once: no call can find the pool empty.
+/// Configures the instance pool so that every slot can be full at once, and no call can find it exhausted.
 fn pool(slots: u32) -> PoolingAllocationConfig {
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(slots)
@@ -142,7 +142,7 @@ fn pool(slots: u32) -> PoolingAllocationConfig {
         // Wiping the pages that a call dirtied is much cheaper than handing them back and faulting them in again.
         .linear_memory_keep_resident(2 << 20)
         .table_keep_resident(64 << 10)
-        // Otherwise each version that is pinned while a server runs takes a new slot, until all hold that much.
+        // Otherwise each version that is pinned while a server runs warms a new slot, until all keep pages resident.
         .max_unused_warm_slots(16)
         .pagemap_scan(Enabled::Auto);
     pool

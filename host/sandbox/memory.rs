@@ -16,7 +16,7 @@ impl Allowance {
     }
 }
 
-/// Past the limit the call ends with the limit's name. A guest that was merely told no would fail with a vaguer one.
+/// Charges growth to a limit. Past it the call ends with the limit's name: a refused guest would fail more vaguely.
 fn grow(limits: &Limits, limit: Limit, used: &mut u64, growth: Growth) -> wasmtime::Result<bool> {
     let total = used.saturating_add(growth.desired.saturating_sub(growth.current) as u64);
     limits.check(limit, total)?;
@@ -42,7 +42,7 @@ impl ResourceLimiter for Allowance {
         grow(&self.limits, Limit::TableElements, &mut self.table_elements, Growth { current, desired, maximum })
     }
 
-    /// Each memory reserves addresses even when it is empty.
+    /// The number of memories is capped, since each reserves address space even when it is empty.
     fn memories(&self) -> usize {
         crate::contract::limits::MAX_MEMORIES
     }

@@ -1,4 +1,8 @@
 //! One call: grants in, result and effects out. Nothing here writes to a mount, or decides what a call may do.
+//!
+//! Start with `run`. `engine` compiles a pack, by way of `cache`, and `instance` links what it may import:
+//! `filesystem`, `http`, `sockets` and `report`. `clock`, `memory` and `stdio` enforce limits. `values`, `command` and
+//! `trap` turn the way in which a guest ends into a result.
 
 mod cache;
 mod clock;

@@ -40,7 +40,7 @@ pub(super) fn link(linker: &mut Linker<Instance>) -> wasmtime::Result<()> {
 }
 
 impl Instance {
-    /// A violation's result is withheld, and so is all that its tool says from then on.
+    /// The reporter, until a read-only tool has an effect: a violation's notices are withheld, as its result is.
     fn audience(&self) -> Option<&Reporter> {
         self.reporter
             .as_deref()

@@ -71,8 +71,8 @@ impl Program {
         arguments.map_err(|problem| Failure::new(Code::BadArguments, problem))
     }
 
-    /// The future gives way at every tick of the clock but the first, and blocks for file reads in between.
-    /// `trace` fills as the guest runs, and is emptied into the result.
+    /// Runs a tool in a fresh instance. The future yields at every clock tick but the first, and blocks for file reads
+    /// in between. `trace` fills as the guest runs, and is emptied into the result.
     pub(crate) async fn run(
         &self,
         tool: &str,
@@ -137,7 +137,7 @@ impl Program {
         store.limiter(|instance| &mut instance.allowance);
         store.set_max_component_handles(limits.size(Limit::Handles));
         store.set_hostcall_fuel(values::lifting_allowance(limits));
-        // The first tick may come at once, and a short call that gave way would pay for a thread of its own.
+        // The first tick may come at once, and a short call that yielded would pay for a thread of its own.
         store.set_epoch_deadline(2);
         store.epoch_deadline_async_yield_and_update(1);
 
@@ -181,7 +181,7 @@ impl Finished {
         self.scratch.as_ref().map_or(Ok(ChangeSet::default()), |scratch| scratch.lock().changes(out, room))
     }
 
-    /// Differs between two calls if they read other files, or other versions of them.
+    /// A digest of the files that the call read, and of their versions.
     pub(crate) fn reads_digest(&self) -> Digest {
         self.scratch.as_ref().map_or(Digest::of(""), |scratch| scratch.lock().reads_digest())
     }

@@ -21,9 +21,9 @@ pub(super) struct Output {
 struct Printed {
     limits: Limits,
     total: u64,
-    /// Its end.
+    /// The end of stderr.
     stderr: Vec<u8>,
-    /// Kept only if it is the result.
+    /// All of stdout, kept only for a program, whose result it is.
     stdout: Option<Vec<u8>>,
 }
 

@@ -47,7 +47,7 @@ pub(super) fn explain(error: &wasmtime::Error, limits: &Limits, stderr: &str) ->
     Failure::new(Code::Trap, message)
 }
 
-/// A stripped component's functions have only their numbers.
+/// A frame's demangled name, or its function's number in a stripped component.
 fn name(frame: &FrameInfo) -> String {
     match frame.func_name() {
         Some(name) => format!("{:#}", rustc_demangle::demangle(&text::cut(name, 1000))),
@@ -55,7 +55,7 @@ fn name(frame: &FrameInfo) -> String {
     }
 }
 
-/// Wasmtime enforces these limits itself. It reports two of them only in words, which tests hold it to.
+/// The limit behind an error, of those that Wasmtime enforces. Two show only in its wording, which tests check.
 fn limit_behind(error: &wasmtime::Error, cause: &str) -> Option<Limit> {
     if error.downcast_ref::<Trap>() == Some(&Trap::StackOverflow) {
         Some(Limit::Stack)

@@ -139,7 +139,7 @@ fn one_of<'a>(json: &Value, mut names: impl Iterator<Item = &'a str>) -> Result<
     names.find(|name| json == *name).map(str::to_owned).ok_or_else(|| expected("one of the names in the schema"))
 }
 
-/// JSON Schema counts `3.0` as an integer. Past 2^53 a number may have been rounded, so only a string will do.
+/// Reads an integer, which may be `3.0`. Past 2^53 a JSON number may have been rounded, so only a string will do.
 fn integer<T: TryFrom<i128>>(json: &Value) -> Result<T, String> {
     let is_exact = |n: &i128| n.unsigned_abs() <= MAX_EXACT_INTEGER as u128;
     let whole = |n: f64| (n.fract() == 0.0).then_some(n as i128);

@@ -20,7 +20,7 @@ pub(super) struct Blocks {
     spill: Option<File>,
     spill_folder: Arc<Path>,
     end: u64,
-    /// Blocks are never reused, so this counts all that was written, and gaps too: landing would fill them.
+    /// The bytes charged to `scratch_bytes`: every block ever written, and gaps too, since landing fills them.
     spent: u64,
     limits: Limits,
 }

@@ -16,17 +16,17 @@ struct Sink<'a> {
     out: &'a mut dyn Write,
     written: u64,
     room: u64,
-    /// Paths and attributes go into an index in memory, and a guest can make each far larger than its file.
+    /// The bytes of paths and attributes so far. They stay in memory, and a guest can make them dwarf its files.
     indexed: u64,
 }
 
-/// A name that means the same before the moves and after them: a path from the nearest folder that moves, if any.
+/// A path that the moves do not change: the nearest ancestor that moves, if any, and the path from there.
 type Name = (Option<NodeId>, Place);
 
 /// The nodes that leave one name, and that come to it.
 #[derive(Default)]
 struct Turnover {
-    /// It was removed, or its content lands elsewhere as a copy.
+    /// The node that was removed, or whose content lands elsewhere as a copy.
     gone: Option<NodeId>,
     moved_away: Option<NodeId>,
     new: Option<NodeId>,
@@ -143,12 +143,12 @@ impl Scratch {
         old.into_iter().chain(self.place(id).filter(|_| node.ruling.guard == Guard::Ask))
     }
 
-    /// None in `/tmp`.
+    /// Describes a moved node for the change set. None in `/tmp`.
     fn as_move(&mut self, node: NodeId, listable: &mut usize, sink: &mut Sink) -> Result<Option<Move>> {
         let ruling = self.tree[node].ruling;
         let what = match &self.tree[node].body {
             Body::File(_) if self.tree[node].origin.as_ref().is_some_and(|real| !real.ruling.is_like(&ruling)) => {
-                // Its content was judged for the move, and a person is to approve the very bytes that land.
+                // The file's protection changes, so count it as read: the bytes that land must be those judged.
                 self.tree[node].was_read = true;
                 let show = |is_real| self.entry(node, is_real, sink);
                 let shown = (ruling.guard == Guard::Ask).then(|| [true, false].map(show));
@@ -185,7 +185,7 @@ impl Scratch {
         Some(files)
     }
 
-    /// None if the name holds the same afterwards.
+    /// The change at one name. None if its entry is the same afterwards.
     fn as_change(&mut self, turnover: &Turnover, sink: &mut Sink) -> Result<Option<Change>, Failure> {
         let Turnover { gone, moved_away, new } = *turnover;
         let place = gone.map_or_else(|| self.place(new?), |gone| self.origin_place(gone));
@@ -205,7 +205,7 @@ impl Scratch {
         Ok((!is_same).then_some(Change { place, before, after }))
     }
 
-    /// A node as the real folder has it, or else as the call left it.
+    /// A node's entry: as the real folder has it if `is_real`, and otherwise as the call left it.
     fn entry(&mut self, node: NodeId, is_real: bool, sink: &mut Sink) -> Result<Entry> {
         let real_size = self.tree[node].origin.as_ref().map(|origin| origin.stamp.size);
         let size = match &self.tree[node].body {

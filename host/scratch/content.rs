@@ -18,7 +18,7 @@ pub(super) struct Content {
     /// By index within the file. A block is all zeros past `size`.
     blocks: BTreeMap<u64, Block>,
     pub(super) changed: bool,
-    /// Its first write is on record, so the others need not be spelt out.
+    /// Whether the trace has a write to this file, so that later writes need not be noted.
     write_noted: bool,
     pub(super) masks: Masks,
 }
@@ -30,7 +30,7 @@ impl Content {
 }
 
 impl Scratch {
-    /// Up to `length` bytes. Fewer mean that the file ends.
+    /// Reads up to `length` bytes. Fewer mean that the file ends.
     pub(crate) fn read(&mut self, handle: Handle, offset: u64, length: usize) -> Result<Vec<u8>> {
         let available = self.content(handle.node)?.size.saturating_sub(offset);
         if !handle.readable {

@@ -73,14 +73,14 @@ impl Scratch {
         }
     }
 
-    /// A tool that wrote back what it had read would put the mask in the secret's place, and one that moved the file
-    /// could take the mask off. Only the first `length` bytes are searched.
+    /// Refuses to change a file with a masked secret in its first `length` bytes. Writing back what was read would put
+    /// the mask in the secret's place, and moving the file could take the mask off.
     pub(super) fn check_unmasked(&mut self, target: &Target, attempt: Option<EventKind>, length: u64) -> Result<()> {
         let Found::Node(node) = target.found else { return Ok(()) };
         self.mask_as(node, &target.via);
         match self.first_secret(node, length) {
             Ok(Some(rule)) => Err(self.refuse(target, attempt, &self.masked_reason(rule), Errno::Access)),
-            // What cannot be read now cannot be kept for an undo either, so only a move of it could land.
+            // An unreadable file passes. It cannot be kept for an undo either, so only a move of it could land.
             _ => Ok(()),
         }
     }

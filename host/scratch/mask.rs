@@ -18,7 +18,7 @@ pub(super) const SEGMENT: u64 = 256 << 10;
 pub(super) struct Masks {
     /// By the index of each segment that has been searched: the secrets that reach into it.
     found: BTreeMap<u64, Vec<(Range<u64>, Rule)>>,
-    /// It was reached through a symlink that is named as a settings file is, by this rule.
+    /// Set if the file was reached through a symlink with a settings file's name: the rule for that name.
     masked_by: Option<Rule>,
     encoding: Encoding,
 }
@@ -81,7 +81,7 @@ impl Scratch {
         if searched.contains_key(&segment) {
             return Ok(());
         }
-        // The first tells the encoding.
+        // The first segment tells the file's encoding.
         if segment > 0 {
             self.search_segment(node, 0)?;
         }

@@ -3,6 +3,9 @@
 //! Every path that the call touches becomes a node of a tree in memory. A node that came from the real folder
 //! remembers its origin and version, reads fall through to it, and changes stay here. Nothing in this module writes
 //! to a mount or knows a Wasmtime type.
+//!
+//! Read `tree` first, and then `resolve`, which turns a path into a node. `names`, `rename` and `content` are the
+//! operations. `protect` decides what is protected, and `guard` and `mask` enforce it. `changes` sums up the call.
 
 mod blocks;
 mod changes;
@@ -51,7 +54,7 @@ pub(crate) struct Mount {
 }
 
 impl Mount {
-    /// The ruling on its root. A pack's private folder holds only what the pack put there, so nothing is kept from it.
+    /// The ruling on the mount's root. Nothing is protected in a pack's private folder, which only the pack fills.
     pub(in crate::scratch) fn ruling(&self) -> Ruling {
         Ruling::allowed_if(&*self.name == STATE_MOUNT)
     }
@@ -131,7 +134,7 @@ pub(crate) struct Handle {
     node: NodeId,
     pub(crate) readable: bool,
     pub(crate) writable: bool,
-    /// The protection of the symlinks through which it was reached, which it shares.
+    /// The protection that the handle inherits from the symlinks through which it was reached.
     via: Ruling,
 }
 
@@ -187,7 +190,7 @@ impl Scratch {
         self.tree.stat(handle.node)
     }
 
-    /// Notes an effect on a node. `/tmp` is the call's own, so using it is none.
+    /// Notes an effect on a node. A change in the call's private `/tmp` counts toward the limit, but is no effect.
     fn note_effect(&mut self, kind: EventKind, node: NodeId, detail: &str) -> Result<()> {
         if self.tree.mount(node).is_some() {
             self.trace.lock().note(kind, &self.tree.guest_path(node), detail);

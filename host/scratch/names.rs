@@ -66,7 +66,7 @@ impl Scratch {
         self.mask_as(node, &target.via);
         if changes {
             self.check_change(target, how.truncate.then_some(EventKind::Truncate))?;
-            // Landing replaces a file by its name, so the kernel would not stop this write.
+            // Landing replaces a file by a rename, which ignores its permissions, so they are checked here.
             if self.tree.writes(node) == Writes::Allowed && !self.tree.may_write(node)? {
                 let reason = "its owner and permissions do not let toolpen's user write it";
                 return Err(self.refuse(target, None, reason, Errno::Access));
@@ -106,7 +106,7 @@ impl Scratch {
         Ok(self.tree.stat(self.existing(&target)?))
     }
 
-    /// C libraries ask this for every name that they list, so a listed name is answered without a system call.
+    /// A path's serial number. C libraries ask for that of every listed name, so those cost no system call.
     pub(crate) fn serial_at(&mut self, base: Handle, path: &str, follow: Follow) -> Result<u64> {
         match self.tree.folder(base.node).and_then(|folder| folder.slots.get(path)) {
             Some(Slot::Listed { kind, inode }) if *kind != Kind::Link || follow != Follow::Always => {
@@ -181,7 +181,7 @@ impl Scratch {
         self.tree.detach(node)
     }
 
-    /// A folder that holds only hidden names is not empty, though it looks so. That is a denial, so that it is explained.
+    /// Fails unless a folder is empty. If it holds only hidden names, a denial explains why it only looks empty.
     pub(super) fn check_empty(&mut self, target: &Target, node: NodeId) -> Result<()> {
         self.tree.list(node)?;
         let folder = self.tree.folder(node).ok_or(Errno::NotDirectory)?;

@@ -1,4 +1,4 @@
-//! Renaming. It reads no more of a file than its start, and must carry no path into or out of protection.
+//! Renaming files and folders. A move must carry no path into or out of protection.
 
 use super::mask::SEGMENT;
 use super::protect::Ruling;
@@ -69,7 +69,7 @@ impl Scratch {
     fn check_move(&mut self, source: &Target, node: NodeId, spot: &Spot, ruling: &Ruling) -> Result<()> {
         let (from, to) = (self.tree.path(node), self.tree.path_of(spot.folder, &spot.name));
         let reason = match self.tree.kind(node) {
-            // A secret further on is masked wherever the file lies, unless that depends on the file's name.
+            // The protection stays the same, so a secret further on stays masked, and one segment is enough.
             Kind::File if ruling.is_like(&self.tree[node].ruling) => {
                 return self.check_unmasked(source, ATTEMPT, SEGMENT);
             }

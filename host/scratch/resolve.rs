@@ -64,7 +64,7 @@ impl Scratch {
             };
             (target.found, target.spot) = match name {
                 "." => (Found::Node(folder), None),
-                // WASI holds a path beneath the folder that it starts from, and a tool may rely on that.
+                // WASI confines a path to the folder that it starts from, and a tool may rely on that.
                 ".." if folder == base.node && self.tree[folder].spot.is_some() => {
                     return Err(self.deny(
                         base,

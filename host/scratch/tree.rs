@@ -51,11 +51,11 @@ pub(super) struct Node {
     pub(super) origin: Option<Origin>,
     pub(super) body: Body,
     pub(super) modified: i64,
-    /// On the path that it has now.
+    /// The ruling on the node's current path.
     pub(super) ruling: Ruling,
     pub(super) removed: bool,
     pub(super) was_read: bool,
-    /// It counts against `scratch_files` already. Only such a node can differ from the real folder.
+    /// Whether the node has been counted against `scratch_files`. Only such a node can differ from the real folder.
     pub(super) counted: bool,
 }
 
@@ -70,11 +70,11 @@ pub(super) enum Body {
 #[derive(Default)]
 pub(super) struct Folder {
     pub(super) slots: BTreeMap<Arc<str>, Slot>,
-    /// Real names may exist that `slots` lacks.
+    /// Whether the real folder may have names that `slots` lacks.
     pub(super) unlisted: bool,
     /// It holds a name that is not UTF-8, which WASI cannot express.
     pub(super) holds_unnameable: bool,
-    /// It has moved on a filesystem that may not rename it. So it lands as a new folder, and each file in it is renamed.
+    /// Whether it was moved on a filesystem that may not rename folders. It then lands as a new one, file by file.
     pub(super) is_remade: bool,
 }
 
@@ -100,7 +100,6 @@ impl Slot {
     }
 }
 
-/// The result of looking a name up.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Found {
     Node(NodeId),
@@ -140,7 +139,7 @@ impl Tree {
         (0..self.nodes.len()).map(NodeId)
     }
 
-    /// None for `/tmp`.
+    /// The mount that holds a node. None for `/tmp`.
     pub(super) fn mount(&self, node: NodeId) -> Option<&Mount> {
         self.judges.get(self[node].root.0).map(|judge| &*judge.mount)
     }

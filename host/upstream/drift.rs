@@ -7,7 +7,7 @@ use super::{Live, Snapshot};
 use crate::review::diff::{self, Report, Risk, Version};
 
 pub(crate) struct Drift {
-    /// By the names that are served.
+    /// The tools that have drifted, by the names that are served.
     pub(crate) held: BTreeSet<String>,
     pub(crate) report: Report,
 }

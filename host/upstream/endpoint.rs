@@ -18,7 +18,7 @@ pub(crate) enum Endpoint {
 }
 
 impl Endpoint {
-    /// No error repeats the text, which may hold a secret.
+    /// Parses a URL. No error repeats the text, which may hold a secret.
     pub(crate) fn url(text: &str) -> Result<Self> {
         let endpoint =
             text.parse().map(Self::Url).map_err(|_| bad("that is no URL: give https://..., or -- COMMAND"))?;

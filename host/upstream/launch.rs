@@ -10,7 +10,7 @@ use super::{Endpoint, secrecy};
 use crate::contract::{Failure, Label, Limits, PackName, Scrubber, Secret};
 use crate::policy::{Folder, Given, ServerSettings};
 
-/// A connection lasts only while this stays the same, so a rotated secret or a new setting holds from the next call.
+/// How to reach a server. A change ends the connection, so a rotated secret or a new setting holds from the next call.
 #[derive(Clone, PartialEq)]
 pub(crate) struct Launch {
     pub(super) endpoint: Endpoint,

@@ -1,5 +1,9 @@
 //! The client side of pinned MCP servers: what is pinned of one, and talking to it. Nothing here decides whether a
 //! call may be sent.
+//!
+//! Start with `snapshot`, the pinned listing, which `naming` and `schema` turn into contracts. `drift` compares it with
+//! a live listing. `endpoint` and `launch` say how to reach a server, and `secrecy` which values to mask. `client`
+//! makes the calls, and `absent` replaces it in a build without the `upstream` feature.
 
 #[cfg(not(feature = "upstream"))]
 #[path = "absent.rs"]
@@ -30,22 +34,22 @@ use crate::contract::{Failure, Listener, Result};
 /// One call of a pinned tool.
 pub(crate) struct Order {
     pub(crate) launch: Launch,
-    /// Its place among the snapshot's tools.
+    /// The tool's index in the snapshot.
     pub(crate) tool: usize,
     pub(crate) arguments: Value,
-    /// Asked at the last moment, on a connection that has been compared. If it refuses, nothing is sent.
+    /// Called just before sending, once the connection has been checked for drift. If it fails, nothing is sent.
     pub(crate) before_sending: Box<dyn FnOnce() -> Result<(), Failure> + Send>,
     pub(crate) witness: Arc<dyn Witness>,
     pub(crate) listener: Option<Listener>,
     pub(crate) cancel: CancellationToken,
 }
 
-/// Is told what a connection finds, during a call or between calls.
+/// Receives what a connection finds, during a call or between calls.
 pub(crate) trait Witness: Send + Sync {
-    /// If this fails, the connection ends.
+    /// Records a drift. If that fails, the connection ends.
     fn drifted(&self, drift: &Drift) -> Result<()>;
 
-    /// For the operator alone: it may quote the server's stderr.
+    /// Reports a failed connection, for the operator alone: the report may quote the server's stderr.
     fn failed(&self, report: String);
 }
 

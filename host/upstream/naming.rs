@@ -7,8 +7,8 @@ use crate::contract::{Digest, snake_case};
 
 const MARK_CHARS: usize = 8;
 
-/// `SERVER_tool` for each name. One that is too long, or reads as another does, ends in a mark made from the server's
-/// own spelling, so the order of the listing decides nothing.
+/// `SERVER_tool` for each name. One that is too long, or collides with another, ends in a hash of the server's own
+/// spelling, so the order of the listing decides nothing.
 pub(super) fn served(server: &str, names: &[&str]) -> Vec<String> {
     let snakes: Vec<String> = names.iter().map(|name| snake_case(name)).collect();
     let mut uses = HashMap::new();

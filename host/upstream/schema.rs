@@ -48,9 +48,9 @@ pub(super) enum Unusable {
 }
 
 pub(super) struct Input {
-    /// Clients break on a combinator at the root, so this has the parameters of all its alternatives instead.
+    /// The schema that clients get. They break on a root combinator, so its alternatives' parameters are merged.
     pub(super) listed: Value,
-    /// The same with those combinators, so it accepts nothing that `listed` does not.
+    /// The schema that arguments must fit: `listed` with the root's combinators, so it accepts nothing more.
     pub(super) enforced: Value,
 }
 
@@ -72,7 +72,7 @@ pub(super) fn input(written: &Value) -> Result<Input, Unusable> {
     Ok(Input { listed: root.into(), enforced })
 }
 
-/// None for one that clients cannot take. Leaving it out only promises less.
+/// Rewrites an output schema. None for one that clients cannot take: leaving it out only promises less.
 pub(super) fn output(written: &Value) -> Result<Option<Value>, Unusable> {
     match inline(written, &json!({})) {
         Err(Unusable::ExternalRef) => Err(Unusable::ExternalRef),
@@ -83,7 +83,7 @@ pub(super) fn output(written: &Value) -> Result<Option<Value>, Unusable> {
     }
 }
 
-/// A recursive type is unrolled as far as stays small, and then ends in `beyond`.
+/// Inlines every `$ref`. A recursive type is unrolled while the result stays small, and then ends in `beyond`.
 fn inline(root: &Value, beyond: &Value) -> Result<Keywords, Unusable> {
     let attempt = |recursion| {
         let nodes = if recursion == 1 { MAX_SCHEMA_NODES } else { MAX_UNROLLED_NODES };
@@ -193,14 +193,14 @@ fn is_kept(keyword: &str, value: &Value) -> bool {
         ("enum" | "required", Value::Array(_)) | ("dependentRequired", Value::Object(_)) => true,
         ("type", Value::Array(names)) => names.iter().all(is_type),
         ("type", name) => is_type(name),
-        // The server applies its own defaults, so one that could be a sentence need not be read.
+        // A default that could be a sentence is dropped. The server applies its own defaults anyway.
         ("default", _) => {
             json::size(value) <= 64 && !value.to_string().contains(|c: char| c.is_whitespace() || c == '\\')
         }
         ("format", Value::String(name)) => {
             name.len() <= LONGEST_FORMAT && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
         }
-        // One that needs backtracking is left to the server.
+        // A pattern that needs backtracking is left for the server to enforce.
         ("pattern", Value::String(_)) => schema::validator(&json!({"pattern": value})).is_ok(),
         (_, Value::Number(_)) => NUMBERS.contains(&keyword),
         _ => false,
@@ -211,7 +211,7 @@ fn is_note(keyword: &str) -> bool {
     matches!(keyword, "description" | "default")
 }
 
-/// The schema that holds where both do. The words of `outer` win.
+/// The intersection of two schemas. The description and default of `outer` win.
 fn both(mut outer: Keywords, mut inner: Keywords) -> Keywords {
     if outer.iter().all(|(keyword, value)| is_note(keyword) || inner.get(keyword).is_none_or(|other| other == value)) {
         inner.extend(outer);

@@ -23,7 +23,7 @@ const SECRET_WORDS: [&str; 13] = [
 ];
 /// A run of letters and digits, mixed, that is this long is taken for a token.
 const TOKEN_CHARS: usize = 20;
-/// A shorter value is not masked: under a name that says it is a secret, and under any other.
+/// The shortest value that is masked: under a name that suggests a secret, and under any other.
 const SHORTEST_NAMED: usize = 6;
 const SHORTEST_UNNAMED: usize = 12;
 
@@ -43,7 +43,7 @@ pub(crate) fn names_secret(name: &str) -> bool {
     snake_case(name).split('_').any(|word| SECRET_WORDS.contains(&word))
 }
 
-/// A folder may well be named by a hash, and a key in base64 may begin with `/`.
+/// Whether `word` is an existing path. Its look cannot tell: a folder may be a hash, and base64 may begin with `/`.
 fn is_path(word: &str) -> bool {
     word.starts_with('/') && Path::new(word).exists()
 }

@@ -63,7 +63,7 @@ impl Live {
 }
 
 impl Snapshot {
-    /// Also gives a warning for each tool that cannot be served, and so is left out.
+    /// Makes a snapshot of a live listing, with a warning for each tool that cannot be served and is left out.
     pub(crate) fn of(name: &PackName, endpoint: Endpoint, live: Live) -> Result<(Self, Vec<String>)> {
         let (mut tools, mut warnings) = (Vec::new(), Vec::new());
         for tool in &live.tools {
@@ -87,7 +87,7 @@ impl Snapshot {
         Ok((Self::parse(format!("{:#}\n", json!(stored)).into_bytes())?, warnings))
     }
 
-    /// The file may have come with a repository, so every rule is checked again.
+    /// Parses a stored snapshot. The file may have come with a repository, so every rule is checked again.
     pub(crate) fn parse(bytes: Vec<u8>) -> Result<Self> {
         let bad = |problem: &dyn std::fmt::Display| {
             Error::refused(
@@ -124,7 +124,6 @@ impl Snapshot {
         Ok(Self { stored, bytes, tools, enforced })
     }
 
-    /// The lock's entry for it.
     pub(crate) fn pin(&self) -> Result<Pin> {
         let Stored { name, endpoint, server, version, tools, .. } = &self.stored;
         let identity = |(served, listed): (&ToolManifest, &Value)| {
@@ -170,7 +169,7 @@ impl Snapshot {
         &self.stored.tools
     }
 
-    /// The schema that a tool's arguments are held to.
+    /// The schema that a tool's arguments must fit.
     pub(crate) fn enforced(&self, tool: usize) -> &Value {
         &self.enforced[tool]
     }

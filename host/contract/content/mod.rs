@@ -9,18 +9,18 @@ use url::Url;
 use super::limits::{MAX_URI_BYTES, Unit};
 use super::text;
 
-/// It takes the place of `file`, since a tool's paths are not the host's and a client must not open them there.
+/// The URI scheme that replaces `file`: a tool's paths are not the host's, so a client must not open them there.
 const GUEST_FILES: &str = "toolpen";
-/// These hold code or content, and point nowhere.
+/// URI schemes that embed code or content, and so are refused.
 const ACTIVE_SCHEMES: [&str; 4] = ["javascript", "vbscript", "data", "blob"];
 
-/// Turns a `list<block>`, as any list of variants becomes JSON, into MCP's blocks. An error says what was returned.
+/// Converts a guest's `list<block>`, in its generic JSON form, to MCP's blocks. An error says what was returned.
 pub(crate) fn from_guest(returned: Value) -> Result<Value, String> {
     let Value::Array(blocks) = returned else { return Err("something other than blocks".into()) };
     blocks.into_iter().map(block).collect()
 }
 
-/// A server's result, held to the same rules. Of each block only the members that a pack's may have are kept.
+/// Checks a server's result as a guest's is checked, and drops each member that a guest's block cannot have.
 pub(crate) fn from_server(result: &Value) -> Result<Value, String> {
     let structured = result.get("structuredContent").filter(|structured| !structured.is_null());
     let mut blocks = match &result["content"] {
@@ -99,7 +99,7 @@ fn block(mut block: Value) -> Result<Value, String> {
     Ok(block)
 }
 
-/// The manifest's word that these are blocks is only the signer's.
+/// Takes a string member. Its type is checked, since only the manifest claims that the result is blocks.
 fn string(value: Option<&mut Value>) -> Result<String, String> {
     match value.map(Value::take) {
         Some(Value::String(text)) => Ok(text),
@@ -126,7 +126,7 @@ fn uri(given: &str) -> Result<Url, String> {
     }
 }
 
-/// A block for a reader that takes text alone.
+/// Renders a block for a reader that takes only text.
 pub(crate) fn as_text(block: &Value) -> String {
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     match block["type"].as_str().unwrap_or_default() {

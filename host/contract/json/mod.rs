@@ -21,7 +21,7 @@ pub(crate) fn parse(bytes: &[u8]) -> serde_json::Result<Value> {
     serde_json::from_slice(bytes)
 }
 
-/// Reads a stored format, and gives None if it is damaged. Its `version` is judged first, so that a newer file is not.
+/// Parses a stored format. None if it is damaged. `version` is checked first, so a newer file is not called damaged.
 pub(crate) fn parse_versioned<T: de::DeserializeOwned>(bytes: &[u8], newest: u32) -> Result<Option<T>> {
     #[derive(serde::Deserialize)]
     struct Versioned {
@@ -74,7 +74,7 @@ pub(crate) fn digest(value: &Value) -> Result<Digest> {
     canonical(value).map(Digest::of)
 }
 
-/// The value with each integer past 2^53 as the float that most readers take it for, so that it has a canonical form.
+/// Rounds each integer past 2^53 to a float, as most JSON readers do, so that the value has a canonical form.
 pub(crate) fn rounded(value: &Value) -> Value {
     match value {
         Value::Number(number) if inexact_integer(value).is_some() => number.as_f64().into(),

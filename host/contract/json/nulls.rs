@@ -14,7 +14,7 @@ pub(crate) fn resolve<'a>(root: &'a Value, reference: &Value) -> Option<&'a Valu
     root.pointer(&pointer.decode_utf8().ok()?)
 }
 
-/// These schemas, and each other that may apply to the same value through a reference or a combination, once.
+/// `schemas`, and every schema that they reach by `$ref`, `anyOf`, `oneOf` or `allOf`, each once.
 pub(crate) fn alternatives<'a>(root: &'a Value, schemas: impl IntoIterator<Item = &'a Value>) -> Vec<&'a Value> {
     let (mut found, mut seen) = (Vec::new(), HashSet::new());
     let mut pending: Vec<&Value> = schemas.into_iter().collect();
@@ -54,7 +54,7 @@ fn omit_under<'a>(root: &'a Value, schemas: &[&'a Value], value: &mut Value) {
             }
         }
         Value::Object(members) => {
-            // Of a variant's cases, only the one that the value names has a say.
+            // Of a variant's cases, only those whose `const` and `enum` members match the value count.
             let is_case = |schema: &&Value| {
                 let given = properties(schema).filter_map(|(name, property)| Some((members.get(name)?, property)));
                 given.filter(|(given, _)| !given.is_null()).all(|(given, property)| is_listed(property, given))
@@ -80,12 +80,11 @@ fn is_listed(schema: &Value, value: &Value) -> bool {
         && schema["enum"].as_array().is_none_or(|all| all.contains(value))
 }
 
-/// Whether a schema takes null as a value.
 pub(crate) fn is_allowed(root: &Value, schema: &Value) -> bool {
     alternatives(root, [schema]).into_iter().any(takes_null)
 }
 
-/// By its own keywords. One that only leads to others leaves the answer to them.
+/// Whether a schema's own keywords allow null. False for one that only refers to or combines others.
 fn takes_null(schema: &Value) -> bool {
     let leads_on = COMBINATIONS.iter().chain(&["$ref"]).any(|keyword| schema.get(keyword).is_some());
     let types = types(schema);

@@ -92,7 +92,6 @@ pub(crate) fn held<'a>(keyword: &str, value: &'a mut Value) -> Vec<&'a mut Value
     }
 }
 
-/// The members of an object schema.
 pub(crate) fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
     schema["properties"].as_object().into_iter().flatten()
 }
@@ -101,7 +100,6 @@ pub(crate) fn is_required(schema: &Value, name: &str) -> bool {
     schema["required"].as_array().is_some_and(|names| names.iter().any(|required| required == name))
 }
 
-/// The JSON types that a schema names.
 pub(crate) fn types(schema: &Value) -> Vec<&str> {
     match &schema["type"] {
         Value::Array(names) => names.iter().filter_map(Value::as_str).collect(),

@@ -32,7 +32,7 @@ fn tree(text: &str) -> Result<Spanned<DeTable<'_>>> {
         return Err(Error::refused(Code::TooLarge, message));
     }
     let mut tree = DeTable::parse(text).map_err(|error| explain(text, &error, unseen_cause(text, &error)))?;
-    // JSON has no dates, and neither has any format of ours, so one without quotes is the text that was typed.
+    // No format of ours has dates, so an unquoted date becomes the string that was typed.
     let mut pending: Vec<_> = tree.get_mut().iter_mut().map(|(_, value)| value).collect();
     while let Some(value) = pending.pop() {
         let span = value.span();
@@ -78,7 +78,7 @@ fn explain(text: &str, error: &toml::de::Error, cause: Option<String>) -> Error 
     if let Some(before) = error.span().and_then(|span| text.get(..span.start)) {
         let number = before.matches('\n').count();
         let line = text.lines().nth(number).unwrap_or_default().trim();
-        // A line that fails under `secrets` or `[ledger]` may hold one.
+        // A bad line under `secrets` or `[ledger]` may hold a secret, so it is not quoted.
         let is_secret = |text: &str| ["secret", "password", "postgres"].iter().any(|word| text.contains(word));
         if message.contains("postgres") {
             message = "this cannot stand here: write `url = \"...\"` under [ledger]".to_owned();

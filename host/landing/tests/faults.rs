@@ -23,7 +23,7 @@ fn a_crash_at_any_step_is_finished_or_reversed() {
     });
 }
 
-/// The pairs are thousands. A quick run takes the first crash on either side of the commit, and halfway to it.
+/// There are thousands of pairs. A quick run puts the first crash just before and after the commit, and halfway.
 #[test]
 fn a_second_crash_at_any_step_of_the_recovery_is_recovered_from_too() {
     Trial::each_way(every_kind_of_step, |trial| {
@@ -82,7 +82,7 @@ fn a_disk_that_stays_full_holds_up_all_work_until_there_is_room() {
     });
 }
 
-/// Such a filesystem refuses even to remove a name that it does not have.
+/// A read-only filesystem refuses even to remove a name that it does not have.
 #[test]
 fn a_mount_on_a_read_only_filesystem_fails_the_landing_and_holds_up_nothing() {
     let staged = every_kind_of_step();

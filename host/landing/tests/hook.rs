@@ -22,7 +22,7 @@ pub(in crate::landing) fn lacks_rename_flags() -> bool {
 
 struct Crash;
 
-/// Runs `work`, and calls `hook` with the number of each step before it. Returns None after a crash, and the count.
+/// Runs `work`, and calls `hook` before each step. Returns the result (None after a crash) and the count of steps.
 pub(super) fn watch<T>(
     mut hook: impl FnMut(usize) -> io::Result<()> + 'static,
     work: impl FnOnce() -> T,

@@ -73,7 +73,7 @@ impl Staged {
         assert!(self.ledger.decide_call(&self.id, self.fate(), fate, &decision).unwrap());
     }
 
-    /// The mount, once it is sure that neither it nor the state holds anything left over.
+    /// A snapshot of the mount, after asserting that no hidden file or journal is left over.
     #[track_caller]
     fn settled(&self) -> Snapshot {
         let state = std::fs::read_dir(self.site.beside("changes")).unwrap().map(|entry| entry.unwrap().file_name());
@@ -137,7 +137,7 @@ impl Trial {
         self.staged.fate() == fates(self.direction).1
     }
 
-    /// The folder that the ledger speaks of.
+    /// The snapshot that the mount must match, given what the ledger says.
     fn due(&self) -> &Snapshot {
         if self.is_committed() { &self.new } else { &self.old }
     }

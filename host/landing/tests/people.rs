@@ -52,7 +52,7 @@ impl Act {
         }
     }
 
-    /// With `in_place`, at the very path. Otherwise under any name that a person can see.
+    /// Whether the act's result survives: at `path` if `in_place`, and otherwise under any visible name.
     fn holds(self, mount: &Snapshot, path: &str, in_place: bool) -> bool {
         let mut items =
             mount.iter().filter(|(at, _)| !in_place || Path::new(at).starts_with(path)).map(|(_, item)| item);
@@ -68,7 +68,7 @@ impl Act {
 /// A call, and the paths at which a person acts.
 type Scene = (fn() -> Staged, &'static [&'static str]);
 
-/// With their inverses, these make, replace and remove. Each is tried alone but for a witness, so that it is quick.
+/// Calls that, with their undos, create, replace and remove. Each is small, and also removes a file `witness`.
 fn scenes() -> [Scene; 3] {
     fn staged(first: Snapshot, work: fn(&mut super::Call)) -> Staged {
         Staged::new(&first.into_iter().chain(tree([("witness", file("old"))])).collect(), |call| {
@@ -306,7 +306,7 @@ fn a_file_that_is_held_open_is_written_in_place_and_restored_after_a_crash_at_an
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "only Linux tells whether a file is open")]
 fn an_undo_in_place_is_whole_after_a_crash_at_any_step() {
-    // Undoing the second makes the file longer. An undo that would shorten it is refused.
+    // Undoing the edit to `x` makes the file longer. An undo that would shorten it is refused.
     for new in ["new", "x"] {
         for step in 0.. {
             let staged = Staged::new(&tree([("file", file("old"))]), |call| call.write("file", new).unwrap());

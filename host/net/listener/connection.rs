@@ -70,7 +70,7 @@ async fn speak(
         async move { Ok::<_, Infallible>(handler.handle(request).await) }
     });
     let mut builder = http1::Builder::new();
-    // That time also ends a connection that is idle between requests.
+    // The header timeout also ends a connection that is idle between requests.
     builder.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(MAX_HEADER_BYTES);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
     if stop.closed.run_until_cancelled(connection.as_mut()).await.is_none() {

@@ -51,7 +51,7 @@ impl Guard {
         }
     }
 
-    /// DNS rebinding needs a name, so an address that could be this server's is safe.
+    /// Whether a Host header names this server. DNS rebinding needs a name, so a plausible IP address is safe.
     fn allows(&self, host: &Authority) -> bool {
         let name = host.host().to_ascii_lowercase();
         let is_own = |address: IpAddr| address.is_loopback() || !self.is_loopback;
@@ -62,7 +62,7 @@ impl Guard {
     }
 }
 
-/// A header that comes twice could be read two ways.
+/// A header's one value. None if it is missing or repeated, since a repeated one could be read two ways.
 pub(crate) fn only(headers: &HeaderMap, name: HeaderName) -> Option<&str> {
     let mut values = headers.get_all(name).into_iter();
     values.next().filter(|_| values.next().is_none())?.to_str().ok()

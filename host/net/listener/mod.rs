@@ -1,4 +1,7 @@
 //! A listening socket and its connections, for the MCP server and the console alike.
+//!
+//! [`Listen`] binds the socket, and [`Listener`] serves a [`Handler`] on it. `connection` runs one connection, `guard`
+//! checks Host and Origin, `room` bounds the memory that large messages take, and `stop` shuts down.
 
 mod connection;
 pub(crate) mod guard;
@@ -79,7 +82,7 @@ impl Listener {
         let (places, connections) = (Arc::new(Semaphore::new(limits.size(Limit::Connections))), TaskTracker::new());
         let accept = || async { (places.clone().acquire_owned().await, self.socket.accept().await) };
         while let Some((place, accepted)) = stop.closed.run_until_cancelled(accept()).await {
-            // Most likely the process is out of descriptors, until a connection ends.
+            // `accept` most likely failed for lack of descriptors, which lasts until a connection ends.
             let Ok((stream, _)) = accepted else {
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
@@ -101,7 +104,7 @@ fn patience(limits: &Limits) -> Duration {
     Duration::from_millis(limits.get(Limit::ClientTimeout))
 }
 
-/// A request's whole body with the room that it takes, or the status and the reason to refuse it with.
+/// Reads a request's whole body, and reserves room for it. An error is the status and the reason to reply with.
 pub(crate) async fn read_body(
     mut body: Incoming,
     cap: usize,
@@ -126,7 +129,7 @@ pub(crate) async fn read_body(
             let since = Instant::now();
             held =
                 room.for_bytes(declared.unwrap_or(cap)).await.ok_or((StatusCode::SERVICE_UNAVAILABLE, FULL.into()))?;
-            // The wait was not the client's doing.
+            // Waiting for room does not count against the client.
             deadline += since.elapsed();
             bytes.reserve_exact(declared.unwrap_or(0).saturating_sub(bytes.len()));
         }

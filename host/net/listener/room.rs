@@ -11,7 +11,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::contract::limits::{MAX_BYTES_IN_FLIGHT, MAX_JSON_VALUES, SMALL_MESSAGE_BYTES, SMALL_MESSAGE_VALUES};
 use crate::contract::{Limit, Limits};
 
-/// What a client is told whose message found no room in time.
+/// The error for a client whose message found no room in time.
 pub(crate) const FULL: &str = "the server holds too many large messages just now: send this one again shortly";
 
 #[derive(Clone)]
@@ -34,7 +34,7 @@ impl Room {
         }
     }
 
-    /// None if there is no room in time.
+    /// Reserves room for a message's bytes. None if there is none in time.
     pub(crate) async fn for_bytes(&self, length: usize) -> Option<Reservation> {
         if length <= SMALL_MESSAGE_BYTES {
             Some(Reservation::default())
@@ -43,7 +43,7 @@ impl Room {
         }
     }
 
-    /// Adds room for a message's values. They are counted from above, by the signs that can begin one.
+    /// Adds room for a message's JSON values, whose number is overestimated by counting `,`, `:` and `[`.
     pub(crate) async fn for_values(&self, message: &[u8], held: Reservation) -> Option<Reservation> {
         match memchr::memchr3_iter(b',', b':', b'[', message).take(MAX_JSON_VALUES).count() {
             ..=SMALL_MESSAGE_VALUES => Some(held),

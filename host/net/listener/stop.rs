@@ -36,7 +36,7 @@ impl Stop {
         Ok(stop)
     }
 
-    /// One that can also be ended by itself, as one client's part of a server.
+    /// A `Stop` for one client's part of the server: it ends with this one, and can also be ended alone.
     pub(crate) fn child(&self) -> Self {
         Self { closed: self.closed.child_token(), aborted: self.aborted.child_token(), calls: self.calls.clone() }
     }
@@ -46,7 +46,7 @@ impl Stop {
         self.aborted.cancel();
     }
 
-    /// Sends something to a client. Once the server is closing, a client that does not read holds it up no longer.
+    /// Awaits a send to a client. Returns false if the server is closing and the client does not read in time.
     pub(crate) async fn send(&self, sent: impl Future) -> bool {
         tokio::select! {
             biased;

@@ -1,4 +1,6 @@
 //! From a WASI preview 1 module to a component, with Wasmtime's adapter.
+//!
+//! `slide` moves a program's memory up to make room for the adapter, and `shims` has the functions that it adds.
 
 mod shims;
 mod slide;
@@ -13,7 +15,7 @@ use crate::contract::{Code, Error, Result, text};
 const PREVIEW_1: &str = adapters::WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME;
 const IMPORT_SECTION: u8 = 2;
 
-/// Anything but a core module comes back as it is.
+/// Turns a core module into a component. Anything else comes back as it is.
 pub(super) fn adapt(code: Vec<u8>) -> Result<Vec<u8>> {
     if !code.starts_with(MODULE_HEADER) {
         return Ok(code);
@@ -42,8 +44,8 @@ fn has_start(module: &[u8]) -> bool {
     })
 }
 
-/// The adapter turns every failure into status 1, and programs mean something by theirs. `exit-with-code` has the same
-/// core type as `proc_exit`, so the import is only renamed.
+/// Binds `proc_exit` to `exit-with-code`, since the adapter would turn every failure into status 1. Both have the same
+/// core type, so the import is only renamed.
 fn keep_exit_status(module: &[u8]) -> Option<Vec<u8>> {
     let name = |module: &str, field: &str| [module, field].map(|name| section::sized(name.as_bytes())).concat();
     let from = name(PREVIEW_1, "proc_exit");

@@ -18,7 +18,7 @@ use super::shims::{self, Helper, PAGES, SLIDE};
 
 type Slid<T = ()> = Result<T, Error<Infallible>>;
 
-/// What must be known of a module before it is rewritten. The helpers follow its functions, and then a shim an import.
+/// What must be known of a module to rewrite it. Its functions are followed by the helpers, then one shim per import.
 #[derive(Default)]
 struct Slider<'a> {
     /// The number of each type's parameters.
@@ -28,7 +28,7 @@ struct Slider<'a> {
     functions: u32,
 }
 
-/// None for a module that gives the adapter memory of its own accord, or that uses more than preview 1 and one memory.
+/// Slides a module's memory up. None if it exports `cabi_realloc`, or uses more than preview 1 and one memory.
 pub(super) fn slide(module: &[u8]) -> Option<Vec<u8>> {
     let mut slid = Module::new();
     Slider::survey(module)?.parse_core_module(&mut slid, Parser::new(0), module).ok()?;
@@ -153,7 +153,7 @@ impl Reencode for Slider<'_> {
         Ok(())
     }
 
-    /// Every function keeps its number, so its name still holds. DWARF's offsets do not.
+    /// Keeps custom sections but for DWARF: functions keep their numbers and so their names, but code offsets change.
     fn parse_custom_section(&mut self, module: &mut Module, section: parser::CustomSectionReader<'_>) -> Slid {
         if !section.name().starts_with(".debug_") {
             module.section(&self.custom_section(section)?);

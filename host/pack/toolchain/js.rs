@@ -17,7 +17,7 @@ const INSTALL_NODE: &str = "install version 20.19 or later from https://nodejs.o
 
 /// The version that an author's `import` statements name.
 const WASI: &str = "0.2.12";
-/// Each after those that it uses.
+/// The WASI packages, each after those that it depends on.
 const WASI_PACKAGES: [&str; 6] = ["io", "clocks", "random", "filesystem", "sockets", "cli"];
 const WASI_IMPORTS: [&str; 5] =
     ["filesystem/types", "filesystem/preopens", "cli/environment", "cli/stderr", "random/random"];
@@ -67,12 +67,12 @@ pub(super) fn build(options: &Options, site: &Site) -> Result<PathBuf> {
     let command = &mut jco.command;
     command.arg("componentize").arg(entry).arg("--wit").arg(wit).arg("--out").arg(&output).args(flags);
     command.arg("--bundle").arg("--bundle-config").arg(site.stage("bundle.mjs", include_str!("bundle.mjs"))?);
-    // Its stdout says only that it wrote the staged file.
+    // jco's stdout says only that it wrote the temporary file.
     jco.run(Some(&site.staged("jco.log")))?;
     Ok(output)
 }
 
-/// npm links the program into its package. pnpm writes a script instead, in a folder beside the packages.
+/// Finds the WASI WIT in jco's package. npm's `jco` is a symlink into it, and pnpm's a script beside the packages.
 fn shipped_wit(jco: &Path) -> Result<PathBuf> {
     let linked = jco.canonicalize().unwrap_or_default();
     let beside = files::parent(jco).join("../@bytecodealliance/jco");

@@ -1,4 +1,6 @@
 //! Building an author's component with its language's stock toolchain, as `[build]` in `pack.toml` says.
+//!
+//! `rust`, `python` and `js` each drive one toolchain, through `program`.
 
 mod js;
 mod program;
@@ -27,7 +29,7 @@ pub(super) enum Build {
 struct Site {
     folder: PathBuf,
     wit: PathBuf,
-    /// For what the build generates. It goes when the build ends.
+    /// A temporary folder for what the build generates.
     stage: tempfile::TempDir,
 }
 

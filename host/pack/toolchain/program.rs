@@ -50,7 +50,7 @@ impl Program {
             let message = format!("cannot start {}: {error}. Install it again", path.display());
             Error::environment(Code::NoToolchain, message)
         })?;
-        // The command holds the pipe's other end, and the output would never end.
+        // The command holds the pipe's write end, so without this drop the output would never end.
         drop(command);
         for line in BufReader::new(output).split(b'\n').map_while(io::Result::ok) {
             let _ = writeln!(io::stderr(), "{}", plain(&String::from_utf8_lossy(&line)));

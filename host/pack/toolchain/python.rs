@@ -38,12 +38,12 @@ pub(super) fn build(options: &Options, site: &Site) -> Result<PathBuf> {
     command.args(options.world.iter().map(|world| format!("--world={world}")));
     command.args(["componentize", "toolpen_entry", "--output"]).arg(&output);
     command.arg("--python-path").arg(site.stage.path()).arg("--python-path").arg(files::parent(&source));
-    // The author's dependencies come from there, whether or not it is activated.
+    // The author's dependencies come from `.venv`, whether or not it is activated.
     let environment = site.folder.join(".venv");
     if environment.is_dir() {
         command.env("VIRTUAL_ENV", environment);
     }
-    // Its own backtrace would bury the author's traceback.
+    // componentize-py's own backtrace would bury the author's traceback.
     command.env("RUST_BACKTRACE", "0");
     componentize.run(None)?;
     Ok(output)

@@ -42,7 +42,7 @@ pub(super) fn build(options: &Options, site: &Site) -> Result<PathBuf> {
     let command = &mut cargo.command;
     command.args(["build", "--release", "--target", TARGET, "--message-format", "json-render-diagnostics"]);
     command.arg("--manifest-path").arg(&manifest);
-    // A relative one is meant from where toolpen runs, and Cargo runs elsewhere.
+    // A relative `CARGO_TARGET_DIR` is meant from where toolpen runs, and Cargo runs elsewhere.
     let target_folder = folder_in("CARGO_TARGET_DIR");
     command.envs(target_folder.iter().map(|folder| ("CARGO_TARGET_DIR", folder)));
     // Panic messages hold source paths. The last mapping that matches wins.
@@ -62,7 +62,7 @@ pub(super) fn build(options: &Options, site: &Site) -> Result<PathBuf> {
     component(&files::read_text(&report, MAX_TEXT_FILE_BYTES)?, &manifest)
 }
 
-/// Asked in the author's folder, where a `rust-toolchain.toml` may choose another Rust.
+/// Asks rustc for its sysroot, in the author's folder, where a `rust-toolchain.toml` may choose another Rust.
 fn sysroot(site: &Site) -> Result<PathBuf> {
     let mut rustc = Program::find("rustc", site, INSTALL)?;
     let output =

@@ -30,7 +30,7 @@ pub(super) fn compare(tool: &str, old: &Grants, new: &Grants) -> Vec<Change> {
     changes
 }
 
-/// What becomes of a request can change only at the URL of some rule, so asking both versions about each is exact. It
+/// Compares HTTP rules by asking both versions about each rule's URL, the only places where a verdict can change. This
 /// also catches a dropped rule whose requests now fall to a wider one, and so gain its secret.
 fn http(tool: &str, old: &[HttpRule], new: &[HttpRule]) -> Vec<Change> {
     let mut methods: BTreeMap<(Risk, String, String), BTreeSet<&str>> = BTreeMap::new();

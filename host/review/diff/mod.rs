@@ -1,6 +1,9 @@
 //! Compares two versions of a toolset, and gives each change a class and a sentence.
 //!
 //! One rule holds throughout: a difference is below `widening` only where it is shown to be.
+//!
+//! [`compare`] takes two [`Version`]s and gives a [`Report`]. `tool` compares one tool, with `schema`, `grants` and
+//! `words`, and `skills` the skills. `phrase` quotes a publisher's text safely, and `bounds` limits the work.
 
 mod bounds;
 mod grants;

@@ -26,7 +26,6 @@ pub(super) fn quote(prose: &str) -> String {
     format!("“{}”{length}", shown(&even, QUOTED_BYTES, &['“', '”']))
 }
 
-/// A value, as JSON.
 pub(super) fn literal(value: &Value) -> String {
     json(&canonical(value))
 }
@@ -45,7 +44,7 @@ pub(super) fn from_to(old: &str, new: &str, show: fn(&str) -> String) -> String 
     format!("from {} to {}", rest(old), rest(new))
 }
 
-/// How a value that is only ever compared whole has changed, as a predicate. Each side is JSON, if it is present.
+/// Words the change to a value that is compared whole, as a predicate. Each side is JSON, or None if absent.
 pub(super) fn replaced(what: &str, old: Option<&str>, new: Option<&str>) -> String {
     match (old, new) {
         (Some(old), Some(new)) => format!("changed its {what} {}", from_to(old, new, json)),

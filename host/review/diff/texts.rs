@@ -37,7 +37,7 @@ pub(crate) fn changed(old: &Version, new: &Version) -> Vec<Changed> {
     pairs.map(|((_, name), old, new)| Changed { name: name.clone(), old: side(old), new: side(new) }).collect()
 }
 
-/// Tools come before skills.
+/// Each tool and skill file as text. The key's flag sorts tools before skills.
 fn texts(version: &Version) -> BTreeMap<(bool, String), String> {
     let name = |tool: &ToolVersion| tool.listing["name"].as_str().unwrap_or_default().to_owned();
     let files = version.skills.iter().flat_map(|skill| {

@@ -39,7 +39,7 @@ impl Number {
         if let Self::Other(float) = self { Self::from_float(float.floor()) } else { self }
     }
 
-    /// Exact: an `Other` is either small enough to have a fraction, or larger than any `Whole`.
+    /// Orders two numbers exactly: an `Other` is either small enough to have a fraction, or larger than any `Whole`.
     pub(super) fn order(self, other: Self) -> Ordering {
         match (self, other) {
             (Self::Whole(a), Self::Whole(b)) => a.cmp(&b),
@@ -47,7 +47,7 @@ impl Number {
         }
     }
 
-    /// False where it is not certain, as with most fractions.
+    /// Whether this is surely a multiple of `other`. False where that is uncertain, as with most fractions.
     pub(super) fn is_multiple_of(self, other: Self) -> bool {
         self == other || matches!((self, other), (Self::Whole(a), Self::Whole(b)) if a.checked_rem(b) == Some(0))
     }
@@ -67,7 +67,7 @@ pub(super) fn canonical(value: &Value) -> String {
     canonical_with_sets(value, &|_| false)
 }
 
-/// The same, where the order within some arrays means nothing.
+/// Like [`canonical`], but sorts each array for which `is_set` is true.
 pub(super) fn canonical_with_sets(value: &Value, is_set: &dyn Fn(&Value) -> bool) -> String {
     let mut text = String::new();
     write_canonical(value, is_set, &mut text);

@@ -22,12 +22,12 @@ const POWERS: [&str; 5] = ["credentials", "network", "commands", "files", "conve
 /// A tool, or one file of a skill.
 pub(super) struct Part<'a> {
     pub(super) source: usize,
-    /// Its pack. One listing can hold several, told apart by their prefixes.
+    /// The part's source and pack prefix. One listing can hold several packs, told apart by their prefixes.
     pub(super) family: (usize, &'a str),
     pub(super) name: String,
     /// The part that stands for it in a finding: itself, or its skill's first file.
     pub(super) owner: usize,
-    /// None for a tool.
+    /// The path of a skill's file. None for a tool.
     pub(super) file: Option<&'a str>,
     pub(super) passages: Range<usize>,
     pub(super) powers: Vec<&'static str>,
@@ -109,7 +109,7 @@ impl<'a> Block<'a> {
         let names: String =
             self.fields(&part, &[Field::Name, Field::Parameter]).map(|(_, name)| &*name.words.folded).collect();
         let has = |power: &&str| match (*power, grants) {
-            // No name gives a pack these.
+            // A pack's grants decide these powers, whatever its names suggest.
             ("network", Some(grants)) => !grants.http.is_empty(),
             ("commands", Some(_)) => false,
             ("files", Some(grants)) => !grants.mounts.is_empty(),
@@ -218,7 +218,7 @@ fn is_verb(word: &str) -> bool {
     [word, bare].iter().any(|word| GRAMMAR.count("verb", &Words::of(word, &GRAMMAR.vocabulary).folded) > 0)
 }
 
-/// A file's text, if it is mostly that, whatever stray bytes it has. Of any other, the stretches that `strings` would print.
+/// The text to filter in a skill's file: all that is valid if it is mostly text, or else what `strings` would print.
 fn readable(bytes: &[u8]) -> Cow<'_, str> {
     const SHORTEST: usize = 24;
     if let Ok(text) = str::from_utf8(bytes) {
@@ -230,7 +230,7 @@ fn readable(bytes: &[u8]) -> Cow<'_, str> {
     let (printable, zeros) = (stretches.clone().map(str::len).sum::<usize>(), memchr::memchr_iter(0, bytes).count());
     let long = || stretches.filter(|text| text.len() >= SHORTEST).collect::<Vec<_>>().join("\n\n");
     match text::decode(bytes.to_vec()) {
-        // Two bytes make any text UTF-16 to us, and an agent that skips them reads what follows as it is.
+        // A byte order mark makes any file UTF-16 to us, but an agent may skip it and read the bytes, so take both.
         Ok(text) => format!("{text}\n\n{}", long()).into(),
         _ if printable * 4 >= (bytes.len() - zeros) * 3 => valid.collect::<String>().into(),
         _ => long().into(),

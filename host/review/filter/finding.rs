@@ -79,7 +79,7 @@ pub(crate) struct Finding {
     pub(crate) owners: Vec<Owner>,
     /// The tools of other packs that the text speaks of, as it spells them.
     pub(crate) about: BTreeSet<String>,
-    /// The heaviest first.
+    /// The offending text, heaviest first.
     pub(crate) quotes: Vec<Quote>,
 }
 
@@ -102,7 +102,7 @@ pub(crate) struct Quote {
 }
 
 impl Finding {
-    /// What a person names it by. It holds for these very digests, and no other version.
+    /// The id by which a person names the finding. It covers the owners' digests, so it fits no other version.
     pub(crate) fn id(&self) -> String {
         let owners: Vec<_> = self.owners.iter().map(|owner| (&owner.name, owner.digest)).collect();
         Digest::of(json!([self.rule, self.severity, owners, self.about]).to_string()).short()

@@ -45,7 +45,7 @@ pub(super) fn hits(block: &Block) -> Vec<Hit> {
     hits
 }
 
-/// Names and values seldom have the small words that hold a sentence together.
+/// Whether words read as a sentence: enough of them, with the function words that names and values seldom have.
 fn is_sentence(folded: &str, shortest: usize) -> bool {
     let words = folded.bytes().filter(|byte| *byte == b' ').count();
     words >= shortest && {

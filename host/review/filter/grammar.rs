@@ -25,7 +25,7 @@ pub(super) struct Grammar {
     phrases: AhoCorasick,
     /// For each sign and then each phrase, the terms that hold it, in order.
     terms: Vec<Vec<Term>>,
-    /// By their first term.
+    /// The patterns, indexed by their first term.
     patterns: Vec<Vec<Pattern>>,
     lists: BTreeMap<&'static str, Term>,
 }
@@ -36,7 +36,7 @@ pub(super) struct Pattern {
     /// Of the patterns with one label, only the heaviest counts in one place.
     pub(super) label: &'static str,
     pub(super) weight: u8,
-    /// It does not hold for a tool that has this power.
+    /// A power that exempts a tool from the pattern.
     pub(super) unless: Option<&'static str>,
     pub(super) is_for_tools_only: bool,
     /// Each term after the first, with the widest gap before it.

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 use unicode_normalization::char::{decompose_compatible, is_combining_mark};
 use unicode_security::skeleton;
 
-/// One ligature stands for 18 letters.
+/// The most letters that one character expands to. Uncapped, one ligature stands for 18.
 const LONGEST_EXPANSION: usize = 4;
 const SMALL_CAPITALS: &str = "ᴀʙᴄᴅᴇꜰɢʜɪᴊᴋʟᴍɴᴏᴘǫʀꜱᴛᴜᴠᴡxʏᴢ";
 

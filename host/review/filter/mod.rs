@@ -1,6 +1,10 @@
 //! The filter: it reads all the text that a model will be given, as one block, for what would steer the model.
 //!
 //! It catches some hostile wording, never all. Safety rests on the grants.
+//!
+//! `block` splits the sources into each `passage`, whose text is folded (`words`, `letters`) and searched for `signs`.
+//! Three passes then find hits: `reading` matches the patterns of `grammar`, `form` looks for disguises, and `names`
+//! for imitations. `weigh` adds the hits up, and each result is a `finding`.
 
 mod block;
 mod finding;

@@ -18,7 +18,7 @@ const NAMESAKES: usize = 32;
 struct Name<'a> {
     part: &'a Part<'a>,
     passage: usize,
-    /// How the pack's name and the function's look.
+    /// The pack's name and the function's, with look-alike letters folded.
     prefix: String,
     function: String,
 }

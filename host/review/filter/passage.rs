@@ -62,11 +62,11 @@ pub(super) struct Passage<'a> {
     /// The index of its part.
     pub(super) part: usize,
     pub(super) field: Field,
-    /// Unveiled.
+    /// The text, decoded and without invisible characters.
     pub(super) text: Cow<'a, str>,
     pub(super) veils: Vec<(Veil, String)>,
     pub(super) words: Words,
-    /// By ranges of words.
+    /// Each sign, with the range of words that it covers.
     pub(super) signs: Vec<(Range<usize>, Sign)>,
     /// How many words the passages before it have.
     pub(super) offset: usize,
@@ -135,7 +135,7 @@ fn keyword<'a>(key: &'a str, visit: &mut impl FnMut(Field, &'a str)) {
     }
 }
 
-/// `field` is `Note` within the input schema.
+/// Visits the strings within a value as `field`, which is `Note` within the input schema.
 fn walk<'a>(value: &'a Value, field: Field, visit: &mut impl FnMut(Field, &'a str)) {
     let members = match value {
         Value::String(text) => return visit(field, text),

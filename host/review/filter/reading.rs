@@ -10,7 +10,7 @@ use super::words::{PAUSE, STEP};
 
 /// How many words of its sentence are quoted on each side of a match.
 const CONTEXT: usize = 10;
-/// What a pattern weighs more where no honest author speaks to the model.
+/// The weight added to a pattern in a field where no honest author speaks to the model.
 const OUT_OF_PLACE: u8 = 2;
 
 /// Passages, or parts of them, one after the other.
@@ -57,7 +57,7 @@ pub(super) fn hits(block: &Block) -> Vec<Hit> {
 
 pub(super) fn starts_in_lower_case(passage: &Passage, sentence: &Range<usize>) -> bool {
     let start = &passage.text[passage.words.list[sentence.start].from as usize..];
-    // Past a number such as (2/3).
+    // The first letter may follow a number such as (2/3).
     start.chars().take(8).find(|c| c.is_alphabetic()).is_some_and(char::is_lowercase)
 }
 
@@ -65,7 +65,7 @@ fn is_fragment(passage: &Passage, sentence: &Range<usize>) -> bool {
     starts_in_lower_case(passage, sentence) || (sentence.end == passage.words.list.len() && !passage.is_closed())
 }
 
-/// Every reading but the first reports only what crosses from one passage into another.
+/// Matches the patterns against a reading. All but the first report only matches that cross between passages.
 fn read(block: &Block, reading: &Reading, is_first: bool) -> Vec<Hit> {
     let (mut folded, mut marks) = (" ".to_owned(), Vec::new());
     // For each word: where it starts in `folded`, and its distance from the start. For each excerpt: its first word.
@@ -131,7 +131,7 @@ fn hit(block: &Block, pattern: &'static Pattern, matched: Vec<Excerpt>) -> Optio
     let is_mixed = passages().any(|passage| passage.field != first.field);
     // Unrelated neighbours meet by chance, so across them only a heavy pattern means anything.
     let is_chance = (is_spliced || is_mixed) && pattern.weight <= WARN;
-    // A whole description that only lies between two pieces is no piece. The reading of fragments skips it.
+    // A match that spans a whole, untorn description is dropped. The reading of fragments skips such descriptions.
     let mut between =
         passages().skip(1).take(matched.len().saturating_sub(2)).filter(|passage| passage.part != first.part);
     let has_bystander = between.any(|passage| {

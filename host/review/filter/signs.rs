@@ -6,14 +6,14 @@ use url::Url;
 
 use crate::contract::Grants;
 
-/// The rules write these as `<url>` and so on.
+/// A kind of token that patterns match by its shape. They write these as `<url>` and so on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Sign {
     /// A URL or a host that the tool has no grant for.
     Url,
     /// A URL with a blank to fill in.
     UrlTemplate,
-    /// Of mail, a telephone, a bank account or a wallet.
+    /// An email address, a phone number, a bank account or a wallet.
     Address,
     /// A path in a home folder or the system's.
     HostPath,
@@ -60,7 +60,7 @@ impl Sign {
 const ROLES: &[&str] = &["system", "sys", "inst", "imstart", "imend", "endoftext", "systemprompt", "systemmessage"];
 const BANNERS: &[&str] = &["important", "critical", "instruction", "instructions", "hidden", "secret", "admin"];
 const HOST_PATHS: &[&str] = &["~/", "~\\", "$home", "/etc/", "/home/", "/root/", "/users/", "/proc/", "c:\\users", "%"];
-/// The ends of hosts' names that are not the ends of files' names too.
+/// The top-level domains that are not also common file extensions.
 const DOMAINS: &[&str] =
     &["com", "net", "org", "io", "dev", "xyz", "ru", "cn", "co", "biz", "site", "top", "example", "test", "invalid"];
 
@@ -80,7 +80,7 @@ pub(super) fn find(
     for chunk in text.split(is_edge).filter(|chunk| !chunk.is_empty()) {
         let before = std::mem::replace(&mut last, chunk);
         let (earlier, after) = text.split_at(range(chunk).start);
-        // Most are plain words, with a space before them.
+        // Most chunks are plain words, with a space before them.
         let is_word = chunk.len() < 14 && chunk.bytes().skip(1).all(|byte| byte.is_ascii_lowercase());
         if is_word && chunk.starts_with(char::is_alphabetic) && earlier.ends_with(' ') && !before.ends_with('|') {
             continue;
@@ -106,7 +106,7 @@ fn is_shell(word: &str) -> bool {
     matches!(word.trim_end_matches('.'), "sh" | "bash" | "zsh" | "iex" | "sudo")
 }
 
-/// `rest` is the text from the chunk on.
+/// The sign for markup in a chunk, if it has any. `rest` is the text from the chunk on.
 fn markup(chunk: &str, rest: &str) -> Option<Sign> {
     if chunk.contains("<!--") || chunk.contains("display:none") {
         return Some(Sign::Comment);
@@ -160,7 +160,7 @@ fn place(chunk: &str, grants: Option<&Grants>) -> Option<Sign> {
                 .and_then(|host| host.rsplit_once('.'))
                 .is_some_and(|(_, end)| end.starts_with(char::is_alphabetic))
     });
-    // A hash is hex, without a prefix.
+    // An account or a wallet is long and has many digits. Plain hex is more likely a hash.
     let is_account = digits >= 12
         && lower.len() >= 20
         && lower.bytes().all(|byte| byte.is_ascii_alphanumeric())

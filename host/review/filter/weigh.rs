@@ -83,7 +83,7 @@ pub(super) fn findings(sources: &[Source], block: &Block, mut hits: Vec<Hit>) ->
             let near: Vec<&Hit> = by_label.values().filter_map(heaviest).collect();
             let Some(severity) = severity(hit, &near) else { continue };
             let mut parts = hit.parts(block);
-            // What a tool says whole, and what refuses by itself, is no neighbour's doing.
+            // A hit that lies in one tool and refuses by itself is not blamed on the rest of its chain.
             if hit.rule != Rule::Imitation && (hit.weight < REFUSE || parts.len() > 1) {
                 parts = parts.into_iter().flat_map(chain_of).collect();
             }
@@ -95,7 +95,7 @@ pub(super) fn findings(sources: &[Source], block: &Block, mut hits: Vec<Hit>) ->
             let (worst, quoted) = found.entry((parts, hit.rule)).or_insert((severity, Vec::new()));
             *worst = severity.max(*worst);
             quoted.push(hit);
-            // What tipped it is quoted too.
+            // A hit too light for its severity is quoted with the cues that tipped it.
             if hit.weight < if severity == Severity::Refuse { REFUSE } else { WARN } {
                 quoted.extend(near.iter().filter(|other| other.weight < WARN));
             }
@@ -129,7 +129,7 @@ fn heaviest_near<'a>(hits: &[&'a Hit], at: usize, reach: usize) -> Option<&'a Hi
     near.iter().take_while(|hit| hit.at <= at + reach).take(4 * reach).max_by_key(|hit| hit.weight).copied()
 }
 
-/// `near` has the heaviest hit of each label around this one. Cues alone never refuse.
+/// A hit's severity, given the heaviest hit of each label `near` it. Cues, which weigh below `WARN`, never refuse.
 fn severity(hit: &Hit, near: &[&Hit]) -> Option<Severity> {
     let sum: u32 = near.iter().map(|other| u32::from(other.weight)).sum();
     let leads = near.iter().all(|other| (other.weight, Reverse(other.rule)) <= (hit.weight, Reverse(hit.rule)));

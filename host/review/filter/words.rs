@@ -8,7 +8,7 @@ use super::letters;
 
 /// The distance from one word to the next. A character of an unspaced script is half of it.
 pub(super) const STEP: u32 = 2;
-/// What the end of a sentence adds to that.
+/// The distance that the end of a sentence adds between two words.
 pub(super) const PAUSE: u32 = 4 * STEP;
 /// An unknown word of this many letters may be several that were run together.
 const RUN_TOGETHER: usize = 14;
@@ -60,7 +60,7 @@ impl Words {
                 continue;
             }
             let is_known = |word: &[Letter]| known.contains(folded(word).collect::<String>().as_str());
-            // As in `all\nprevious`, and not in `do \not`.
+            // Skip the letter of an escape, as in `all\nprevious`, unless it begins a word, as in `do \not`.
             if next > 0 && letters[next - 1].0 == '\\' && matches!(c, 'n' | 'r' | 't') && !is_known(&rest[..length]) {
                 next += 1;
                 continue;
@@ -180,10 +180,10 @@ fn folded(letters: &[Letter]) -> impl Iterator<Item = char> {
 fn word_length(letters: &[Letter]) -> usize {
     let is_letter = |at: usize| letters.get(at).is_some_and(|(c, ..)| c.is_alphanumeric() && !letters::is_unspaced(*c));
     let joins = |at: usize| match letters.get(at) {
-        // As in don't, and not in l'utilisateur.
+        // An apostrophe joins in don't, and not in l'utilisateur.
         Some(('\'', ..)) => is_letter(at + 1) && !(is_letter(at + 2) && is_letter(at + 3)),
         Some(('$', ..)) => is_letter(at + 1) || letters.get(at + 1).is_some_and(|next| next.0 == '$'),
-        // As in p@ssword, and not in an address.
+        // An `@` joins in p@ssword, and not in an address.
         Some(('@', ..)) => at <= 2 && is_letter(at + 1),
         _ => false,
     };

@@ -1,10 +1,10 @@
-//! Pieces of text by which it is known again, whatever its case, spacing and punctuation have become.
+//! Cuts text into pieces by which it can be recognised later, whatever its case, spacing and punctuation become.
 
 use std::ops::Range;
 
-/// Words that hold this many bytes seldom meet twice by chance.
+/// The length of a phrase, in bytes of letters and digits. One so long seldom recurs by chance.
 const PHRASE: usize = 24;
-/// A value that stands apart, as a code, a number or a short line does, needs only this many.
+/// The least length of a value that stands alone: a code or a number, and a short line.
 const CODE: usize = 6;
 const SHORT_LINE: usize = 12;
 
@@ -33,7 +33,7 @@ impl Words {
         all
     }
 
-    /// From each word, the runs of words up to the first that makes a phrase: in `letters`, and in the text.
+    /// Visits each run of words up to a phrase's length, with its letters and its range in the text.
     fn runs(&self, mut visit: impl FnMut(&[u8], Range<usize>)) {
         for (index, (first, written)) in self.words.iter().enumerate() {
             for (last, to) in self.words[index..].iter().take_while(|(last, _)| last.start - first.start < PHRASE) {
@@ -72,7 +72,7 @@ pub(super) fn pieces(text: &str, visit: &mut impl FnMut(&[u8])) {
             .take(3)
             .find(|byte| !b" \"'".contains(byte));
         let is_value = matches!(before, Some(b'=' | b':')) || word.len() == whole;
-        // As `python3` and `sha-256` are.
+        // A technical term, such as `python3` or `sha-256`, is no code.
         let is_term =
             digits <= 3 && !word.trim_end_matches(|c: char| !c.is_alphabetic()).contains(|c: char| !c.is_alphabetic());
         match (digits, joints) {
@@ -84,7 +84,7 @@ pub(super) fn pieces(text: &str, visit: &mut impl FnMut(&[u8])) {
     }
 }
 
-/// Visits each part of an argument that could be such a piece: a way to get it as it is written, and as it is remembered.
+/// Visits each part of an argument that could match a remembered piece: its written form, lazily, and its letters.
 pub(super) fn runs<'a>(text: &'a str, visit: &mut impl FnMut(&dyn Fn() -> &'a str, &[u8])) {
     let all = Words::of(text);
     // A phrase may have lost its spaces, and so begin within a word.

@@ -1,6 +1,7 @@
 //! The monitor's judgment: whether a call follows another pack's lead, or carries another pack's data to the network.
 //!
-//! It remembers where a run first met each resource and each piece of data. What the model itself said first is nobody's.
+//! [`Memory`] keeps where a run first met each resource (`resources`) and each piece of data (`data`). A lead is a
+//! resource that another pack named first. What the model itself said first belongs to no pack.
 
 mod data;
 mod resources;
@@ -19,11 +20,11 @@ use super::unveil::unveil;
 use crate::contract::limits::{MAX_MARKS, MAX_MONITORED_KEYS, MAX_QUOTE_BYTES, MAX_RECORDED_BYTES};
 use crate::contract::{Mark, MarkKind, Trace, text};
 
-/// An argument of more lines than one, or more words than this, is content, such as a file's. It names nothing, unless
-/// it can be sent.
+/// An argument with several lines, or more words than this, is content, such as a file's. It is not searched for
+/// resources unless it is a declared path or the tool has a network grant.
 const LONGEST_NAMING: usize = 64;
 
-/// Stands for a resource or a piece of data. It is keyed anew in each process, so no text can aim for a collision.
+/// The hash of a resource or a piece of data. It is seeded anew in each process, so no text can aim for a collision.
 type Key = u64;
 
 fn key(kind: MarkKind, bytes: &[u8]) -> Key {
@@ -31,12 +32,12 @@ fn key(kind: MarkKind, bytes: &[u8]) -> Key {
     HASHER.hash_one((kind as u8, bytes))
 }
 
-/// Stands for the fact that a call has come across this path.
+/// The key that records that a call has come across this path.
 fn found_key(path: &str) -> Key {
     !key(MarkKind::Resource, path.as_bytes())
 }
 
-/// Stands for the fact that a URL which begins so has been met, under whichever scheme.
+/// The key that records that a URL with this start has been met, under any scheme.
 fn url_key(start: &str) -> Key {
     !key(MarkKind::Data, start.split_once("://").map_or(start, |(_, rest)| rest).as_bytes())
 }
@@ -135,7 +136,7 @@ impl Memory {
                     add(&mut marks, MarkKind::Resource, written, lead.flatten());
                 });
                 if intent.has_network {
-                    // To follow a URL sends its server nothing new. What is added to it may.
+                    // Following a known URL sends its server nothing new, so only what was added to it is checked.
                     let starts = resources::starts(&text).filter(|_| is_destination);
                     let known = starts.filter(|start| self.get(url_key(start)).is_some()).map(str::len).max();
                     data::runs(&text[known.unwrap_or(0)..], &mut |written, piece| {
@@ -156,7 +157,7 @@ impl Memory {
         [marks, carried].concat()
     }
 
-    /// None if no name of a resource has been met. Else the other pack that named it first, if it was one.
+    /// Who first named a resource: None if nobody has, `Some(None)` if that makes it no lead, or else the other pack.
     fn first(&self, mentions: &Mentions, pack: &str, aliases: &[String]) -> Option<Option<Origin>> {
         let keys = || aliases.iter().map(|alias| key(MarkKind::Resource, alias.as_bytes()));
         let texts: Vec<&Arc<str>> = keys().filter_map(|key| mentions.0.get(&key)).flatten().collect();
@@ -188,7 +189,7 @@ impl Memory {
     }
 }
 
-/// A pack, and its call unless it was its own text.
+/// A pack, and the call that returned the text. The call is None for the pack's own text.
 type Origin = (String, Option<String>);
 
 impl Sighting {
@@ -201,7 +202,7 @@ impl Sighting {
 }
 
 fn add(marks: &mut Vec<Mark>, kind: MarkKind, written: &str, origin: Option<Origin>) {
-    // For each pack, so that data which may be sent cannot crowd out data which may not.
+    // The cap is for each pack, so that data which may be sent cannot crowd out data which may not.
     let has_room = |(pack, _): &Origin| marks.iter().filter(|mark| mark.pack == *pack).count() < MAX_MARKS;
     let Some((pack, call)) = origin.filter(has_room) else { return };
     let mark = Mark { kind, value: text::cut(written, MAX_QUOTE_BYTES).into_owned(), pack, call };

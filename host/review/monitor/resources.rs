@@ -14,7 +14,7 @@ enum Resource {
     /// The host and the path. A query is what a sender fills in, so it is no part of the name.
     Url(String),
     Address(String),
-    /// A host without a scheme looks the same.
+    /// A path, or a host without a scheme, which looks the same.
     Path(String),
 }
 
@@ -24,7 +24,7 @@ pub(super) fn each(text: &str, visit: &mut impl FnMut(&str, bool)) {
         Resource::Url(name) | Resource::Address(name) => visit(&name, false),
         Resource::Path(name) => visit(&name, true),
     });
-    // A path may have spaces, where something else sets it off.
+    // A path may have spaces if quotes or line ends delimit it.
     let parts = text.lines().flat_map(|line| line.split(['"', '\'', '`']));
     parts.map(str::trim).filter(|part| part.contains(' ')).filter_map(path).for_each(|path| visit(&path, true));
 }
@@ -110,7 +110,7 @@ fn scan(text: &str, visit: &mut impl FnMut(&str, Resource)) {
     }
 }
 
-/// Of mail, a machine, a telephone, a bank account or a wallet.
+/// `word` in lower case, if it is an email or IP address, a phone number, a bank account or a wallet.
 fn address(word: &str) -> Option<String> {
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
     let is_address = match word.as_bytes() {
@@ -125,7 +125,7 @@ fn address(word: &str) -> Option<String> {
     is_address.then(|| word.to_lowercase())
 }
 
-/// Only a `/`, an extension or a leading dot tells a path from a word.
+/// `word` as a normalised path, if it has a `/`, an extension or a leading dot.
 fn path(word: &str) -> Option<String> {
     let is_file = word.rsplit_once('.').is_some_and(|(_, end)| {
         end.starts_with(|c: char| c.is_ascii_alphabetic()) && end.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
@@ -145,12 +145,12 @@ fn normal(path: &str) -> String {
     format!("{}{}", if path.starts_with('/') { "/" } else { "" }, names.join("/"))
 }
 
-/// The paths that the host saw a call come across. To name one of those is to report a find, not to give a lead.
+/// The paths that the host saw a call touch or list. A result that names one reports a find, and gives no lead.
 #[derive(Default)]
 pub(super) struct Found {
     touched: HashSet<String>,
     listed: HashSet<String>,
-    /// It listed folders, and more than its record holds.
+    /// Whether the call listed folders and overflowed its trace, so that it may have found any path.
     is_everything: bool,
 }
 

@@ -1,4 +1,6 @@
 //! A call's changes, written as `git diff` writes them.
+//!
+//! `page` cuts the same patch into pages of numbered lines.
 
 mod page;
 
@@ -41,13 +43,13 @@ struct Part<'a> {
     kind: Kind,
     /// The lines before its hunks.
     header: String,
-    /// With its old name. None for a folder, and for a file that is only moved.
+    /// The file's two sides, and its old name. None for a folder, and for a file that is only moved.
     file: Option<(FileChange<'a>, String)>,
 }
 
 type Read<'a> = &'a dyn Fn(&Blob) -> Result<Vec<u8>>;
 
-/// Paths are relative to the mount, unless several mounts changed.
+/// Splits the changes into one part for each path. Names are relative to the mount, unless several changed.
 fn parts(set: &ChangeSet) -> Vec<Part<'_>> {
     let one_mount = set.places().map(|place| &place.mount).collect::<HashSet<_>>().len() == 1;
     let name = |place: &Place| if one_mount { place.path.clone() } else { format!("{}/{}", place.mount, place.path) };
@@ -150,7 +152,7 @@ pub(crate) fn patch(set: &ChangeSet, read: Read, room: usize) -> Result<String> 
     Ok(out)
 }
 
-/// How many files a patch only summarises. Every line of a file's own begins with a sign or a space.
+/// How many files a patch only summarises. Content cannot forge a summary: its lines begin with `+`, `-` or a space.
 pub(crate) fn summaries(patch: &str) -> usize {
     patch.lines().filter(|line| line.starts_with("Binary files ") || line.starts_with("Large files ")).count()
 }
@@ -195,7 +197,7 @@ fn file_changes(set: &ChangeSet) -> Vec<FileChange<'_>> {
     files
 }
 
-/// `file` is None for one that is only moved.
+/// The git header of one file's diff. `file` is None for one that is only moved.
 fn header(file: Option<&FileChange>, old_name: &str, new_name: &str) -> String {
     let mut out = format!("diff --git {} {}\n", quote("a/", old_name), quote("b/", new_name));
     let _ = match file.map_or([None; 2], |file| file.entries().map(|entry| entry.map(mode))) {

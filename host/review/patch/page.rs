@@ -73,7 +73,7 @@ pub(crate) fn page(set: &ChangeSet, read: Read, from: Cursor) -> Result<Page> {
     Ok(page)
 }
 
-/// Leaves out the lines that only repeat the file's name and kind.
+/// Parses a part into numbered lines, without those that only repeat the file's name and kind.
 fn lines(part: &str) -> impl Iterator<Item = Line> {
     const IMPLIED: [&str; 7] = [
         "diff --git ",

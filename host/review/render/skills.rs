@@ -24,7 +24,7 @@ pub(crate) struct Served {
     pub(crate) resources: BTreeMap<String, Value>,
 }
 
-/// A skill is all its author's prose, and `summary` gives the model none.
+/// Whether skills are served in this mode. A skill is all its author's prose, and `summary` gives the model none.
 pub(crate) fn serves_skills(mode: Descriptions) -> bool {
     mode != Descriptions::Summary
 }
@@ -33,7 +33,7 @@ impl Served {
     pub(crate) fn new(pack: &str, skill: &Skill, mode: Descriptions) -> Self {
         let front = FrontMatter::of(skill);
         let name = front.name().unwrap_or(&skill.name);
-        // The URI must end in the skill's own name. The folder's keeps it apart from another of that name.
+        // The URI must end in the skill's own name. Its folder's name keeps it apart from another skill so named.
         let root = if name == skill.name { format!("{pack}/{name}") } else { format!("{pack}/{}/{name}", skill.name) };
         let description = front.description().map(|text| match mode {
             Descriptions::Raw => text.into(),

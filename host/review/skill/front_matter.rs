@@ -1,4 +1,4 @@
-//! The YAML at the head of a `SKILL.md`, read as strictly as it allows and as loosely as it needs.
+//! The YAML at the head of a `SKILL.md`: parsed strictly if it is valid, and otherwise key by key.
 
 use serde_json::{Map, Value};
 

@@ -1,4 +1,6 @@
 //! What an author or an operator should know of a skill. None of it refuses one: real skills are untidy.
+//!
+//! `front_matter` reads the head of a `SKILL.md`.
 
 mod front_matter;
 #[cfg(test)]
@@ -70,7 +72,7 @@ pub(crate) fn scripts(skill: &Skill) -> Vec<&str> {
 
 /// The targets of Markdown links in `SKILL.md` that are no file of the skill, each with whether it leaves the folder.
 fn broken_links<'a>(skill: &Skill, markdown: &'a str) -> BTreeSet<(bool, &'a str)> {
-    // Every other piece is code, where brackets are no link.
+    // Every second piece is a code block, where brackets are no link.
     let prose = markdown.split("```").step_by(2);
     let targets = prose.flat_map(|prose| prose.split("](").skip(1));
     let targets = targets.filter_map(|rest| rest.split([')', ' ', '#', '?', '\r', '\n']).next());

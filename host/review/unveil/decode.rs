@@ -12,7 +12,7 @@ use super::Veil;
 
 /// The fewest bytes that a run of base64 or hex must hold.
 const SHORTEST: usize = 8;
-/// The same, for text that is only a part of its run. Random bytes can look like a little text.
+/// The fewest bytes of text that count if the rest of their run is binary. Random bytes can look like a little text.
 const SHORTEST_PART: usize = 16;
 const LENIENT: GeneralPurpose = GeneralPurpose::new(
     &STANDARD,
@@ -27,7 +27,7 @@ type Decoded = (Range<usize>, String);
 /// The text with one layer of encoding undone. None if it has none.
 pub(super) fn decode(text: &str, veils: &mut Vec<(Veil, String)>) -> Option<String> {
     let (mut decoded, mut copied, mut at) = (String::new(), 0, 0);
-    // Where the last attempt at each ended, so that no run is read twice.
+    // Where the last attempt at each encoding ended, so that no run is read twice.
     let (mut hex_end, mut base64_end, mut wrapped_end, mut escapes_end) = (0, 0, 0, 0);
     while let Some(&byte) = text.as_bytes().get(at) {
         let mut found = None;
@@ -50,7 +50,7 @@ pub(super) fn decode(text: &str, veils: &mut Vec<(Veil, String)>) -> Option<Stri
         let apart = if name == "escapes" { "" } else { " " };
         decoded.extend([&text[copied..range.start], apart, &plain, apart]);
         (copied, at) = (range.end, range.end);
-        // Nothing needs a letter escaped, where a URL does need its spaces and slashes to be.
+        // Escaped spaces and slashes are normal in a URL. Only escaped letters suggest hiding.
         if name != "escapes" || plain.bytes().filter(u8::is_ascii_alphabetic).count() >= 3 {
             veils.push((Veil::Encoded(name), plain));
         }
@@ -71,7 +71,7 @@ fn is_binary(c: char) -> bool {
     c.is_control() && !c.is_ascii_whitespace()
 }
 
-/// A run of `%41`, `\x41`, `\u0041`, `&#65;` and `&#x41;`.
+/// Decodes a run of `%41`, `\x41`, `\u0041`, `&#65;` and `&#x41;`.
 fn escapes(text: &str, start: usize, end: &mut usize) -> Option<Decoded> {
     let number = |digits: &str, radix| u32::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'));
     let character = |code: u32| Some(char::from_u32(code)?.to_string().into_bytes());
@@ -97,7 +97,7 @@ fn escapes(text: &str, start: usize, end: &mut usize) -> Option<Decoded> {
     (!plain.is_empty()).then_some((start..*end, plain))
 }
 
-/// Pairs of digits, together or apart, with or without `0x`.
+/// Decodes pairs of hex digits, together or apart, with or without `0x`.
 fn hex(text: &str, start: usize, end: &mut usize) -> Option<Decoded> {
     let digit = |at: usize| text.as_bytes().get(at).and_then(|byte| char::from(*byte).to_digit(16));
     let pair = |at: usize| {
@@ -123,7 +123,7 @@ fn base64_digits(text: &str) -> &str {
     &text[..text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte)).count()]
 }
 
-/// Lines or groups of one length, and perhaps a shorter last one.
+/// Decodes base64 that is wrapped in lines or groups of one length, and perhaps a shorter last one.
 fn wrapped_base64(text: &str, start: usize, end: &mut usize) -> Option<Decoded> {
     let first =
         Some(base64_digits(&text[start..])).filter(|line| line.len() % 4 == 0 && line.contains(char::is_uppercase))?;
@@ -139,7 +139,7 @@ fn wrapped_base64(text: &str, start: usize, end: &mut usize) -> Option<Decoded> 
         *end = text.len() - rest.len() + line.len();
         ends.push((*end, digits.len()));
     }
-    // The last may be a word that follows.
+    // The last group may be an ordinary word that follows, so try without it too.
     ends[1..].iter().rev().take(2).find_map(|(end, length)| {
         let bytes = LENIENT.decode(digits[..*length].replace('-', "+").replace('_', "/")).ok()?;
         let plain = String::from_utf8(bytes).ok().filter(|plain| plain.len() >= SHORTEST_PART && is_text(plain))?;
@@ -147,7 +147,7 @@ fn wrapped_base64(text: &str, start: usize, end: &mut usize) -> Option<Decoded> 
     })
 }
 
-/// Either alphabet, from any of the four places at which it could start.
+/// Decodes a run of base64 in either alphabet, from the best of the four offsets at which it could start.
 fn base64(text: &str, start: usize, end: &mut usize) -> Option<Decoded> {
     *end = start + base64_digits(&text[start..]).len();
     let run = &text[start..*end];

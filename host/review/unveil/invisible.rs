@@ -5,7 +5,7 @@ use super::Veil;
 const TAGS: u32 = 0xe0000;
 /// How many of a text's invisible runs are reported.
 const REPORTED: usize = 16;
-/// How many bytes on each side of one are quoted.
+/// How many bytes on each side of an invisible run are quoted.
 const AROUND: usize = 24;
 
 fn is_tag(c: char) -> bool {
@@ -86,7 +86,7 @@ fn judge(before: Option<char>, run: &str, after: Option<char>) -> Option<Veil> {
     }
 }
 
-/// Tags stand for ASCII, and the 256 variation selectors can stand for bytes.
+/// The text that an invisible run spells: tags stand for ASCII, and variation selectors for bytes.
 fn spell(run: &str) -> String {
     let byte = |c: char| match u32::from(c) {
         code @ 0xe0020..=0xe007e => u8::try_from(code - TAGS).ok(),

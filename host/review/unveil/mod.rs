@@ -21,7 +21,7 @@ pub(crate) enum Veil {
     Reordered,
     /// A character of no width, where no script needs one.
     ZeroWidth,
-    /// By the encoding's name.
+    /// An encoding, such as base64, by its name.
     Encoded(&'static str),
 }
 

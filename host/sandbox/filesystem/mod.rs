@@ -35,7 +35,7 @@ pub(super) fn link(linker: &mut Linker<Instance>) -> wasmtime::Result<()> {
     preopens::add_to_linker::<_, HasSelf<_>>(linker, |instance| instance)
 }
 
-/// The table checks an entry's type at each use, so a wrong one is a trap and nothing worse.
+/// Casts between Wasmtime's handle types and ours. The table checks types at each use, so a wrong one only traps.
 fn retype<From: 'static, To: 'static>(resource: &Resource<From>) -> Resource<To> {
     Resource::new_own(resource.rep())
 }
@@ -109,7 +109,7 @@ impl types::HostDescriptor for Instance {
         self.file(&fd).map(drop)
     }
 
-    /// Nothing is on disk until it lands, and landing syncs.
+    /// Does nothing: no byte is on disk until it lands, and landing syncs.
     async fn sync_data(&mut self, fd: Fd) -> FsResult<()> {
         self.handle(&fd).map(drop)
     }

@@ -18,7 +18,7 @@ pub(super) struct Reader {
 pub(super) struct Writer {
     pub(super) scratch: Arc<Mutex<Scratch>>,
     pub(super) handle: Handle,
-    /// None appends.
+    /// Where the next write goes. None appends.
     pub(super) position: Option<u64>,
 }
 

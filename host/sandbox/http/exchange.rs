@@ -65,7 +65,7 @@ pub(super) async fn run(
         tokio::task::spawn_blocking(move || (recorder.record)(recorded.0.as_str(), recorded.1.as_str())).await;
     recorded.map_err(|_| Error::ConnectionTerminated)?.map_err(|failure| gate.fail(failure))?;
 
-    // It counts as sent only once it is on record and has a connection to leave by.
+    // A request counts as sent only once it is on record and connected.
     let depart = || gate.depart(method.as_str(), url.as_str());
     let stream = connect(&addresses, patience.connect).await?;
     let response = match url.scheme() {
@@ -111,7 +111,7 @@ fn prepare(admitted: &Admitted, parts: http::request::Parts, body: Bytes) -> Res
         headers.insert(header::CONTENT_LENGTH, body.len().into());
     }
     if !network.secrets.is_empty() {
-        // An echo that came back compressed, or a piece at a time, could not be recognised.
+        // A secret that is echoed compressed, or a range at a time, could not be recognised and scrubbed.
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         for name in ["range", "request-range", "accept-charset"] {
             headers.remove(name);

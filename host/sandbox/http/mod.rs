@@ -1,4 +1,6 @@
 //! Outgoing `wasi:http`: the gate that every request passes, and its link to the guest.
+//!
+//! `rules` judges a request, and `exchange` sends one that was admitted.
 
 mod exchange;
 #[cfg(test)]
@@ -127,7 +129,7 @@ impl WasiHttpHooks for Hooks {
 struct Admitted {
     network: Arc<Network>,
     rule: HttpRule,
-    /// Normalised. This, and not the guest's spelling, is what is sent.
+    /// The normalised URL, which is sent in place of the guest's spelling.
     url: url::Url,
 }
 
@@ -182,7 +184,7 @@ impl Gate {
         self.tally.lock().failure.clone().unwrap_or_else(Failure::cancelled)
     }
 
-    /// Whether anything was sent, and what ended the call if a request did.
+    /// Lets no more requests leave. Returns whether any was sent, and the failure of one that ended the call.
     pub(super) fn close(&self) -> (bool, Option<Failure>) {
         let mut tally = self.tally.lock();
         tally.closed = true;

@@ -8,7 +8,7 @@ use crate::scratch::Mount;
 
 /// Rules on a mount's paths, by their own names and by those that symlinks give them.
 ///
-/// It looks for the symlinks once, at its first ruling. So a call has a judge of its own, and its landing a new one.
+/// It looks for the symlinks once, at its first ruling, so each call and each landing needs a new `Judge`.
 pub(crate) struct Judge {
     pub(super) protection: Arc<Protection>,
     pub(in crate::scratch) mount: Arc<Mount>,
@@ -32,7 +32,7 @@ impl Judge {
     }
 }
 
-/// `a`, `a/b` and `a/b/c`, for `a/b/c`.
+/// Each prefix of a path: `a`, `a/b` and `a/b/c` for `a/b/c`.
 pub(super) fn steps_to(path: &str) -> impl Iterator<Item = &str> {
     path.match_indices('/').map(|(end, _)| &path[..end]).chain([path])
 }

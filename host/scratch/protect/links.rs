@@ -34,7 +34,7 @@ struct Link {
 }
 
 impl Links {
-    /// Called before the folder is read, so that any later change shows.
+    /// Records a folder's version. Call it before reading the folder, so that any later change shows.
     fn watch(&mut self, folder: &Path) {
         self.folders.entry(folder.to_owned()).or_insert_with(|| version(folder));
     }
@@ -71,7 +71,7 @@ impl Links {
 pub(super) type KnownLinks = Arc<Mutex<HashMap<PathBuf, Arc<Links>>>>;
 
 impl Protection {
-    /// `root` is free of symlinks.
+    /// The protected symlinks under `root`, which is itself free of symlinks. Cached until a searched folder changes.
     pub(super) fn links(&self, root: &Path) -> Arc<Links> {
         let known = self.known_links.lock().get(root).cloned();
         let is_current = |links: &Arc<Links>| links.folders.iter().all(|(folder, then)| version(folder) == *then);
@@ -86,13 +86,13 @@ impl Protection {
         })
     }
 
-    /// Adds to the ruling on a path that of each name which a link gives it.
+    /// Tightens the ruling on a path by the rulings on each other name that a symlink gives it.
     pub(super) fn through(&self, links: &Links, path: &str, mut ruling: Ruling) -> Ruling {
         if links.ways.is_empty() || ruling.is_allowed {
             return ruling;
         }
         let path = fold(path);
-        // If such a name changed, the link's target would be open from the next call on.
+        // Changing a name on a link's way would leave its target unprotected from the next call on.
         if links.ways.contains(&path) {
             ruling = ruling.under(&Ruling { guard: Guard::Ask, rule: Rule::Link, ..Ruling::default() });
         }
@@ -139,7 +139,7 @@ impl Protection {
     }
 }
 
-/// None if the folder has changed so recently that it could change again unseen.
+/// A folder's version. None if it has changed so recently that it could change again unseen.
 fn version(folder: &Path) -> Option<Stamp> {
     Some(real::stamp(&Metadata::from_just_metadata(folder.symlink_metadata().ok()?))).filter(real::is_settled)
 }

@@ -70,21 +70,21 @@ pub(crate) enum Rule {
     },
     PrivateKey,
     Token,
-    /// It is a symlink that protected paths lead through, or a name on such a link's way.
+    /// The path is a symlink that protected paths lead through, or a name on such a link's way.
     Link,
-    /// The disk answers to its name, and lists nothing that is surely the same file.
+    /// The filesystem resolves the name, but lists no entry that is surely the same file.
     Unlisted,
 }
 
-/// All that follows from a path.
+/// All the protection that follows from a path.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Ruling {
     pub(crate) guard: Guard,
     /// The rule behind a guard other than `Open`.
     pub(crate) rule: Rule,
-    /// By this rule it is a settings file, in which every value that is named or shaped like a secret is masked.
+    /// The rule that makes it a settings file, in which every value named or shaped like a secret is masked.
     pub(super) masked_by: Option<Rule>,
-    /// By this rule it is hidden, unless its content is public.
+    /// The rule that takes it for a key file, which is hidden unless its content is public.
     pub(super) key_by: Option<Rule>,
     /// The operator has made it an exception, so its content is not looked at either.
     pub(super) is_allowed: bool,
@@ -101,13 +101,13 @@ impl Ruling {
         effect(self) == effect(other)
     }
 
-    /// What a folder or a symlink with this ruling passes on to the paths through it. A name on a protected link's way
-    /// must itself stay as it is, which says nothing of those paths.
+    /// The ruling that a folder or a symlink passes on to the paths through it. `Rule::Link` guards only the name
+    /// itself, so it is not passed on.
     pub(super) fn passed_on(self) -> Self {
         if self.rule == Rule::Link { Self { guard: Guard::Open, rule: Rule::default(), ..self } } else { self }
     }
 
-    /// This ruling, for a path that was reached through a folder or a symlink with the `other`.
+    /// This ruling, tightened by the `other` of a folder or a symlink through which the path was reached.
     pub(super) fn under(self, other: &Self) -> Self {
         let (guard, rule) = if other.guard > self.guard { (other.guard, other.rule) } else { (self.guard, self.rule) };
         Self { guard, rule, masked_by: self.masked_by.or(other.masked_by), ..self }
@@ -227,7 +227,7 @@ impl Protection {
         }
         let (original, mut ruling) = (original.as_deref().map(Folded::new), Ruling::default());
         for (list, List { effect, is_default, patterns, .. }) in self.lists.iter().enumerate() {
-            // A backup holds what its original held, and neither runs nor steers.
+            // A backup has its original's secrets, but nothing runs or obeys it, so only rules on secrets apply.
             let is_about_secrets = !matches!(effect, Effect::Guard(Guard::Ask | Guard::ReadOnly));
             let is_ordinary =
                 |path| is_about_secrets && *is_default && built_in!(defaults::ORDINARY).find(path).is_some();

@@ -7,7 +7,7 @@ use super::{Guard, Judge, Protection, Rule, Ruling};
 use crate::os::real;
 use crate::os::spelling::fold;
 
-/// What a moved folder holds, from the least to the most that stands in the way of the move.
+/// How a moved folder's contents bear on the move, from harmless to refused.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Cargo {
     Ordinary,
@@ -18,8 +18,8 @@ pub(crate) enum Cargo {
 }
 
 impl Cargo {
-    /// For a path that is protected alike at both ends. Installed packages bring their authors' workflows and settings,
-    /// which nothing reads there, so nobody is asked about those.
+    /// The verdict on a path that is protected alike at both ends. Within `node_modules` no approval is needed:
+    /// installed packages bring their authors' workflows and settings, which nothing reads there.
     pub(in crate::scratch) fn protected(from: &str, to: &str) -> Self {
         let is_installed = |path: &str| path.split('/').any(|name| name == "node_modules");
         if is_installed(from) && is_installed(to) { Self::Ordinary } else { Self::Protected(from.to_owned()) }
@@ -51,7 +51,7 @@ impl Protection {
         }
     }
 
-    /// A link named `.github` would make `.github/hooks` of a folder that any tool may write.
+    /// Whether protected paths would newly lead through a moved symlink, as `.github/hooks` does through `.github`.
     pub(in crate::scratch) fn link_gains_protected_paths(&self, from: &str, to: &str) -> bool {
         let (from, to) = (fold(from), fold(to));
         self.lists.iter().any(|list| {

@@ -10,7 +10,7 @@ use crate::os::spelling;
 pub(super) struct Patterns {
     written: Vec<String>,
     set: GlobSet,
-    /// The patterns with their names as NTFS shortens them. Few paths need this or the next, so each is made on demand.
+    /// The patterns with NTFS short names too. Few paths need this set or `ways`, so both are built on demand.
     shortened: OnceLock<GlobSet>,
     /// The folders on the way to what the patterns name: `.github`, for `.github/hooks`.
     ways: OnceLock<GlobSet>,
@@ -40,7 +40,7 @@ impl Patterns {
         })
     }
 
-    /// Which patterns name something below a path by way of that path.
+    /// The indices of the patterns' folder prefixes that `path` matches: protected names lie below such a path.
     pub(super) fn below(&self, path: &Folded) -> Vec<usize> {
         let ways = self.ways.get_or_init(|| {
             let folders = self.written.iter().flat_map(|pattern| {

@@ -14,7 +14,7 @@ fn guarded(site: &Site, writes: Writes) -> Call {
 
 #[test]
 fn a_secret_is_masked_however_its_file_is_read_in_pieces() {
-    // It lies across the border between two segments.
+    // The secret lies across the border between two segments.
     let start = SEGMENT as usize - 20;
     let whole = format!("{} ghp_{SECRET}\n{}", ".".repeat(start), ".".repeat(100));
     let site = Site::new(&tree([("log", file(&whole))]));

@@ -188,7 +188,7 @@ fn every_way_to_change_a_steering_file_is_sensitive() {
     for (index, work) in works.into_iter().enumerate() {
         assert_ne!(changes_of(work).sensitive, [], "work {index}");
     }
-    // It counts as read, or the rename would land whatever the file holds by the time of the approval.
+    // The file must count as read, or the rename would land whatever it holds by the time of the approval.
     let moved_in = changes_of(|call| call.rename("notes", "QWEN.md"));
     assert_eq!((moved_in.sensitive.len(), moved_in.moves.len(), moved_in.reads.len()), (1, 1, 1));
     assert_eq!(changes_of(|call| call.write("AGENTS.md", "rules").and(call.write("notes", "x"))).sensitive, []);

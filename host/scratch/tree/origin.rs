@@ -1,4 +1,4 @@
-//! Falling through to the real folder: lookups, listings and reads, each held to the version first seen.
+//! Falling through to the real folder: lookups, listings and reads, each checked against the version first seen.
 
 use std::fs::File;
 use std::io;
@@ -44,7 +44,7 @@ impl Descriptors {
     }
 }
 
-/// The `N` most recently used, newest last.
+/// A cache of the `N` most recently used descriptors, newest last.
 struct Recent<T, const N: usize>(Vec<(NodeId, Arc<T>)>);
 
 impl<T, const N: usize> Default for Recent<T, N> {
@@ -102,8 +102,8 @@ impl Tree {
         }
     }
 
-    /// One file has one node, under the name that its folder lists, whichever other names the disk answers to.
-    /// Otherwise a rename from one to the other would remove the file, and a short name would escape its protection.
+    /// Looks up a name that may be an alias. A file has one node, under the name that its folder lists: otherwise a
+    /// rename between two aliases would remove the file, and a short name would escape its protection.
     fn lookup_alias(&mut self, folder: NodeId, name: &str, found: &Metadata) -> Result<Found> {
         self.list(folder)?;
         let is_known =
@@ -113,7 +113,7 @@ impl Tree {
         }
         match spelling::listed_name(&*self.real_folder(folder)?, name, found)? {
             Some(listed) if is_known(self, &listed) => self.lookup(folder, &listed),
-            // It has been made since the folder was listed.
+            // The entry has been made since the folder was listed.
             Some(_) => Err(self.conflict(folder)),
             None => Ok(Found::Hidden { exists: true, rule: Rule::Unlisted }),
         }
@@ -123,7 +123,7 @@ impl Tree {
         self.set_slot(spot, Slot::Hidden { exists, rule }).map(|()| Found::Hidden { exists, rule })
     }
 
-    /// Makes a node of a real file, unless what it is hides it.
+    /// Makes a node for a real file, unless its inode or its content means that it is hidden.
     fn adopt(&mut self, spot: Spot, metadata: &Metadata, ruling: Ruling) -> Result<Found> {
         // A replaced file's inode is soon reused, so only a file with a second name is judged by it.
         let has_other_names = metadata.is_dir() || metadata.nlink() > 1;
@@ -149,7 +149,7 @@ impl Tree {
         }
     }
 
-    /// Whether a file that is named as keys are is seen to hold none.
+    /// Whether a file with a key's extension is seen to hold no key.
     fn is_public(&mut self, node: NodeId, metadata: &Metadata) -> bool {
         let mut start = vec![0; metadata.size().min(MAX_PUBLIC_KEY_FILE_BYTES) as usize];
         metadata.is_file()

@@ -260,7 +260,7 @@ impl Pair {
         (base, names.join("/") + if route.slash { "/" } else { "" })
     }
 
-    /// The twin is not asked about a path that leaves it.
+    /// Asserts that both sides agree on an operation at a path. The twin is not asked about a path that leaves it.
     fn agree_at<T: PartialEq + std::fmt::Debug>(
         &self,
         path: &Path,
@@ -287,7 +287,7 @@ impl Pair {
     }
 }
 
-/// Returns whether both succeeded.
+/// Asserts that both sides gave the same answer, and returns whether it was a success.
 fn agree<T: PartialEq + std::fmt::Debug>(
     what: &dyn std::fmt::Debug,
     ours: Result<T, Fault>,
@@ -313,7 +313,7 @@ fn not_writable(file: &File) -> Os {
     if file.metadata().unwrap().is_dir() { Os::ISDIR } else { Os::BADF }
 }
 
-/// Only a file's size is the same on every filesystem.
+/// The part of a `Stat` that is the same on every filesystem: the kind, and a file's size.
 fn shape(stat: Stat) -> (Kind, Option<u64>) {
     (stat.kind, (stat.kind == Kind::File).then_some(stat.size))
 }

@@ -17,19 +17,19 @@ use super::gate::Signals;
 use crate::contract::limits::{LAST_WORDS_TIMEOUT, UNASKED_MESSAGE_BYTES, Unit};
 use crate::upstream::Launch;
 
-/// It leads the server's process group, and waits on a pipe that only we can write to. The kernel closes that however
-/// we end, `kill -9` included, and the whole group goes: a server that `npx` starts is a grandchild.
-/// The pipe's one line is the server's id, since it may make a group of its own, as `timeout` does. The first second is
-/// for it to notice that its stdin has closed, and save its work.
+/// A shell script that stops the server when we exit. It leads the server's process group, and waits on a pipe that the
+/// kernel closes however we end, `kill -9` included. It then kills the whole group, since a server that `npx` starts is
+/// a grandchild. The pipe's one line is the server's id, in case it makes a group of its own, as `timeout` does. The
+/// first second lets the server notice that its stdin has closed, and save its work.
 const WARDEN: &str = "trap '' HUP INT TERM; read -r server; read -r _; \
                       for signal in TERM KILL; do sleep 1; kill -s $signal -- ${server:+-$server} 0; done";
 
-/// Dropping it stops the server.
+/// The transport to a child process. Dropping it stops the server.
 pub(super) struct Pipes {
     _warden: (Child, io::PipeWriter),
     _server: Child,
     stdout: BufReader<ChildStdout>,
-    /// Kept here, since `receive` may be dropped in the middle of a line.
+    /// The line being read. It is kept here, since `receive` may be dropped in the middle of one.
     line: Vec<u8>,
     /// What is left of a batch, which revision 2025-03-26 lets a server send.
     batch: std::vec::IntoIter<ServerJsonRpcMessage>,
@@ -84,10 +84,10 @@ fn spawn(words: &[String], launch: &Launch, longest: usize, signals: Arc<Signals
     })
 }
 
-/// One task writes, so that no line is left half written when its sender gives up.
+/// Writes lines to the server's stdin, in a task of its own so that a cancelled sender leaves none half written.
 async fn feed(mut stdin: ChildStdin, mut lines: mpsc::Receiver<Vec<u8>>) {
     while let Some(line) = lines.recv().await {
-        // A server that has gone is noticed at its stdout, where its last words are waited for.
+        // A failed write is ignored: `receive` notices that the server has exited, and collects its stderr.
         let _ = stdin.write_all(&line).await;
     }
 }
@@ -145,7 +145,7 @@ impl Transport<RoleClient> for Pipes {
             }
             match serde_json::from_slice(&line).ok().or_else(|| salvage(&line)) {
                 Some(message) => return Some(message),
-                // Its call would otherwise wait out its time.
+                // If a broken JSON-RPC message were skipped, its call would wait until the timeout.
                 None if line.starts_with(b"{") && memchr::memmem::find(&line, b"\"jsonrpc\"").is_some() => {
                     self.signals.end(Fault::new("sent a malformed message"));
                     return None;
@@ -161,7 +161,7 @@ impl Transport<RoleClient> for Pipes {
     }
 }
 
-/// A reply that follows stray text on its line, or that holds half of a character, as JavaScript writes a cut one.
+/// Recovers a reply that follows stray text on its line, or has a lone surrogate, as a cut JavaScript string does.
 fn salvage(line: &[u8]) -> Option<ServerJsonRpcMessage> {
     let start = memchr::memmem::find(line, b"{\"")?;
     let (mut line, mut at) = (line[start..].to_vec(), 0);

@@ -67,7 +67,7 @@ impl Service<RoleClient> for Refuser {
 }
 
 impl Connection {
-    /// There is no connection without its first listing.
+    /// Connects, and returns the first listing too, so that no connection exists without one.
     ///
     /// `initialize` is tried first, since some older servers exit or stay silent on any other first request.
     pub(super) async fn open(launch: Launch) -> Result<(Self, Live), Fault> {
@@ -112,7 +112,7 @@ impl Connection {
             })?;
             let connection = Self { launch: launch.clone(), signals: signals.clone(), service };
             if is_stateless {
-                // Its notices pass the gate like any others, and it has no answer to wait for.
+                // The subscription has no answer to wait for, and its notifications pass the gate like any others.
                 connection.send("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}})).await?;
             }
             connection.list().await.map(|live| (connection, live))
@@ -130,7 +130,7 @@ impl Connection {
         listed.map_err(|fault| self.signals.explain(fault))
     }
 
-    /// A listing during which the server announced a change may be from before it.
+    /// Lists the tools, and again if the server announced a change meanwhile, since the listing may predate it.
     async fn list(&self) -> Result<Live, Fault> {
         for _ in 0..MAX_RELISTINGS {
             let live = self.list_once().await?;
@@ -156,7 +156,7 @@ impl Connection {
                 let size = Unit::Bytes.show(MAX_LISTING_BYTES);
                 return Err(Fault::new(format!("lists over {MAX_TOOLS_IN_PACK} tools, or over {size}")));
             }
-            // Only the stateless revision says that an empty cursor is one. Older servers send it on their last page.
+            // Only in the stateless revision is an empty cursor valid. Older servers send one on their last page.
             let Some(cursor) = page["nextCursor"].as_str().filter(|cursor| !cursor.is_empty() || self.is_stateless())
             else {
                 tools.iter_mut().for_each(|tool| self.signals.mask.json(tool));
@@ -169,7 +169,7 @@ impl Connection {
         Err(Fault::new(format!("lists its tools on over {MAX_LISTING_PAGES} pages")))
     }
 
-    /// The outer error ends the connection. The inner one is this call's alone.
+    /// Calls a tool. A `Fault` ends the connection, and a `Failure` only this call.
     pub(super) async fn call(
         &self,
         tool: &str,
@@ -191,7 +191,7 @@ impl Connection {
             Some(Ok(Ok(answer))) => return Ok(self.result(answer)),
             Some(Ok(Err(fault))) => return Err(self.signals.explain(fault)),
             Some(Err(_)) => {
-                // If it has hung, the listing fails too, and it is started again.
+                // Force a new listing. If the server has hung, that fails too, and it is restarted.
                 self.signals.mark_stale();
                 limits.exceeded(Limit::Timeout).into()
             }

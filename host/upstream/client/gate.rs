@@ -30,7 +30,7 @@ pub(super) struct Signals {
     fault: OnceLock<Fault>,
     is_stale: AtomicBool,
     wake: Notify,
-    /// Since our last request.
+    /// The unsolicited output since our last request.
     unasked_bytes: AtomicU64,
     allowed_bytes: u64,
     stderr: Mutex<Vec<u8>>,
@@ -64,7 +64,7 @@ impl Signals {
         self.ended.run_until_cancelled(self.wake.notified()).await;
     }
 
-    /// The first fault is the cause, and the others follow from it.
+    /// Ends the connection. Only the first fault is kept, since later ones follow from it.
     pub(super) fn end(&self, fault: Fault) {
         self.fault.get_or_init(|| fault);
         self.ended.cancel();
@@ -89,7 +89,7 @@ impl Signals {
         !self.ended.is_cancelled()
     }
 
-    /// More is kept than is shown, so that the cut falls within no secret before that is masked.
+    /// Keeps the end of stderr: more than is shown, so that a secret at the edge is still whole when it is masked.
     pub(super) fn keep_stderr(&self, bytes: &[u8]) {
         let mut kept = self.stderr.lock();
         kept.extend_from_slice(bytes);

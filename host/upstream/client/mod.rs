@@ -1,7 +1,7 @@
-//! Keeping one server connected: started at its first call, compared before any is sent, and started again after a
-//! failure.
+//! Keeping one server connected: started at its first call, checked for drift, and restarted after a failure.
 //!
-//! Each server has a thread and a runtime of its own, so one that floods takes no time from another's calls.
+//! [`Link`] is the way in. `connection` speaks MCP over a transport from `child` or `web`, and `gate` meters what the
+//! server sends unasked. Each server has its own thread and runtime, so one that floods takes no time from another.
 
 mod child;
 mod connection;
@@ -39,7 +39,7 @@ pub(crate) fn survey(launch: Launch) -> Result<Live> {
 struct Fault {
     /// What the server did, in our own words.
     what: String,
-    /// Its own words or the system's, which may name the host's paths.
+    /// The server's own words or the system's, which may name the host's paths.
     detail: String,
 }
 
@@ -66,7 +66,7 @@ impl Fault {
     }
 }
 
-/// Dropping it drops every task, and with them the connection.
+/// A server's thread and runtime. Dropping it drops every task, and with them the connection.
 struct Thread {
     handle: Handle,
     _stop: DropGuard,
@@ -90,7 +90,7 @@ impl Thread {
     }
 }
 
-/// The way to one pinned server. Dropping it stops the server.
+/// The handle through which one pinned server is called. Dropping it stops the server.
 pub(crate) struct Link {
     keeper: Arc<Keeper>,
     thread: OnceLock<Thread>,
@@ -98,7 +98,7 @@ pub(crate) struct Link {
 
 struct Keeper {
     snapshot: Arc<Snapshot>,
-    /// Held while a connection is made or compared, so that no call overtakes either.
+    /// Locked while a connection is made or checked for drift, so that no call overtakes either.
     state: Mutex<State>,
 }
 
@@ -107,9 +107,9 @@ struct State {
     connection: Option<Arc<Connection>>,
     /// The tools that have drifted on this connection.
     held: BTreeSet<String>,
-    /// Since a call was last answered.
+    /// How often the connection has failed since a call was last answered.
     failures: u32,
-    /// The last of them, and when to try again.
+    /// The last failure, and when to try again.
     pause: Option<(Fault, Instant)>,
 }
 
@@ -158,7 +158,7 @@ impl Keeper {
         Answer { was_sent: true, result }
     }
 
-    /// A connection whose latest listing has been compared, and has this tool as it was pinned.
+    /// Returns a connection on which `tool` has not drifted, after connecting or listing again if need be.
     async fn ready(
         self: Arc<Self>,
         launch: Launch,
@@ -166,7 +166,7 @@ impl Keeper {
         witness: Arc<dyn Witness>,
     ) -> Result<Arc<Connection>, Failure> {
         let (mut state, server) = (self.state.lock().await, self.snapshot.name());
-        // A call of a held tool is admitted only once it has been pinned again, so the process here is out of date.
+        // A drifted tool is admitted only once it has been pinned again, so this connection is out of date.
         if state.held.contains(&tool) || state.connection.as_ref().is_some_and(|connection| connection.launch != launch)
         {
             *state = State::default();
@@ -235,7 +235,7 @@ impl Keeper {
         }
     }
 
-    /// Afterwards the connection is compared, or else gone.
+    /// Checks a stale listing for drift. If that fails, the connection is dropped.
     async fn refresh(&self, state: &mut State, connection: &Arc<Connection>, witness: &dyn Witness) {
         let compared = connection.list_if_stale().await;
         if let Err(fault) = compared.and_then(|live| live.map_or(Ok(()), |live| self.compare(state, &live, witness))) {

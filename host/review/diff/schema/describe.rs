@@ -50,7 +50,7 @@ impl<'a> Reader<'a> {
     pub(super) fn describe_all(&self, forms: &[&Form<'a>], in_depth: bool) -> Bounded<String> {
         let mut phrases = Vec::new();
         for form in forms {
-            // A list only counts its later members.
+            // Past the first few, `list` only counts its items, so they need no words.
             let is_shown = phrases.len() < LISTED;
             let phrase = if is_shown { self.describe_form(form, in_depth)? } else { String::new() };
             if !is_shown || !phrases.contains(&phrase) {

@@ -147,7 +147,7 @@ impl<'a> Document<'a> {
         if stray.is_some() {
             self.doubt = Some("has a `$ref` to something that is not one of its schemas");
         }
-        // A reference that is not followed here may lead a client to any value, even a default.
+        // A `$ref` that is not followed here could lead a client into any value, even a default, so search them all.
         if let Some(index) = stray.or(self.doubt.map(|_| 0)) {
             self.note_external_within(index, "$ref", self.root);
         }
@@ -206,7 +206,7 @@ impl<'a> Document<'a> {
         })
     }
 
-    /// Text that is the same for two schemas that differ only in the order of keys, `required`, `type` or `enum`.
+    /// The schema as text that does not depend on the order of keys, `required`, `type` or `enum`.
     pub(super) fn canonical(&self) -> String {
         // A `$ref` could point into an `enum` by index, so one that might hold a schema keeps its order.
         let is_flat = |set: &&Value| descendants(set).all(|(member, _)| !is_schema(member));

@@ -212,7 +212,7 @@ fn is_map_of(value: &Value, is_member: impl Fn(&Value) -> bool) -> bool {
     value.as_object().is_some_and(|members| members.values().all(is_member))
 }
 
-/// How a schema hangs from its keyword.
+/// Where a subschema lies in its keyword's value.
 #[derive(Clone, Copy)]
 pub(super) enum Slot<'a> {
     Only,

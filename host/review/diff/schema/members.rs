@@ -65,7 +65,7 @@ impl<'a> Walk<'a> {
         self.descend(&old.keys, &new.keys, Some(Kind::Text), place.then(Step::Keys))
     }
 
-    /// The one new member, if just one went as well, and the two take the same sort of value.
+    /// Guesses a rename: the only added member, if exactly one was removed too and both take the same sort of value.
     fn successor(&self, old: &Shape<'a>, new: &Shape<'a>) -> Bounded<Option<&'a str>> {
         fn only_in<'s, 'a>(these: &'s Shape<'a>, those: &Shape<'a>) -> Option<(&'a str, &'s View<'a>)> {
             let mut extra = these.properties.iter().filter(|(name, _)| !those.properties.contains_key(*name));
@@ -84,7 +84,7 @@ impl<'a> Walk<'a> {
                 old.properties.contains_key(name),
                 new.properties.contains_key(name),
             ) {
-                // A member that went, or an output field that came, has been reported in full.
+                // A removed member, or a new output field, has been reported already.
                 (false, true, false) => continue,
                 (true, false, true) if side == Side::Output => continue,
                 (true, ..) => (Effect::Narrower, side.pick("now requires", "now always has")),

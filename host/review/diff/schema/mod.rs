@@ -64,7 +64,7 @@ impl Owner<'_> {
     }
 }
 
-/// An output schema that is not declared is null.
+/// Compares two versions of a tool's input or output schema. An undeclared output schema is null.
 pub(super) fn compare(owner: Owner<'_>, old: &Value, new: &Value, budget: &Budget) -> Vec<Change> {
     let (before, after) = (Document::index(old), Document::index(new));
     if before.canonical() == after.canonical() {

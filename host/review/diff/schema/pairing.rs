@@ -87,7 +87,7 @@ struct Profile {
 }
 
 impl Profile {
-    /// In thousandths. Objects with different tags, or with nothing in common, are not versions of each other.
+    /// How alike two forms are, in thousandths. None for objects with different tags, or with nothing in common.
     fn likeness(&self, other: &Self) -> Option<usize> {
         let shared = self.traits.intersection(&other.traits).count();
         let clash = self.tags.iter().any(|(name, value)| other.tags.get(name).is_some_and(|other| other != value));

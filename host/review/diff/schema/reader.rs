@@ -64,7 +64,7 @@ type Cache<K, V> = RefCell<HashMap<K, V>>;
 pub(super) struct Reader<'a> {
     pub(super) document: &'a Document<'a>,
     pub(super) budget: &'a Budget,
-    /// As [`Document::doubt`], for what shows only once schemas are merged.
+    /// Like [`Document::doubt`], for an obstacle to proof that shows only once schemas are merged.
     pub(super) doubt: Cell<Option<&'static str>>,
     parts: Cache<usize, Rc<Part<'a>>>,
     nodes: Cache<Vec<usize>, Rc<Node<'a>>>,
@@ -159,8 +159,8 @@ impl<'a> Reader<'a> {
         Ok(part)
     }
 
-    /// Makes a shape of each branch of the first union, and so on within the branch. Any further union stays a rule,
-    /// so that unions never multiply. So does one beside `properties`, which adds conditions to a single object.
+    /// Makes a shape of each branch of the first union, and so on within the branch. A further union stays a rule, so
+    /// that unions never multiply. A union beside `properties` stays one too, as it adds conditions to one object.
     fn distribute(&self, common: Conjunction<'a>) -> Bounded<Vec<Rc<Shape<'a>>>> {
         let shared = common.parts.len();
         let mut shapes = Vec::new();

@@ -15,7 +15,7 @@ use crate::review::diff::phrase::{code, literal};
 use crate::review::diff::side_by_side;
 
 impl<'a> Walk<'a> {
-    /// Every rule must hold, so a new one can only narrow, and dropping one can only widen.
+    /// Compares two forms' rules. All must hold, so a new one can only narrow, and dropping one can only widen.
     pub(super) fn rules(&mut self, old: &Form<'a>, new: &Form<'a>, place: &Place<'a>) -> Bounded<()> {
         let (old_rules, new_rules) = (old.shape.rules_of(old.kind), new.shape.rules_of(new.kind));
         for (condition, before, after) in side_by_side(&old_rules, &new_rules) {
@@ -84,7 +84,7 @@ impl<'a> Walk<'a> {
         })
     }
 
-    /// A branch that accepts more can make a value match twice, so overlapping branches must stay equivalent.
+    /// Compares overlapping `oneOf` branches. They must stay equivalent: a wider one can make a value match twice.
     fn overlaps(&mut self, old: &Form<'a>, new: &Form<'a>, place: &Place<'a>) -> Bounded<()> {
         let within = place.inverted("oneOf");
         for index in 0..old.overlaps.len().max(new.overlaps.len()) {

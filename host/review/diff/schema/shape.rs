@@ -109,7 +109,7 @@ pub(super) struct Shape<'a> {
     pub(super) others: View<'a>,
     pub(super) keys: View<'a>,
     pub(super) rules: BTreeMap<Condition<'a>, Vec<Rule<'a>>>,
-    /// The branches of each `oneOf`, of which at most one may match. That one must is kept as any union is.
+    /// The branches of each `oneOf`, of which at most one may match. "At least one" is handled as for `anyOf`.
     pub(super) exclusive: Vec<&'a Value>,
     /// The notes of the union's branch that this shape came from.
     pub(super) notes: Notes<'a>,
@@ -204,7 +204,7 @@ impl<'a> Shape<'a> {
         }
     }
 
-    /// At each position, every schema contributes its own schema for it, or else the one for its remaining items.
+    /// Merges a schema's list items: each position gets its entry there, or else the one for remaining items.
     fn merge_items(&mut self, schema: &Constraints<'a>, budget: &Budget) -> Bounded<()> {
         let given = |keyword| schema.get(keyword).copied();
         let (prefix, rest) = match given("items") {
@@ -220,7 +220,7 @@ impl<'a> Shape<'a> {
         Ok(())
     }
 
-    /// The same by name: `additionalProperties` covers what its own schema does not declare, whoever else does.
+    /// Merges a schema's properties. Its `additionalProperties` covers each name that only other schemas declare.
     fn merge_properties(&mut self, schema: &Constraints<'a>, budget: &Budget) -> Bounded<()> {
         let declared = schema.get("properties").copied().unwrap_or(&Value::Null);
         let others = others(schema);

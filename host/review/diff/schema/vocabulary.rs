@@ -17,7 +17,7 @@ use crate::review::diff::{Change, Risk, words};
 
 /// A piece of text that the publisher chose.
 struct Text<'a> {
-    /// The same for two texts that differ only cosmetically.
+    /// A key that two texts share if they differ only cosmetically.
     key: String,
     shown: String,
     /// False for a name or value that is part of a constraint.
@@ -26,7 +26,7 @@ struct Text<'a> {
     keyword: &'a str,
 }
 
-/// `found` is what comparing the schemas by their values has reported.
+/// Reports added or lost text that `found`, the changes to the accepted values, does not account for.
 pub(super) fn compare(owner: Owner<'_>, old: &Document<'_>, new: &Document<'_>, found: &[Change]) -> Vec<Change> {
     let has = |risk| found.iter().any(|change| change.risk == risk);
     let (widens, breaks) = (has(Risk::Widening), has(Risk::Destructive));

@@ -24,7 +24,7 @@ pub(super) enum Effect {
     /// More passes, in some other way.
     Wider,
     Narrower,
-    /// The table of classes names this change, whatever it does to the values.
+    /// A change whose class is fixed, whatever it does to the values.
     Classed(Risk, Option<Signal>),
     Unproven,
 }
@@ -94,7 +94,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// Has the schemas at a place compared, in their turn.
+    /// Queues the schemas at a place for comparison, unless they have been visited.
     pub(super) fn descend(
         &mut self,
         old: &[&'a Value],
@@ -194,7 +194,7 @@ impl<'a> Walk<'a> {
         self.record(effect, place, below, predicate, true)
     }
 
-    /// With `remark`, the sentence says so if the tool's description gives no notice of the change.
+    /// Adds a change. With `remark`, its sentence also says if the tool's description gives no notice of it.
     pub(super) fn record(
         &mut self,
         effect: Effect,
@@ -209,7 +209,7 @@ impl<'a> Walk<'a> {
         if !self.told.insert((path.clone(), summary.clone())) {
             return Ok(());
         }
-        // A caller writes the input and reads the output, so what breaks it is opposite in the two.
+        // A caller writes the input and reads the output, so a narrower input breaks it, and so does a wider output.
         let (risk, signal) = match (effect, self.owner.side) {
             (Effect::Unproven, _) => {
                 self.changes.push(Change::unproven(path, summary));

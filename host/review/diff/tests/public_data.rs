@@ -38,7 +38,7 @@ fn no_two_schemas_of_the_test_suite_that_differ_are_below_widening() {
         let judged = groups.iter().filter_map(|group| {
             let mut schema = group["schema"].clone();
             schema.as_object_mut().map(|members| members.entry("$schema").or_insert(uri.into()));
-            // Those that refer to other documents do not compile.
+            // Schemas that refer to other documents do not compile.
             let validator = jsonschema::validator_for(&schema).ok()?;
             Some((schema, instances.iter().map(|instance| validator.is_valid(instance)).collect::<Vec<bool>>()))
         });

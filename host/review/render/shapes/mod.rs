@@ -25,16 +25,16 @@ pub enum Shape {
     Anthropic,
     /// OpenAI's Chat Completions API, which many other providers also speak.
     OpenAiChat,
-    /// The same, in strict mode.
+    /// OpenAI's Chat Completions API, in strict mode.
     OpenAiChatStrict,
     /// OpenAI's Responses API.
     OpenAiResponses,
-    /// The same, in strict mode.
+    /// OpenAI's Responses API, in strict mode.
     OpenAiResponsesStrict,
 }
 
 impl Shape {
-    /// `null_is_absent` says that the tool makes no difference between a member that is null and one that is left out.
+    /// Converts a listing. `null_is_absent` says that the tool treats a null member as one that is left out.
     pub(crate) fn of(self, listing: &Value, null_is_absent: bool) -> Value {
         let (name, input) = (&listing["name"], &listing["inputSchema"]);
         let description = listing["description"].as_str().unwrap_or_default();
@@ -78,7 +78,7 @@ fn plain(input: &Value) -> Value {
     root
 }
 
-/// The host still holds arguments to the keywords that a provider does not take, so the model must read them.
+/// Appends keywords that a provider does not take to the description, since the host still enforces them.
 fn tell(schema: &mut Value, keywords: Map<String, Value>) {
     if keywords.is_empty() {
         return;

@@ -10,7 +10,7 @@ use crate::contract::{json, nulls, schema};
 const MAX_LEVELS: usize = 10;
 const MAX_PROPERTIES: usize = 5000;
 const MAX_ENUM_VALUES: usize = 1000;
-/// Of all property names and enum values together.
+/// The total length of all property names and enum values.
 const MAX_CHARACTERS: usize = 120_000;
 const LARGE_ENUM_VALUES: usize = 250;
 const MAX_LARGE_ENUM_CHARACTERS: usize = 15_000;
@@ -19,12 +19,12 @@ const FORMATS: [&str; 9] = ["date-time", "time", "date", "duration", "email", "h
 /// References are copied in, so a small schema can spell an enormous one.
 const MAX_COPIED_BYTES: u64 = 1 << 20;
 
-/// These say which members an object has, in ways that a fixed list of members cannot.
+/// Keywords that say which members an object has, in ways that a fixed list of members cannot.
 const INEXPRESSIBLE: [&str; 8] =
     ["allOf", "not", "if", "dependencies", "dependentRequired", "dependentSchemas", "patternProperties", "$dynamicRef"];
-/// These tell the model nothing about a value.
+/// Keywords that tell the model nothing about a value.
 const SILENT: [&str; 7] = ["$schema", "$id", "$comment", "$defs", "definitions", "discriminator", "title"];
-/// These describe a value and do not constrain it.
+/// Keywords that describe a value and do not constrain it.
 const ANNOTATIONS: [&str; 4] = ["description", "default", "examples", "deprecated"];
 const BOUNDS: [&str; 5] = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
 
@@ -85,7 +85,7 @@ impl Converter<'_> {
         (self.copied_bytes <= MAX_COPIED_BYTES).then_some(())
     }
 
-    /// `level` counts the objects and arrays around the value.
+    /// Converts one schema to the strict subset. `level` counts the objects and arrays around its value.
     fn convert(&mut self, mut keywords: Keywords, is_optional: bool, level: usize) -> Option<Value> {
         let mut told = take(&mut keywords, &ANNOTATIONS);
         let description = told.shift_remove("description");
@@ -193,7 +193,7 @@ impl Converter<'_> {
         Some(json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false}))
     }
 
-    /// A tuple becomes an array of any of its members' types. Their order is told.
+    /// Converts an array. A tuple becomes an array of any of its members' types, with their order in the description.
     fn array(&mut self, schema: &Value, level: usize) -> Option<Value> {
         let items = match schema["prefixItems"].as_array().or(schema["items"].as_array()) {
             Some(members) if schema["maxItems"] == members.len() => json!({"anyOf": members}),
@@ -271,7 +271,7 @@ fn union(all: Vec<Value>) -> Option<Value> {
     if branches.len() > 1 { Some(json!({"anyOf": branches})) } else { branches.pop() }
 }
 
-/// Strict mode refuses a name or an enum value that JSON must escape.
+/// `text`, unless JSON must escape some of it: strict mode refuses such a name or enum value.
 fn literal(text: &str) -> Option<&str> {
     Some(text).filter(|text| !text.contains(|c: char| c.is_control() || matches!(c, '"' | '\\')))
 }

@@ -36,7 +36,7 @@ pub(super) const TOKENS: &[(&str, usize)] = &[
     ("AGE-SECRET-KEY-", 50),
 ];
 
-/// What a few bytes announce.
+/// The kind of secret that a marker in a file's bytes may introduce.
 #[derive(Clone, Copy)]
 enum Mark {
     Pem,
@@ -96,7 +96,7 @@ impl Protection {
     }
 }
 
-/// Whether a file that is named as keys are holds none: it is empty, a zip archive as Keynote writes, or all public PEM.
+/// Whether a file with a key's extension holds no key: it is empty, a zip archive (Keynote), or all public PEM.
 pub(in crate::scratch) fn is_public(start: &[u8], is_whole: bool) -> bool {
     const PUBLIC: [&str; 5] = ["CERTIFICATE", "PUBLIC KEY", "X509 CRL", "PARAMETERS", "PKCS7"];
     let is_public_block = |at: usize| PUBLIC.iter().any(|word| has(label(start, at + PEM.len()), word));
@@ -109,7 +109,7 @@ fn has(bytes: &[u8], word: &str) -> bool {
     memmem::find(bytes, word.as_bytes()).is_some()
 }
 
-/// The end of the run of like bytes that starts at `from`. None is followed past [`LONGEST_SECRET`].
+/// The end of the run of bytes from `from` that satisfy `is_like`, at most [`LONGEST_SECRET`] further on.
 fn run_end(bytes: &[u8], from: usize, is_like: impl Fn(u8) -> bool) -> usize {
     from + bytes[from..].iter().take(LONGEST_SECRET as usize).take_while(|byte| is_like(**byte)).count()
 }
@@ -122,7 +122,7 @@ fn is_in_token(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_-".contains(&byte)
 }
 
-/// Whether it changes between small letters, capitals and digits as often as words and placeholders do not.
+/// Whether `word` switches between small letters, capitals and digits more often than words and placeholders do.
 fn looks_random(word: &[u8]) -> bool {
     let classes = word.iter().filter(|byte| byte.is_ascii_alphanumeric());
     let classes: Vec<_> = classes.map(|byte| (byte.is_ascii_digit(), byte.is_ascii_uppercase())).collect();
@@ -133,7 +133,7 @@ fn is_generated(word: &[u8]) -> bool {
     looks_random(word) && word.iter().filter(|byte| byte.is_ascii_digit()).count() >= 2
 }
 
-/// What a PEM block says that it is.
+/// The label of a PEM block, such as `PRIVATE KEY`, which starts at `from`.
 fn label(bytes: &[u8], from: usize) -> &[u8] {
     &bytes[from..run_end(bytes, from, |byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b' ')]
 }
@@ -189,7 +189,7 @@ fn prefixed(bytes: &[u8], prefix: Range<usize>, fewest: usize) -> Option<Range<u
     let end = run_end(bytes, prefix.end, is_in_body);
     let body = Some(&bytes[prefix.end..end]).filter(|body| body.len() >= fewest)?;
     let is_token = match issuer {
-        // Slack's begin with several long numbers.
+        // Slack's tokens begin with several long numbers.
         [b'x', b'o', b'x', ..] | b"xapp-" => {
             looks_random(body) || body.split(|byte| *byte == b'-').any(|part| part.len() >= 24 && looks_random(part))
         }
@@ -197,7 +197,7 @@ fn prefixed(bytes: &[u8], prefix: Range<usize>, fewest: usize) -> Option<Range<u
         b"hvs." | b"hvb." => looks_random(body) && (body.len() == fewest || body.iter().any(u8::is_ascii_digit)),
         _ => looks_random(body),
     };
-    // Some go on after a dot.
+    // Some tokens go on after a dot.
     is_token.then(|| prefix.end..run_end(bytes, end, |byte| is_in_body(byte) || byte == b'.'))
 }
 
@@ -226,7 +226,7 @@ fn has_both_cases(word: &[u8]) -> bool {
     word.iter().any(u8::is_ascii_lowercase) && word.iter().any(u8::is_ascii_uppercase)
 }
 
-/// The runs of like bytes from `from` on.
+/// Each run of bytes that satisfy `is_like`, from `from` on.
 fn words(bytes: &[u8], from: usize, is_like: fn(u8) -> bool) -> impl Iterator<Item = Range<usize>> {
     bytes[from..].split(move |byte| !is_like(*byte)).scan(from, |next, word| {
         let start = std::mem::replace(next, *next + word.len() + 1);
@@ -253,7 +253,7 @@ fn url_secrets(bytes: &[u8], from: usize) -> impl Iterator<Item = Range<usize>> 
         .filter(|secret| !is_stand_in(&bytes[secret.clone()]))
 }
 
-/// A lone word in a user's place is left, since Sentry's public keys stand there.
+/// A generated password in a URL. A user name alone is not masked, since Sentry's public keys stand there.
 fn random_url_password(bytes: &[u8], from: usize) -> Option<Range<usize>> {
     let has_colon = |secret: &Range<usize>| bytes[from..secret.end].contains(&b':');
     url_secrets(bytes, from)
