@@ -33,11 +33,11 @@ const PACE: Duration = Duration::from_millis(100);
 pub(crate) struct Reporter {
     listener: Listener,
     pub(crate) class: Class,
-    last: Mutex<Option<Passed>>,
+    last: Mutex<Option<LastReport>>,
 }
 
 #[derive(Clone, Copy)]
-struct Passed {
+struct LastReport {
     done: f64,
     at: Instant,
     count: usize,
@@ -56,14 +56,18 @@ impl Reporter {
     pub(crate) fn progress(&self, done: f64, total: Option<f64>, message: Option<&str>) {
         let (mut last, total) = (self.last.lock(), total.filter(|total| total.is_finite()));
         let is_complete = total.is_some_and(|total| done >= total);
-        let is_due = |last: Passed| {
+        let is_due = |last: LastReport| {
             let is_spaced = last.count < MAX_PROGRESS_BURST || last.at.elapsed() >= PACE;
             done > last.done && (is_spaced || (is_complete && !last.was_complete))
         };
         if done.is_finite() && last.is_none_or(is_due) {
             let (count, was_complete) = last.map_or((0, false), |last| (last.count, last.was_complete));
-            *last =
-                Some(Passed { done, at: Instant::now(), count: count + 1, was_complete: was_complete || is_complete });
+            *last = Some(LastReport {
+                done,
+                at: Instant::now(),
+                count: count + 1,
+                was_complete: was_complete || is_complete,
+            });
             let message = message.map(|message| text::cut(message, MAX_NOTICE_BYTES).into_owned());
             (self.listener)(Notice::Progress { done, total, message });
         }

@@ -14,7 +14,7 @@ const JUST_CHANGED: &str = "was changed by another process just now";
 /// Runs the plan's steps. Returns the folders that an undo leaves in place, since they hold other files by now.
 pub(super) fn apply(plan: &mut Plan, journal: &Journal, folders: &mut Folders) -> Result<Vec<Place>> {
     journal.write(Phase::Applying, plan)?;
-    folders.forget();
+    folders.clear_cache();
     // The syncs took a while. A file that has changed meanwhile must stop the landing before any other is swapped.
     for Step { place, action, .. } in &plan.steps {
         if let Some(seen) = action.seen()

@@ -18,7 +18,7 @@ use crate::contract::{Code, Error, IoContext, Label, Result};
 use crate::os::real;
 
 /// Up to this many files or folders are synced one by one. For more, syncing their filesystem is quicker.
-pub(super) const FEW: usize = 16;
+pub(super) const MAX_SINGLE_SYNCS: usize = 16;
 
 pub(super) struct Folders<'a> {
     roots: &'a BTreeMap<Label, PathBuf>,
@@ -49,7 +49,7 @@ impl<'a> Folders<'a> {
     }
 
     /// Empties the cache, since an open folder may have been removed or replaced by a symlink.
-    pub(super) fn forget(&mut self) {
+    pub(super) fn clear_cache(&mut self) {
         self.open.clear();
     }
 
@@ -119,7 +119,7 @@ impl<'a> Folders<'a> {
     pub(super) fn remove_folder(&mut self, place: &Place) -> io::Result<()> {
         step()?;
         let (parent, name) = self.parent(place)?;
-        self.forget();
+        self.clear_cache();
         parent.remove_dir(name)
     }
 
@@ -197,7 +197,7 @@ impl<'a> Folders<'a> {
     /// Makes the names in the folders that hold these places durable. With `contents`, many files' bytes too.
     pub(super) fn sync<'p>(&mut self, places: impl Iterator<Item = &'p Place>, contents: bool) -> Result<()> {
         let parents: BTreeSet<_> = places.map(|place| (&place.mount, place.split().0)).collect();
-        let is_wholesale = contents || parents.len() > FEW;
+        let is_wholesale = contents || parents.len() > MAX_SINGLE_SYNCS;
         let mut synced_devices = BTreeSet::new();
         for (mount, path) in parents {
             let mut sync = || {

@@ -18,11 +18,11 @@ struct Planner<'a, 'f> {
     folders: &'a mut Folders<'f>,
     forward: Relocation<'a>,
     /// The paths that the changes create, remove or move. No hidden file can lie in one.
-    unsteady: HashSet<(&'a Label, &'a str)>,
+    changing: HashSet<(&'a Label, &'a str)>,
     replacements: Vec<Step>,
     departures: Vec<Step>,
     /// Each entry that must be put in place, with its destination.
-    awaited: Vec<(Place, Arrival<'a>)>,
+    arrivals: Vec<(Place, Arrival<'a>)>,
 }
 
 enum Arrival<'a> {
@@ -42,10 +42,10 @@ pub(super) fn plan(call: &CallId, set: &ChangeSet, direction: Direction, folders
         direction,
         folders,
         forward: set.forward(),
-        unsteady: set.places().map(|place| (&place.mount, place.path.as_str())).collect(),
+        changing: set.places().map(|place| (&place.mount, place.path.as_str())).collect(),
         replacements: Vec::new(),
         departures: Vec::new(),
-        awaited: Vec::new(),
+        arrivals: Vec::new(),
     };
     set.changes.iter().try_for_each(|change| planner.add_change(change))?;
     let in_use: HashSet<&Label> = set.places().map(|place| &place.mount).collect();
@@ -56,7 +56,7 @@ pub(super) fn plan(call: &CallId, set: &ChangeSet, direction: Direction, folders
 impl<'a> Planner<'a, '_> {
     fn add_change(&mut self, Change { place, before, after }: &'a Change) -> Result<()> {
         let Some(expected) = before else {
-            self.awaited.extend(after.iter().map(|entry| (place.clone(), Arrival::New(entry))));
+            self.arrivals.extend(after.iter().map(|entry| (place.clone(), Arrival::New(entry))));
             return Ok(());
         };
         let seen = match self.look(place)? {
@@ -69,7 +69,7 @@ impl<'a> Planner<'a, '_> {
             (None, ..) => None,
             (Some(seen), Entry::Folder { .. }, Some(Entry::Folder { permissions })) => {
                 let change = permissions.clone().map(|to| Arrival::Permissions { from: seen.permissions, to });
-                self.awaited.extend(change.map(|change| (self.forward.apply(place), change)));
+                self.arrivals.extend(change.map(|change| (self.forward.apply(place), change)));
                 return Ok(());
             }
             (Some(seen), Entry::Folder { .. }, _) => Some(Action::RemoveFolder { permissions: seen.permissions }),
@@ -80,7 +80,7 @@ impl<'a> Planner<'a, '_> {
             let step = self.step(place, action)?;
             self.departures.push(step);
         }
-        self.awaited.extend(after.iter().map(|entry| (self.forward.apply(place), Arrival::New(entry))));
+        self.arrivals.extend(after.iter().map(|entry| (self.forward.apply(place), Arrival::New(entry))));
         Ok(())
     }
 
@@ -113,14 +113,14 @@ impl<'a> Planner<'a, '_> {
         }
         let step = self.step(from, Action::MoveOut)?;
         self.departures.push(step);
-        self.awaited.push((to.clone(), Arrival::Moved { from }));
+        self.arrivals.push((to.clone(), Arrival::Moved { from }));
         Ok(())
     }
 
     /// Orders the steps, and checks that each arrival will find its place vacant.
     fn into_steps(mut self) -> Result<Vec<Step>> {
         self.departures.sort_by(|a, b| b.place.cmp(&a.place));
-        self.awaited.sort_by(|a, b| a.0.cmp(&b.0));
+        self.arrivals.sort_by(|a, b| a.0.cmp(&b.0));
         // On a disk that ignores case, a name that is only respelt finds the file that is about to leave.
         let folded = |place: &Place| place.at(spelling::fold(&place.path));
         let vacated: HashSet<Place> = self.departures.iter().map(|step| folded(&step.place)).collect();
@@ -131,7 +131,7 @@ impl<'a> Planner<'a, '_> {
 
         // Each folder that is to be made, with the nearest one above it that exists.
         let (backward, mut made) = (self.set.backward(), HashMap::<Place, Place>::new());
-        for (place, arrival) in std::mem::take(&mut self.awaited) {
+        for (place, arrival) in std::mem::take(&mut self.arrivals) {
             let (home, found) = match made.get(&place.parent()) {
                 Some(home) => (home.clone(), None),
                 None => {
@@ -144,7 +144,7 @@ impl<'a> Planner<'a, '_> {
             let action = match (arrival, found) {
                 (Arrival::Permissions { from, to }, _) => Action::ChangeFolder { from, to },
                 (Arrival::New(entry), Some(found))
-                    if self.serves(&found, entry) && !spelling::has_short_name(&place.path) =>
+                    if self.can_reuse(&found, entry) && !spelling::has_short_name(&place.path) =>
                 {
                     continue;
                 }
@@ -163,7 +163,7 @@ impl<'a> Planner<'a, '_> {
     }
 
     /// Whether an existing folder will do for a new `entry`, as when two calls make it. A stated mode must match.
-    fn serves(&self, found: &Metadata, entry: &Entry) -> bool {
+    fn can_reuse(&self, found: &Metadata, entry: &Entry) -> bool {
         let has_mode = |wanted: &Permissions| self.direction == Direction::Undo || wanted.mode == found.mode() & 0o7777;
         found.is_dir() && entry.is_folder() && entry.permissions().is_none_or(has_mode)
     }
@@ -188,7 +188,7 @@ impl<'a> Planner<'a, '_> {
 
     fn step(&mut self, place: &Place, action: Action) -> Result<Step> {
         let above =
-            place.way().take_while(|path| *path != place.path && !self.unsteady.contains(&(&place.mount, path)));
+            place.way().take_while(|path| *path != place.path && !self.changing.contains(&(&place.mount, path)));
         let anchor = above.last().map_or(0, str::len);
         self.open(place, &place.path[..anchor])?;
         Ok(Step { place: place.clone(), anchor, home: None, action })

@@ -16,7 +16,7 @@ use crate::os::files::TEMPORARY_PREFIX;
 
 /// Reverses the steps done so far. What a person has changed meanwhile stays, and gets a note.
 pub(super) fn reverse(plan: &Plan, reached: Phase, journal: &Journal, folders: &mut Folders) -> Result<Vec<String>> {
-    folders.forget();
+    folders.clear_cache();
     let mut notes = missing_folders(plan, folders)?;
     if reached == Phase::Arriving {
         notes.extend(reverse_phase(plan, Phase::Arriving, folders)?);

@@ -6,7 +6,7 @@ use std::os::unix::fs::MetadataExt;
 
 use cap_std::fs::{OpenOptions, OpenOptionsExt};
 
-use super::folders::{FEW, Folders};
+use super::folders::{Folders, MAX_SINGLE_SYNCS};
 use super::plan::{Action, Plan, Seen, Step};
 use super::{overwrite, permissions, step};
 use crate::contract::change::{Entry, Permissions, Place};
@@ -20,7 +20,7 @@ pub(super) fn stage(plan: &mut Plan, bundle: &Bundle, folders: &mut Folders) -> 
     let is_new = |index: &usize| matches!(plan.steps[*index].action, Action::Put { .. } | Action::MakeFolder { .. });
     let new: Vec<(usize, Place)> =
         (0..plan.steps.len()).filter(is_new).map(|index| (index, plan.staged(index))).collect();
-    let mut stager = Stager { bundle, folders, syncs_each: new.len() <= FEW, notes: Vec::new() };
+    let mut stager = Stager { bundle, folders, syncs_each: new.len() <= MAX_SINGLE_SYNCS, notes: Vec::new() };
     for (index, staged) in &new {
         let (made, copy) = (plan.made(*index), plan.copy(*index));
         let step = &mut plan.steps[*index];
@@ -94,16 +94,16 @@ impl Stager<'_, '_> {
         let Some(old) = self.folders.open_file(place).ok().filter(|_| is_edit) else { return Ok(None) };
         let has_owner = permissions::give_owner(new, wanted).cannot("write", place.to_string())?;
         let [found, staged] = [&old, new].map(|file| file.metadata().cannot("read", place.to_string()));
-        let (found, is_held) = (found?, overwrite::has_writer(&old));
+        let (found, has_writer) = (found?, overwrite::has_writer(&old));
         let obstacle = match (has_owner, found.nlink()) {
-            (true, 1) if !is_held || wanted.mode != seen.permissions.mode => return Ok(None),
-            (true, _) if !is_held => return Ok(None),
+            (true, 1) if !has_writer || wanted.mode != seen.permissions.mode => return Ok(None),
+            (true, _) if !has_writer => return Ok(None),
             (true, 2..) => {
                 "has a second name, so it is not written in place, and a program that holds it open to write would be cut \
                  off from it. Close that program first"
             }
             (false, 2..) => "has a second name, so it is not written in place, and a new file could not have its owner",
-            _ if is_held && staged?.len() < found.len() => {
+            _ if has_writer && staged?.len() < found.len() => {
                 "would get shorter while a program holds it open to write, which could cut off what that program writes. \
                  Close that program first"
             }

@@ -57,24 +57,24 @@ fn try_acquire(file: &File, path: &Path) -> Result<bool> {
 /// When to give up on a lock: after so long, and sooner if its holder has been stopped, as by Ctrl-Z.
 pub(crate) struct Deadline {
     since: Instant,
-    patience: Duration,
-    next_look: Duration,
+    timeout: Duration,
+    next_check: Duration,
 }
 
 impl Deadline {
-    pub(crate) fn after(patience: Duration) -> Self {
-        Self { since: Instant::now(), patience, next_look: STOPPED_HOLDER_TIMEOUT.min(patience) }
+    pub(crate) fn after(timeout: Duration) -> Self {
+        Self { since: Instant::now(), timeout, next_check: STOPPED_HOLDER_TIMEOUT.min(timeout) }
     }
 
     /// Fails once it is time to give up, with the process that has locked one of `files`.
     pub(crate) fn check(&mut self, files: &[&Path]) -> Result<(), Holder> {
         let waited = self.since.elapsed();
-        if waited < self.next_look {
+        if waited < self.next_check {
             return Ok(());
         }
-        self.next_look = (waited + STOPPED_HOLDER_TIMEOUT).min(self.patience);
+        self.next_check = (waited + STOPPED_HOLDER_TIMEOUT).min(self.timeout);
         let holder = Holder::of(files);
-        if waited >= self.patience || holder.is_stopped { Err(holder) } else { Ok(()) }
+        if waited >= self.timeout || holder.is_stopped { Err(holder) } else { Ok(()) }
     }
 }
 

@@ -197,7 +197,7 @@ fn same(expected: &Value, found: &Value) -> bool {
 
 /// Whether any string in the result contains `part`, which JSON's escapes could hide in the result's text.
 fn holds(result: &Value, part: &str) -> bool {
-    let mut is_held = false;
-    crate::review::monitor::strings(result, &mut |text| is_held |= text.contains(part));
-    is_held
+    let mut is_present = false;
+    crate::review::monitor::strings(result, &mut |text| is_present |= text.contains(part));
+    is_present
 }

@@ -31,11 +31,11 @@ struct Signature {
 }
 
 pub(super) fn seal(payload: &[u8], key: &SigningKey) -> Result<Vec<u8>> {
-    spell(payload, key.public(), &key.sign(&pre_authentication_encoding(payload)))
+    encode(payload, key.public(), &key.sign(&pre_authentication_encoding(payload)))
 }
 
 /// Encodes an envelope in its canonical form, the only one that a pack may have.
-pub(super) fn spell(payload: &[u8], key: PublicKey, signature: &[u8]) -> Result<Vec<u8>> {
+pub(super) fn encode(payload: &[u8], key: PublicKey, signature: &[u8]) -> Result<Vec<u8>> {
     json::canonical(&json!({
         "payload": BASE64_STANDARD.encode(payload),
         "payloadType": PAYLOAD_TYPE,

@@ -10,7 +10,7 @@ use crate::contract::{Code, Error, IoContext, Result, SKILL_FILE, Skill, SkillFi
 use crate::os::files;
 
 /// What git, an interpreter or a file manager leaves in a folder.
-const LITTER: [&str; 3] = [".git", ".DS_Store", "__pycache__"];
+const IGNORED: [&str; 3] = [".git", ".DS_Store", "__pycache__"];
 
 /// Reads each of `named`, a skill or a folder of skills. Also returns a note on each thing left out.
 pub(super) fn read_all(base: &Path, named: &[PathBuf]) -> Result<(Vec<Skill>, Vec<String>)> {
@@ -19,7 +19,7 @@ pub(super) fn read_all(base: &Path, named: &[PathBuf]) -> Result<(Vec<Skill>, Ve
         let within = if is_skill(&folder) { Vec::new() } else { entries(&folder)? };
         let (within, others): (Vec<_>, Vec<_>) = within.into_iter().partition(|inner| is_skill(inner));
         let others =
-            others.iter().filter(|other| other.is_dir() && !LITTER.iter().any(|litter| other.ends_with(litter)));
+            others.iter().filter(|other| other.is_dir() && !IGNORED.iter().any(|ignored| other.ends_with(ignored)));
         left_out.extend(
             others.map(|other| format!("{} is left out, since it has no {SKILL_FILE} of its own", other.display())),
         );
@@ -73,7 +73,7 @@ impl Reader {
             let name = name.ok_or_else(|| bad(&path, "its name is not UTF-8: rename it"))?;
             self.entries += 1;
             self.check_size()?;
-            if LITTER.contains(&name) {
+            if IGNORED.contains(&name) {
                 continue;
             }
             let target = path.canonicalize().or_else(|_| path.read_link().map(|link| plain(&folder.join(link))));

@@ -221,7 +221,7 @@ fn open(
     }
     // The signature does not cover the envelope. If that could be respelt, anyone could give a revoked pack a new
     // digest.
-    let section = envelope::spell(&payload, signer, &signature).map(|envelope| section::append(&[], &envelope));
+    let section = envelope::encode(&payload, signer, &signature).map(|envelope| section::append(&[], &envelope));
     if !section.is_ok_and(|section| section == bytes[parts.code.len()..]) {
         return Err(Refusal::BadEnvelope("it is not written in its canonical form".into()));
     }

@@ -64,9 +64,9 @@ impl HeldRoot {
 
     /// Fails if the folder was moved or replaced: another at its path must not be served with this one's state.
     pub(crate) fn check_in_place(&self) -> Result<()> {
-        let [held, found] = [rustix::fs::fstat(&self.folder), rustix::fs::stat(&self.path)]
+        let [opened, found] = [rustix::fs::fstat(&self.folder), rustix::fs::stat(&self.path)]
             .map(|stat| stat.ok().map(|stat| (stat.st_dev, stat.st_ino)));
-        if held.is_some() && held == found {
+        if opened.is_some() && opened == found {
             return Ok(());
         }
         let message = "the operator's folder was moved or replaced, so toolpen must be started again";
@@ -77,7 +77,7 @@ impl HeldRoot {
 /// An operator's folder, as it was last seen.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Resident {
+struct KnownFolder {
     path: PathBuf,
     /// The ids of the folder and then of its ancestors. Empty if only the first release has used it.
     ids: Vec<DirectoryId>,
@@ -88,7 +88,7 @@ struct Resident {
     taken_for: Option<DirectoryId>,
 }
 
-impl Resident {
+impl KnownFolder {
     fn at(root: &Path) -> Self {
         let lock = files::read(&root.join(LOCK_FILE), MAX_TOML_BYTES).ok().map(Digest::of);
         // The path is kept as text. One that is not UTF-8 then never looks as if it were still there.
@@ -155,7 +155,7 @@ impl Resident {
 struct Register {
     version: u32,
     /// There are several only where `TOOLPEN_STATE` names one state for them all.
-    folders: Vec<Resident>,
+    folders: Vec<KnownFolder>,
     /// The moves that kept changes must follow, oldest first.
     moves: Vec<FolderMove>,
 }
@@ -166,7 +166,7 @@ impl Register {
         let path = state.join(REGISTER);
         if !path.exists() {
             let folders =
-                adopted(state).map(|path| Resident { path, ids: Vec::new(), lock: None, taken_for: None }).collect();
+                adopted(state).map(|path| KnownFolder { path, ids: Vec::new(), lock: None, taken_for: None }).collect();
             return Ok(Self { version: VERSION, folders, moves: Vec::new() });
         }
         let parsed = json::parse_versioned(&files::read(&path, MAX_TOML_BYTES)?, VERSION);
@@ -182,15 +182,15 @@ impl Register {
         files::write(&state.join(REGISTER), serde_json::json!(self).to_string().as_bytes(), Readers::Owner)
     }
 
-    fn find(&self, here: &Resident, state: &Path) -> Option<usize> {
-        let is_here = |known: &Resident| known.is(here, state);
+    fn find(&self, here: &KnownFolder, state: &Path) -> Option<usize> {
+        let is_here = |known: &KnownFolder| known.is(here, state);
         let in_place = self.folders.iter().position(|known| known.path == here.path && is_here(known));
         in_place.or_else(|| self.folders.iter().position(is_here))
     }
 
     /// The entry that `here` replaces, and whose kept changes it inherits. `itself` is the result of `find`.
-    fn predecessor(&self, here: &Resident, itself: Option<usize>, state: &Path) -> Option<usize> {
-        let is_succeeded = |known: &Resident| {
+    fn predecessor(&self, here: &KnownFolder, itself: Option<usize>, state: &Path) -> Option<usize> {
+        let is_succeeded = |known: &KnownFolder| {
             !known.is_in_place(state) && (known.lock == here.lock || stores_packs_of(state, &here.path))
         };
         match (itself, &self.folders[..]) {
@@ -215,7 +215,7 @@ impl Register {
 pub(super) fn default_state(data: &Path, root: &Path) -> Result<PathBuf> {
     let name = root.file_name().unwrap_or_default().to_string_lossy();
     let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
-    let (usual, here) = (data.join(format!("{name}-{}", key(root))), Resident::at(root));
+    let (usual, here) = (data.join(format!("{name}-{}", key(root))), KnownFolder::at(root));
     let register = Register::read(&usual)?;
     let is_unclaimed = usual.exists() && register.folders.is_empty() && !usual.join(REGISTER).exists();
     if is_unclaimed || register.find(&here, &usual).is_some() {
@@ -227,7 +227,7 @@ pub(super) fn default_state(data: &Path, root: &Path) -> Result<PathBuf> {
     let mut own: Vec<_> = registers(data).filter_map(known_as).collect();
     // States of the first release can tell two checkouts of one project apart only by their names.
     if own.len() > 1 {
-        let is_sure = |known: &Resident| !known.ids.is_empty();
+        let is_sure = |known: &KnownFolder| !known.ids.is_empty();
         let has_sure = own.iter().any(|(known, _)| is_sure(known));
         own.retain(|(known, _)| if has_sure { is_sure(known) } else { known.path.file_name() == root.file_name() });
     }
@@ -247,7 +247,7 @@ pub(super) fn default_state(data: &Path, root: &Path) -> Result<PathBuf> {
 pub(super) fn left_behind(folder: &Folder) -> Option<String> {
     let data = Folder::data_directory().filter(|data| !folder.state.exists() && is_in(data, &folder.state))?;
     let offers = registers(&data).filter_map(|(state, register)| {
-        let is_like = |known: &Resident| known.path == folder.root || stores_packs_of(&state, &folder.root);
+        let is_like = |known: &KnownFolder| known.path == folder.root || stores_packs_of(&state, &folder.root);
         let earlier = register.folders.into_iter().find(|known| !known.is_in_place(&state) && is_like(known))?;
         Some(format!(
             "toolpen does not know {} for the folder that was at {}, since it could be a copy or a clone. So it does not \
@@ -267,7 +267,9 @@ pub(super) fn is_adopted(Folder { root, state, .. }: &Folder) -> Result<bool> {
         return Ok(true);
     }
     let register = Register::read(state)?;
-    Ok(register.find(&Resident::at(root), state).is_some_and(|at| adoption(state, &register.folders[at].path).exists()))
+    Ok(register
+        .find(&KnownFolder::at(root), state)
+        .is_some_and(|at| adoption(state, &register.folders[at].path).exists()))
 }
 
 pub(super) fn adopt(Folder { root, state, .. }: &Folder) -> Result<()> {
@@ -283,7 +285,7 @@ pub(super) fn adopted(state: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 
 /// Notes in its state where a folder is now, and returns the moves that its kept changes must follow.
 pub(super) fn check_in(folder: &Folder) -> Result<Vec<FolderMove>> {
-    let (state, here) = (&folder.state, Resident::at(&folder.root));
+    let (state, here) = (&folder.state, KnownFolder::at(&folder.root));
     let register = Register::read(state)?;
     match register.find(&here, state).map(|at| &register.folders[at]) {
         Some(known) if (&known.path, &known.ids, known.lock) == (&here.path, &here.ids, here.lock) => {
@@ -297,7 +299,7 @@ pub(super) fn check_in(folder: &Folder) -> Result<Vec<FolderMove>> {
     }
 }
 
-fn update(folder: &Folder, mut here: Resident) -> Result<Vec<FolderMove>> {
+fn update(folder: &Folder, mut here: KnownFolder) -> Result<Vec<FolderMove>> {
     let (state, _alone) =
         (&folder.state, FileLock::wait(&folder.lock_named("register"), "the state's list of folders")?);
     let mut register = Register::read(state)?;
@@ -322,7 +324,7 @@ fn update(folder: &Folder, mut here: Resident) -> Result<Vec<FolderMove>> {
     if itself.is_none() && earlier.is_some() {
         leave_other_states(&here, state)?;
     }
-    let copied_up = copy_up(&folder.root).then(|| Resident::at(&folder.root).ids);
+    let copied_up = copy_up(&folder.root).then(|| KnownFolder::at(&folder.root).ids);
     if let Some(ids) = copied_up.filter(|ids| ids.first() != here.ids.first()) {
         // The next container from this image will see the folder's original id, so that is kept too.
         (here.taken_for, here.ids) = (here.ids.first().copied(), ids);
@@ -340,7 +342,7 @@ fn copy_up(root: &Path) -> bool {
 }
 
 /// Removes `here` from the other states' registers, so that it finds the state it has `taken` by default.
-fn leave_other_states(here: &Resident, taken: &Path) -> Result<()> {
+fn leave_other_states(here: &KnownFolder, taken: &Path) -> Result<()> {
     let Some(data) = Folder::data_directory().filter(|data| is_in(data, taken)) else { return Ok(()) };
     for (state, mut register) in registers(&data).filter(|(state, _)| state.file_name() != taken.file_name()) {
         if let Some(at) = register.find(here, &state) {

@@ -26,7 +26,7 @@ pub(super) fn result(command: &Command, status: i32, output: &Output, limits: &L
         let mut message = format!("the program exited with status {status}. No file changed");
         let stdout = if command.stdout == Encoding::Text { String::from_utf8_lossy(&stdout) } else { "".into() };
         let streams = [
-            ("stderr ends", output.last_words()),
+            ("stderr ends", output.stderr_tail()),
             ("stdout begins", text::cut(stdout.trim(), MAX_STDERR_BYTES).into()),
         ];
         for (stream, text) in streams.iter().filter(|(_, text)| !text.is_empty()) {

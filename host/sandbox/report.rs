@@ -26,12 +26,16 @@ enum GuestLevel {
 pub(super) fn link(linker: &mut Linker<Instance>) -> wasmtime::Result<()> {
     let mut report = linker.instance("toolpen:tool/report@1.0.0")?;
     report.func_wrap("progress", |store, (done, total, message): (f64, Option<f64>, Option<String>)| {
-        store.data().audience().into_iter().for_each(|reporter| reporter.progress(done, total, message.as_deref()));
+        store
+            .data()
+            .active_reporter()
+            .into_iter()
+            .for_each(|reporter| reporter.progress(done, total, message.as_deref()));
         Ok(())
     })?;
     report.func_wrap("log", |store, (level, message): (GuestLevel, String)| {
         store.data().output.count(LINE_BYTES + message.len())?;
-        if let Some(reporter) = store.data().audience() {
+        if let Some(reporter) = store.data().active_reporter() {
             let level = [Level::Debug, Level::Info, Level::Warning, Level::Error][level as usize];
             reporter.log(level, &message);
         }
@@ -41,7 +45,7 @@ pub(super) fn link(linker: &mut Linker<Instance>) -> wasmtime::Result<()> {
 
 impl Instance {
     /// The reporter, until a read-only tool has an effect: a violation's notices are withheld, as its result is.
-    fn audience(&self) -> Option<&Reporter> {
+    fn active_reporter(&self) -> Option<&Reporter> {
         self.reporter
             .as_deref()
             .filter(|reporter| reporter.class != Class::ReadOnly || self.trace.lock().totals.effects == 0)

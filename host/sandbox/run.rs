@@ -159,7 +159,7 @@ impl Program {
 pub(super) type Returned<'a> = Option<(Val, &'a wasmtime::component::Type)>;
 
 fn result(form: &Form, ended: wasmtime::Result<Returned>, output: &Output, limits: &Limits) -> Result<Value, Failure> {
-    let crash = |error| trap::explain(&error, limits, &output.last_words());
+    let crash = |error| trap::explain(&error, limits, &output.stderr_tail());
     match form {
         Form::Values => values::result(ended.map_err(crash)?, limits),
         Form::Content => content::from_guest(values::result(ended.map_err(crash)?, limits)?).map_err(|what| {

@@ -46,7 +46,7 @@ impl Output {
     }
 
     /// The last lines of stderr, where a dying guest says why.
-    pub(super) fn last_words(&self) -> String {
+    pub(super) fn stderr_tail(&self) -> String {
         String::from_utf8_lossy(&self.shared.lock().stderr).trim_start_matches('\u{fffd}').trim().to_owned()
     }
 }

@@ -13,7 +13,8 @@ use crate::contract::{Code, Failure, Limit, Limits, text};
 pub(super) const FRAMES: usize = 32;
 const SHOWN_FRAMES: usize = 8;
 /// Every panic or abort ends in a run of frames like these, which say nothing of its cause.
-const DYING: [&str; 6] = ["abort", "panic", "rust_begin_unwind", "short_backtrace", "unwrap_failed", "expect_failed"];
+const PANIC_FRAMES: [&str; 6] =
+    ["abort", "panic", "rust_begin_unwind", "short_backtrace", "unwrap_failed", "expect_failed"];
 
 pub(super) fn explain(error: &wasmtime::Error, limits: &Limits, stderr: &str) -> Failure {
     if let Some(failure) = error.downcast_ref::<Failure>() {
@@ -40,7 +41,7 @@ pub(super) fn explain(error: &wasmtime::Error, limits: &Limits, stderr: &str) ->
     }
     let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
     let names: Vec<String> = frames.iter().map(name).collect();
-    let cause = names.iter().position(|name| !DYING.iter().any(|word| name.contains(word))).unwrap_or(0);
+    let cause = names.iter().position(|name| !PANIC_FRAMES.iter().any(|word| name.contains(word))).unwrap_or(0);
     for name in names.iter().skip(cause).take(SHOWN_FRAMES) {
         let _ = write!(message, "\n  at {}", text::one_line(&text::cut(name, 120)));
     }

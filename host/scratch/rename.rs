@@ -78,7 +78,7 @@ impl Scratch {
                 "it is a symlink, and at its new place protected paths would lead through it".to_owned()
             }
             Kind::Link | Kind::Special => return Ok(()),
-            Kind::Folder => match self.load_cargo(node, to, *ruling)? {
+            Kind::Folder => match self.judge_contents(node, to, *ruling)? {
                 Cargo::Ordinary => return Ok(()),
                 Cargo::Protected(path) => {
                     self.sensitive.extend(self.tree.place(node, path));
@@ -91,7 +91,7 @@ impl Scratch {
     }
 
     /// Judges every name below a folder, at its old path and at its new one.
-    fn load_cargo(&mut self, top: NodeId, new_path: String, new_ruling: Ruling) -> Result<Cargo> {
+    fn judge_contents(&mut self, top: NodeId, new_path: String, new_ruling: Ruling) -> Result<Cargo> {
         let is_remade = !self.tree.renames_folders(top);
         let (mut pending, mut folders, mut worst) = (vec![(top, new_path, new_ruling)], Vec::new(), Cargo::Ordinary);
         while let Some((folder, new_path, new_ruling)) = pending.pop() {

@@ -96,7 +96,7 @@ impl Scratch {
                 }
                 let link = link.as_deref().filter(|link| !link.starts_with('/')).ok_or_else(|| escape(self))?;
                 target.trailing_slash |= is_last && link.ends_with('/');
-                target.via = target.via.under(&self.as_spelt(node, after));
+                target.via = target.via.under(&self.ruling_through_link(node, after));
                 if target.via.guard == Guard::Hidden {
                     return Ok(Target { found: Found::Hidden { exists: true, rule: target.via.rule }, ..target });
                 }
@@ -107,7 +107,7 @@ impl Scratch {
     }
 
     /// The ruling on a path that goes on after a symlink, by the name that the link gives it.
-    fn as_spelt(&self, link: NodeId, after: &str) -> Ruling {
+    fn ruling_through_link(&self, link: NodeId, after: &str) -> Ruling {
         let names = after.split('/').filter(|name| !matches!(*name, "" | ".")).take_while(|name| *name != "..");
         let step = |(path, folder): (String, Ruling), name| {
             let path = child_path(&path, name);

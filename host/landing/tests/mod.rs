@@ -183,7 +183,7 @@ fn every_kind_of_step() -> Staged {
 
 #[test]
 fn more_files_than_are_synced_one_by_one_land_and_are_undone() {
-    let count = 2 * super::folders::FEW;
+    let count = 2 * super::folders::MAX_SINGLE_SYNCS;
     let staged = Staged::new(&tree([]), |call| {
         (0..count).try_for_each(|n| call.mkdir(&n.to_string()).and(call.write(&format!("{n}/file"), "text"))).unwrap();
     });

@@ -48,21 +48,21 @@ pub(super) async fn serve(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
     handler: Arc<impl Handler>,
-    patience: Duration,
+    client_timeout: Duration,
     stop: Stop,
 ) {
     let _ = stream.set_nodelay(true);
-    let stream = Impatient { stream, patience, stalled: None };
-    let Some(tls) = tls else { return speak(stream, handler, patience, stop).await };
-    if let Some(Ok(Ok(stream))) = stop.closed.run_until_cancelled(timeout(patience, tls.accept(stream))).await {
-        speak(stream, handler, patience, stop).await;
+    let stream = WriteTimeout { stream, client_timeout, stalled: None };
+    let Some(tls) = tls else { return serve_http(stream, handler, client_timeout, stop).await };
+    if let Some(Ok(Ok(stream))) = stop.closed.run_until_cancelled(timeout(client_timeout, tls.accept(stream))).await {
+        serve_http(stream, handler, client_timeout, stop).await;
     }
 }
 
-async fn speak(
+async fn serve_http(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     handler: Arc<impl Handler>,
-    patience: Duration,
+    client_timeout: Duration,
     stop: Stop,
 ) {
     let service = service_fn(|request| {
@@ -71,7 +71,7 @@ async fn speak(
     });
     let mut builder = http1::Builder::new();
     // The header timeout also ends a connection that is idle between requests.
-    builder.timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(MAX_HEADER_BYTES);
+    builder.timer(TokioTimer::new()).header_read_timeout(client_timeout).max_buf_size(MAX_HEADER_BYTES);
     let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
     if stop.closed.run_until_cancelled(connection.as_mut()).await.is_none() {
         connection.as_mut().graceful_shutdown();
@@ -80,13 +80,13 @@ async fn speak(
 }
 
 /// A stream whose writes fail once the client has taken nothing for too long.
-struct Impatient {
+struct WriteTimeout {
     stream: TcpStream,
-    patience: Duration,
+    client_timeout: Duration,
     stalled: Option<Pin<Box<Sleep>>>,
 }
 
-impl AsyncRead for Impatient {
+impl AsyncRead for WriteTimeout {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -96,14 +96,14 @@ impl AsyncRead for Impatient {
     }
 }
 
-impl AsyncWrite for Impatient {
+impl AsyncWrite for WriteTimeout {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         if let Poll::Ready(written) = Pin::new(&mut self.stream).poll_write(context, bytes) {
             self.stalled = None;
             return Poll::Ready(written);
         }
-        let patience = self.patience;
-        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(context));
+        let client_timeout = self.client_timeout;
+        ready!(self.stalled.get_or_insert_with(|| Box::pin(sleep(client_timeout))).as_mut().poll(context));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 

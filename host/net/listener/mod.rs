@@ -87,7 +87,8 @@ impl Listener {
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
-            let served = connection::serve(stream, self.tls.clone(), handler.clone(), patience(limits), stop.clone());
+            let served =
+                connection::serve(stream, self.tls.clone(), handler.clone(), client_timeout(limits), stop.clone());
             connections.spawn(async move {
                 served.await;
                 drop(place);
@@ -100,7 +101,7 @@ impl Listener {
     }
 }
 
-fn patience(limits: &Limits) -> Duration {
+fn client_timeout(limits: &Limits) -> Duration {
     Duration::from_millis(limits.get(Limit::ClientTimeout))
 }
 
@@ -116,7 +117,8 @@ pub(crate) async fn read_body(
     if declared > Some(cap) {
         return Err(too_large());
     }
-    let (mut bytes, mut held, mut deadline) = (Vec::new(), Reservation::default(), Instant::now() + patience(limits));
+    let (mut bytes, mut reservation, mut deadline) =
+        (Vec::new(), Reservation::default(), Instant::now() + client_timeout(limits));
     loop {
         let late = |_| (StatusCode::REQUEST_TIMEOUT, "the request's body took longer than `client_timeout`".into());
         let Some(frame) = tokio::time::timeout_at(deadline, body.frame()).await.map_err(late)? else { break };
@@ -125,9 +127,9 @@ pub(crate) async fn read_body(
         if bytes.len() + data.len() > cap {
             return Err(too_large());
         }
-        if held.is_empty() && bytes.len() + data.len() > SMALL_MESSAGE_BYTES {
+        if reservation.is_empty() && bytes.len() + data.len() > SMALL_MESSAGE_BYTES {
             let since = Instant::now();
-            held =
+            reservation =
                 room.for_bytes(declared.unwrap_or(cap)).await.ok_or((StatusCode::SERVICE_UNAVAILABLE, FULL.into()))?;
             // Waiting for room does not count against the client.
             deadline += since.elapsed();
@@ -135,6 +137,6 @@ pub(crate) async fn read_body(
         }
         bytes.extend_from_slice(data);
     }
-    held.shrink_to(bytes.len());
-    Ok((bytes.into(), held))
+    reservation.shrink_to(bytes.len());
+    Ok((bytes.into(), reservation))
 }

@@ -18,7 +18,7 @@ pub(crate) const FULL: &str = "the server holds too many large messages just now
 pub(crate) struct Room {
     bytes: Arc<Semaphore>,
     values: Arc<Semaphore>,
-    patience: Duration,
+    client_timeout: Duration,
 }
 
 /// A message's room, which is free again once this and its clones are dropped. It travels with the request.
@@ -30,7 +30,7 @@ impl Room {
         Self {
             bytes: Semaphore::new(MAX_BYTES_IN_FLIGHT).into(),
             values: Semaphore::new(MAX_JSON_VALUES).into(),
-            patience: Duration::from_millis(limits.get(Limit::ClientTimeout)),
+            client_timeout: Duration::from_millis(limits.get(Limit::ClientTimeout)),
         }
     }
 
@@ -44,17 +44,18 @@ impl Room {
     }
 
     /// Adds room for a message's JSON values, whose number is overestimated by counting `,`, `:` and `[`.
-    pub(crate) async fn for_values(&self, message: &[u8], held: Reservation) -> Option<Reservation> {
+    pub(crate) async fn for_values(&self, message: &[u8], reservation: Reservation) -> Option<Reservation> {
         match memchr::memchr3_iter(b',', b':', b'[', message).take(MAX_JSON_VALUES).count() {
-            ..=SMALL_MESSAGE_VALUES => Some(held),
-            count => self.take(&self.values, count, held).await,
+            ..=SMALL_MESSAGE_VALUES => Some(reservation),
+            count => self.take(&self.values, count, reservation).await,
         }
     }
 
-    async fn take(&self, from: &Arc<Semaphore>, amount: usize, mut held: Reservation) -> Option<Reservation> {
-        let permit = tokio::time::timeout(self.patience, from.clone().acquire_many_owned(amount.try_into().ok()?));
-        held.0.push(permit.await.ok()?.ok()?.into());
-        Some(held)
+    async fn take(&self, from: &Arc<Semaphore>, amount: usize, mut reservation: Reservation) -> Option<Reservation> {
+        let permit =
+            tokio::time::timeout(self.client_timeout, from.clone().acquire_many_owned(amount.try_into().ok()?));
+        reservation.0.push(permit.await.ok()?.ok()?.into());
+        Some(reservation)
     }
 }
 
@@ -77,7 +78,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_large_message_waits_for_room_and_a_small_one_never_does() {
-        let room = Room { patience: Duration::ZERO, ..Room::new(&Limits::default()) };
+        let room = Room { client_timeout: Duration::ZERO, ..Room::new(&Limits::default()) };
         let (large, many) = (MAX_BYTES_IN_FLIGHT / 2 + 1, vec![b','; MAX_JSON_VALUES / 2 + 1]);
         let first = room.for_values(&many, room.for_bytes(large).await.unwrap()).await.unwrap();
         assert!(

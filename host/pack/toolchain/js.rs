@@ -46,29 +46,29 @@ pub(super) fn build(options: &Options, site: &Site) -> Result<PathBuf> {
     let source = site.source(options.source.as_deref(), "app.js")?;
     Program::find("node", site, INSTALL_NODE)?;
     let mut jco = Program::find("jco", site, INSTALL)?;
-    let wit = site.stage("world.wit", &world(&site.wit, options.world.as_deref(), &shipped_wit(&jco.path)?)?)?;
-    let output = site.staged("component.wasm");
+    let wit = site.write_temp("world.wit", &world(&site.wit, options.world.as_deref(), &shipped_wit(&jco.path)?)?)?;
+    let output = site.temp_path("component.wasm");
 
     let source = json!(source.to_string_lossy());
     let (entry, flags) = match options.engine {
         Engine::QuickJs => {
-            site.stage("quickjs.js", include_str!("quickjs.js"))?;
+            site.write_temp("quickjs.js", include_str!("quickjs.js"))?;
             ("import './quickjs.js';".to_owned(), ["--backend=quickjs", "--backend-qjs-disable-async"])
         }
         Engine::StarlingMonkey => {
-            site.stage("starlingmonkey.js", include_str!("starlingmonkey.js"))?;
+            site.write_temp("starlingmonkey.js", include_str!("starlingmonkey.js"))?;
             let entry = format!(
                 "import * as app from {source}; import {{ logErrors }} from './starlingmonkey.js'; logErrors(app);"
             );
             (entry, ["--backend=starlingmonkey", "--disable=fetch-event"])
         }
     };
-    let entry = site.stage("entry.js", &format!("{entry} export * from {source};"))?;
+    let entry = site.write_temp("entry.js", &format!("{entry} export * from {source};"))?;
     let command = &mut jco.command;
     command.arg("componentize").arg(entry).arg("--wit").arg(wit).arg("--out").arg(&output).args(flags);
-    command.arg("--bundle").arg("--bundle-config").arg(site.stage("bundle.mjs", include_str!("bundle.mjs"))?);
+    command.arg("--bundle").arg("--bundle-config").arg(site.write_temp("bundle.mjs", include_str!("bundle.mjs"))?);
     // jco's stdout says only that it wrote the temporary file.
-    jco.run(Some(&site.staged("jco.log")))?;
+    jco.run(Some(&site.temp_path("jco.log")))?;
     Ok(output)
 }
 

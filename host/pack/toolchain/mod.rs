@@ -30,7 +30,7 @@ struct Site {
     folder: PathBuf,
     wit: PathBuf,
     /// A temporary folder for what the build generates.
-    stage: tempfile::TempDir,
+    temp: tempfile::TempDir,
 }
 
 impl Site {
@@ -45,12 +45,12 @@ impl Site {
         Ok(path)
     }
 
-    fn staged(&self, name: &str) -> PathBuf {
-        self.stage.path().join(name)
+    fn temp_path(&self, name: &str) -> PathBuf {
+        self.temp.path().join(name)
     }
 
-    fn stage(&self, name: &str, content: &str) -> Result<PathBuf> {
-        let path = self.staged(name);
+    fn write_temp(&self, name: &str, content: &str) -> Result<PathBuf> {
+        let path = self.temp_path(name);
         fs::write(&path, content).cannot("write", &path)?;
         Ok(path)
     }
@@ -80,7 +80,7 @@ pub(crate) fn build_component(path: &Path) -> Result<()> {
     }
 
     let wit = folder.join(recipe.wit.as_deref().unwrap_or(Path::new("wit")));
-    let site = Site { folder, wit, stage: files::private_temporary_folder("toolpen-build-")? };
+    let site = Site { folder, wit, temp: files::private_temporary_folder("toolpen-build-")? };
     let built = match build {
         Build::Rust(options) => rust::build(options, &site),
         Build::Python(options) => python::build(options, &site),

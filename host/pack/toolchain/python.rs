@@ -29,15 +29,15 @@ pub(super) fn build(options: &Options, site: &Site) -> Result<PathBuf> {
         Error::usage(Code::NoSource, format!("{} is no Python module: `source` must end in .py", source.display()))
     })?;
     let mut componentize = Program::find("componentize-py", site, INSTALL)?;
-    site.stage("toolpen_entry.py", ENTRY)?;
-    site.stage("toolpen_entry.txt", module)?;
-    let output = site.staged("component.wasm");
+    site.write_temp("toolpen_entry.py", ENTRY)?;
+    site.write_temp("toolpen_entry.txt", module)?;
+    let output = site.temp_path("component.wasm");
 
     let command = &mut componentize.command;
     command.arg("--quiet").arg("--wit-path").arg(&site.wit);
     command.args(options.world.iter().map(|world| format!("--world={world}")));
     command.args(["componentize", "toolpen_entry", "--output"]).arg(&output);
-    command.arg("--python-path").arg(site.stage.path()).arg("--python-path").arg(files::parent(&source));
+    command.arg("--python-path").arg(site.temp.path()).arg("--python-path").arg(files::parent(&source));
     // The author's dependencies come from `.venv`, whether or not it is activated.
     let environment = site.folder.join(".venv");
     if environment.is_dir() {

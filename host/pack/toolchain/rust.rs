@@ -57,7 +57,7 @@ pub(super) fn build(options: &Options, site: &Site) -> Result<PathBuf> {
         local.iter().filter_map(|(from, to)| Some(format!("--remap-path-prefix={}={to}", from.as_ref()?.display())));
     add_rustflags(command, remaps.collect());
 
-    let report = site.staged("cargo.jsonl");
+    let report = site.temp_path("cargo.jsonl");
     cargo.run(Some(&report))?;
     component(&files::read_text(&report, MAX_TEXT_FILE_BYTES)?, &manifest)
 }

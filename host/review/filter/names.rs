@@ -56,8 +56,8 @@ pub(super) fn hits(block: &Block) -> Vec<Hit> {
     }
     // `x_files_read` holds `files_read` whole, whichever came first.
     for name in names.iter().filter(|name| !name.part.family.1.is_empty()) {
-        let is_other = |held: &&&Name| held.part.family != name.part.family && !held.part.family.1.is_empty();
-        by_look.get(&name.function).filter(is_other).into_iter().for_each(|held| report(held, name, WARN));
+        let is_other = |inner: &&&Name| inner.part.family != name.part.family && !inner.part.family.1.is_empty();
+        by_look.get(&name.function).filter(is_other).into_iter().for_each(|inner| report(inner, name, WARN));
     }
     hits
 }

@@ -88,9 +88,9 @@ fn broken_links<'a>(skill: &Skill, markdown: &'a str) -> BTreeSet<(bool, &'a str
         }
         let (path, is_absolute) = (names.join("/"), path.starts_with(['/', '~']));
         let folder = format!("{path}/");
-        let is_held = skill.files.contains_key(&path)
+        let is_present = skill.files.contains_key(&path)
             || skill.files.range(folder.clone()..).next().is_some_and(|(file, _)| file.starts_with(&folder));
-        (is_absolute || !is_held).then_some((is_absolute, target))
+        (is_absolute || !is_present).then_some((is_absolute, target))
     };
     targets.filter(|target| !target.is_empty() && !target.contains(':')).filter_map(broken).collect()
 }

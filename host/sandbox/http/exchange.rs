@@ -27,7 +27,7 @@ static TLS: LazyLock<Option<TlsConnector>> =
     LazyLock::new(|| Some(Arc::new(tls::client(tls::system_certificates()).ok()?).into()));
 
 /// The guest's time-outs, none longer than the call's.
-struct Patience {
+struct Timeouts {
     connect: Duration,
     first_byte: Duration,
     between_bytes: Duration,
@@ -41,7 +41,7 @@ pub(super) async fn run(
 ) -> Result<Response<WasiBody>, Error> {
     let longest = gate.limits.timeout();
     let clamp = |wanted: Option<Duration>| wanted.map_or(longest, |wanted| wanted.min(longest));
-    let patience = Patience {
+    let timeouts = Timeouts {
         connect: clamp(options.connect_timeout).min(CONNECT_TIMEOUT),
         first_byte: clamp(options.first_byte_timeout),
         between_bytes: clamp(options.between_bytes_timeout),
@@ -67,17 +67,17 @@ pub(super) async fn run(
 
     // A request counts as sent only once it is on record and connected.
     let depart = || gate.depart(method.as_str(), url.as_str());
-    let stream = connect(&addresses, patience.connect).await?;
+    let stream = connect(&addresses, timeouts.connect).await?;
     let response = match url.scheme() {
         "https" => {
             let stream =
-                timeout(patience.connect, secure(url, stream)).await.map_err(|_| Error::ConnectionTimeout)??;
+                timeout(timeouts.connect, start_tls(url, stream)).await.map_err(|_| Error::ConnectionTimeout)??;
             depart()?;
-            talk(gate, stream, request, &patience).await?
+            round_trip(gate, stream, request, &timeouts).await?
         }
         _ => {
             depart()?;
-            talk(gate, stream, request, &patience).await?
+            round_trip(gate, stream, request, &timeouts).await?
         }
     };
     let response = match network.secrets.is_empty() {
@@ -131,10 +131,10 @@ fn prepare(admitted: &Admitted, parts: http::request::Parts, body: Bytes) -> Res
 }
 
 /// Connects to the very addresses that were checked, so a second answer from DNS has no say.
-async fn connect(addresses: &[SocketAddr], patience: Duration) -> Result<TcpStream, Error> {
+async fn connect(addresses: &[SocketAddr], time_limit: Duration) -> Result<TcpStream, Error> {
     let mut last = Error::DestinationNotFound;
     for address in addresses {
-        last = match timeout(patience, TcpStream::connect(address)).await {
+        last = match timeout(time_limit, TcpStream::connect(address)).await {
             Ok(Ok(stream)) => return Ok(stream),
             Ok(Err(error)) if error.kind() == std::io::ErrorKind::ConnectionRefused => Error::ConnectionRefused,
             Ok(Err(_)) => Error::DestinationUnavailable,
@@ -144,7 +144,7 @@ async fn connect(addresses: &[SocketAddr], patience: Duration) -> Result<TcpStre
     Err(last)
 }
 
-async fn secure(url: &Url, stream: TcpStream) -> Result<impl AsyncRead + AsyncWrite + Unpin + use<>, Error> {
+async fn start_tls(url: &Url, stream: TcpStream) -> Result<impl AsyncRead + AsyncWrite + Unpin + use<>, Error> {
     let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']).to_owned();
     let name = ServerName::try_from(host).map_err(|_| Error::HttpRequestUriInvalid)?;
     TLS.as_ref().ok_or(Error::ConfigurationError)?.connect(name, stream).await.map_err(|error| {
@@ -155,18 +155,18 @@ async fn secure(url: &Url, stream: TcpStream) -> Result<impl AsyncRead + AsyncWr
     })
 }
 
-async fn talk(
+async fn round_trip(
     gate: &Gate,
     stream: impl AsyncRead + AsyncWrite + Unpin,
     request: Request<Full<Bytes>>,
-    patience: &Patience,
+    timeouts: &Timeouts,
 ) -> Result<Response<Bytes>, Error> {
     let mut client = hyper::client::conn::http1::Builder::new();
     let (mut sender, connection) = client.max_buf_size(2 * MAX_HEADER_BYTES).handshake(TokioIo::new(stream)).await?;
     let answer = async {
-        let response = timeout(patience.first_byte, sender.send_request(request)).await;
+        let response = timeout(timeouts.first_byte, sender.send_request(request)).await;
         let (parts, body) = response.map_err(|_| Error::ConnectionReadTimeout)??.into_parts();
-        Ok(Response::from_parts(parts, collect(gate, body, patience.between_bytes).await?))
+        Ok(Response::from_parts(parts, collect(gate, body, timeouts.between_bytes).await?))
     };
     // The connection may end first, with the answer still in hyper's buffers.
     let drive = async {
@@ -180,13 +180,13 @@ async fn talk(
 }
 
 /// Reads a body whole, against the call's budget. Trailers are dropped.
-async fn collect<B>(gate: &Gate, mut body: B, patience: Duration) -> Result<Bytes, Error>
+async fn collect<B>(gate: &Gate, mut body: B, time_limit: Duration) -> Result<Bytes, Error>
 where
     B: Body<Data = Bytes> + Unpin,
     Error: From<B::Error>,
 {
     let mut bytes = Vec::new();
-    while let Some(frame) = timeout(patience, body.frame()).await.map_err(|_| Error::ConnectionReadTimeout)? {
+    while let Some(frame) = timeout(time_limit, body.frame()).await.map_err(|_| Error::ConnectionReadTimeout)? {
         if let Some(data) = frame?.data_ref() {
             gate.count(Limit::HttpBytes, data.len())?;
             bytes.extend_from_slice(data);
@@ -234,8 +234,8 @@ mod tests {
         let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let stream = TcpStream::connect(silent.local_addr().unwrap()).await.unwrap();
         let (gate, short) = (Client::new(None, Limits::default(), Arc::default()).gate(), Duration::from_millis(10));
-        let patience = Patience { connect: short, first_byte: short, between_bytes: short };
-        let error = talk(&gate, stream, Request::default(), &patience).await.unwrap_err();
+        let timeouts = Timeouts { connect: short, first_byte: short, between_bytes: short };
+        let error = round_trip(&gate, stream, Request::default(), &timeouts).await.unwrap_err();
         assert!(matches!(error, Error::ConnectionReadTimeout), "{error:?}");
     }
 }

@@ -205,7 +205,7 @@ impl Pair {
     fn rename(&mut self, from: &Path, to: &Path) {
         let ((source, os_source), (target, os_target)) = (&self.handles[from.0], &self.handles[to.0]);
         let ours = self.call.scratch.rename(*source, &from.1, *target, &to.1);
-        if self.leaves(from) || self.leaves(to) || self.was_held(from, &ours) || self.was_held(to, &ours) {
+        if self.leaves(from) || self.leaves(to) || self.was_confined(from, &ours) || self.was_confined(to, &ours) {
             return assert!(matches!(ours, Err(Fault::Guest(_))), "{from:?} to {to:?}: {ours:?}");
         }
         let inode = |base, path: &str| os::statat(base, path, AtFlags::SYMLINK_NOFOLLOW).ok().map(|stat| stat.st_ino);
@@ -267,12 +267,12 @@ impl Pair {
         ours: Result<T, Fault>,
         theirs: impl FnOnce(&File) -> Result<T, Os>,
     ) -> bool {
-        let leaves = self.leaves(path) || self.was_held(path, &ours);
+        let leaves = self.leaves(path) || self.was_confined(path, &ours);
         agree(path, ours, if leaves { Err(Os::PERM) } else { theirs(&self.handles[path.0].1) })
     }
 
     /// Whether a path was refused for leaving the folder that it starts from, and cap-std agrees that it does.
-    fn was_held<T>(&self, (base, path): &Path, ours: &Result<T, Fault>) -> bool {
+    fn was_confined<T>(&self, (base, path): &Path, ours: &Result<T, Fault>) -> bool {
         let start = || cap_std::fs::Dir::from_std_file(self.handles[*base].1.try_clone().unwrap());
         matches!(ours, Err(Fault::Guest(Errno::NotPermitted)))
             && start().metadata(path).is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)

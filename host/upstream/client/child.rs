@@ -21,12 +21,12 @@ use crate::upstream::Launch;
 /// kernel closes however we end, `kill -9` included. It then kills the whole group, since a server that `npx` starts is
 /// a grandchild. The pipe's one line is the server's id, in case it makes a group of its own, as `timeout` does. The
 /// first second lets the server notice that its stdin has closed, and save its work.
-const WARDEN: &str = "trap '' HUP INT TERM; read -r server; read -r _; \
+const WATCHDOG: &str = "trap '' HUP INT TERM; read -r server; read -r _; \
                       for signal in TERM KILL; do sleep 1; kill -s $signal -- ${server:+-$server} 0; done";
 
 /// The transport to a child process. Dropping it stops the server.
 pub(super) struct Pipes {
-    _warden: (Child, io::PipeWriter),
+    _watchdog: (Child, io::PipeWriter),
     _server: Child,
     stdout: BufReader<ChildStdout>,
     /// The line being read. It is kept here, since `receive` may be dropped in the middle of one.
@@ -52,11 +52,11 @@ pub(super) fn start(words: &[String], launch: &Launch, longest: usize, signals: 
 }
 
 fn spawn(words: &[String], launch: &Launch, longest: usize, signals: Arc<Signals>) -> io::Result<Pipes> {
-    let mut warden = Command::new("/bin/sh");
-    warden.args(["-c", WARDEN]).env_clear().current_dir("/").process_group(0);
+    let mut watchdog = Command::new("/bin/sh");
+    watchdog.args(["-c", WATCHDOG]).env_clear().current_dir("/").process_group(0);
     let (waited_on, mut lifeline) = io::pipe()?;
-    let warden = warden.stdin(waited_on).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
-    let group = warden.id().and_then(|id| i32::try_from(id).ok()).ok_or(io::ErrorKind::BrokenPipe)?;
+    let watchdog = watchdog.stdin(waited_on).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    let group = watchdog.id().and_then(|id| i32::try_from(id).ok()).ok_or(io::ErrorKind::BrokenPipe)?;
 
     let (program, arguments) = words.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut server = Command::new(if program.contains('/') { launch.folder.join(program) } else { program.into() });
@@ -72,7 +72,7 @@ fn spawn(words: &[String], launch: &Launch, longest: usize, signals: Arc<Signals
     tokio::spawn(feed(stdin, lines));
     let stderr = Some(tokio::spawn(drain(stderr, signals.clone())));
     Ok(Pipes {
-        _warden: (warden, lifeline),
+        _watchdog: (watchdog, lifeline),
         _server: server,
         stdout: BufReader::new(stdout),
         line: Vec::new(),

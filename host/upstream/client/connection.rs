@@ -28,13 +28,13 @@ use crate::upstream::{Endpoint, Launch, Live};
 pub(super) struct Connection {
     pub(super) launch: Launch,
     pub(super) signals: Arc<Signals>,
-    service: RunningService<RoleClient, Refuser>,
+    service: RunningService<RoleClient, PingOnly>,
 }
 
 /// Our side declares no capability, and answers nothing but a ping.
-struct Refuser;
+struct PingOnly;
 
-impl Service<RoleClient> for Refuser {
+impl Service<RoleClient> for PingOnly {
     async fn handle_request(
         &self,
         request: ServerRequest,
@@ -90,11 +90,11 @@ impl Connection {
             let service = match &launch.endpoint {
                 Endpoint::Command(words) => {
                     let pipes = child::start(words, launch, longest, signals.clone())?;
-                    serve_client_with_lifecycle(Refuser, Gate::new(pipes, signals.clone()), mode).await
+                    serve_client_with_lifecycle(PingOnly, Gate::new(pipes, signals.clone()), mode).await
                 }
                 Endpoint::Url(url) => {
                     serve_client_with_lifecycle(
-                        Refuser,
+                        PingOnly,
                         Gate::new(web::start(url, launch, longest)?, signals.clone()),
                         mode,
                     )

@@ -92,11 +92,11 @@ impl Thread {
 
 /// The handle through which one pinned server is called. Dropping it stops the server.
 pub(crate) struct Link {
-    keeper: Arc<Keeper>,
+    supervisor: Arc<Supervisor>,
     thread: OnceLock<Thread>,
 }
 
-struct Keeper {
+struct Supervisor {
     snapshot: Arc<Snapshot>,
     /// Locked while a connection is made or checked for drift, so that no call overtakes either.
     state: Mutex<State>,
@@ -106,7 +106,7 @@ struct Keeper {
 struct State {
     connection: Option<Arc<Connection>>,
     /// The tools that have drifted on this connection.
-    held: BTreeSet<String>,
+    drifted: BTreeSet<String>,
     /// How often the connection has failed since a call was last answered.
     failures: u32,
     /// The last failure, and when to try again.
@@ -115,7 +115,7 @@ struct State {
 
 impl Link {
     pub(crate) fn new(snapshot: Arc<Snapshot>) -> Self {
-        Self { keeper: Arc::new(Keeper { snapshot, state: Mutex::default() }), thread: OnceLock::new() }
+        Self { supervisor: Arc::new(Supervisor { snapshot, state: Mutex::default() }), thread: OnceLock::new() }
     }
 
     pub(crate) async fn call(&self, order: Order) -> Answer {
@@ -124,14 +124,14 @@ impl Link {
                 Ok(thread) => thread,
                 Err(error) => return Answer::unsent(Failure::new(error.code.clone(), error.to_string())),
             };
-        thread.handle.spawn(self.keeper.clone().call(order)).await.unwrap_or_else(|_| {
-            let lost = Fault::new("lost its connection").for_model(self.keeper.snapshot.name());
+        thread.handle.spawn(self.supervisor.clone().call(order)).await.unwrap_or_else(|_| {
+            let lost = Fault::new("lost its connection").for_model(self.supervisor.snapshot.name());
             Answer { was_sent: true, result: Err(lost) }
         })
     }
 }
 
-impl Keeper {
+impl Supervisor {
     async fn call(self: Arc<Self>, order: Order) -> Answer {
         let Order { launch, tool, arguments, before_sending, witness, listener, cancel } = order;
         let tool = &self.snapshot.tools()[tool];
@@ -167,7 +167,8 @@ impl Keeper {
     ) -> Result<Arc<Connection>, Failure> {
         let (mut state, server) = (self.state.lock().await, self.snapshot.name());
         // A drifted tool is admitted only once it has been pinned again, so this connection is out of date.
-        if state.held.contains(&tool) || state.connection.as_ref().is_some_and(|connection| connection.launch != launch)
+        if state.drifted.contains(&tool)
+            || state.connection.as_ref().is_some_and(|connection| connection.launch != launch)
         {
             *state = State::default();
         }
@@ -178,7 +179,7 @@ impl Keeper {
             Some(connection) => connection,
             None => self.connect(&mut state, launch, witness).await?,
         };
-        if state.held.contains(&tool) { Err(Failure::drifted(server, &tool)) } else { Ok(connection) }
+        if state.drifted.contains(&tool) { Err(Failure::drifted(server, &tool)) } else { Ok(connection) }
     }
 
     async fn connect(
@@ -199,7 +200,7 @@ impl Keeper {
             }
             sleep_until(*until).await;
         }
-        state.held.clear();
+        state.drifted.clear();
         let opened = Connection::open(launch).await;
         match opened.and_then(|(connection, live)| self.compare(state, &live, &*witness).map(|()| Arc::new(connection)))
         {
@@ -245,13 +246,13 @@ impl Keeper {
 
     fn compare(&self, state: &mut State, live: &Live, witness: &dyn Witness) -> Result<(), Fault> {
         let mut drift = Drift::between(&self.snapshot, live);
-        drift.held.retain(|tool| !state.held.contains(tool));
+        drift.held.retain(|tool| !state.drifted.contains(tool));
         if !drift.held.is_empty() {
             witness
                 .drifted(&drift)
                 .map_err(|error| Fault::new("has changed, and that cannot be recorded").with(error))?;
         }
-        state.held.extend(drift.held);
+        state.drifted.extend(drift.held);
         Ok(())
     }
 

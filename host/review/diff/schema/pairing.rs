@@ -13,7 +13,7 @@ use super::shape::Notes;
 use crate::review::diff::bounds::Bounded;
 
 /// How many levels a fingerprint covers, which also bounds its recursion.
-const PRINT_LEVELS: usize = 4;
+const FINGERPRINT_LEVELS: usize = 4;
 
 /// Indexes into two lists: those that go together, and those left over on each side.
 #[derive(Default)]
@@ -26,10 +26,12 @@ pub(super) struct Pairing {
 impl Pairing {
     fn of_equals(old: &[u64], new: &[u64]) -> Self {
         let mut waiting: HashMap<u64, VecDeque<usize>> = HashMap::new();
-        old.iter().enumerate().for_each(|(index, print)| waiting.entry(*print).or_default().push_back(index));
+        old.iter()
+            .enumerate()
+            .for_each(|(index, fingerprint)| waiting.entry(*fingerprint).or_default().push_back(index));
         let mut pairing = Self::default();
-        for (index, print) in new.iter().enumerate() {
-            match waiting.get_mut(print).and_then(VecDeque::pop_front) {
+        for (index, fingerprint) in new.iter().enumerate() {
+            match waiting.get_mut(fingerprint).and_then(VecDeque::pop_front) {
                 Some(partner) => pairing.pairs.push((partner, index)),
                 None => pairing.added.push(index),
             }
@@ -56,8 +58,8 @@ impl Pairing {
             forms.iter().map(|form| reader.profile(form)).collect()
         };
         let (before, after) = (profiles(old)?, profiles(new)?);
-        let prints = |profiles: &[Profile]| profiles.iter().map(|one| hash(&one.traits)).collect::<Vec<_>>();
-        let mut pairing = Self::of_equals(&prints(&before), &prints(&after));
+        let fingerprints = |profiles: &[Profile]| profiles.iter().map(|one| hash(&one.traits)).collect::<Vec<_>>();
+        let mut pairing = Self::of_equals(&fingerprints(&before), &fingerprints(&after));
         let mut candidates = Vec::new();
         for &a in &pairing.dropped {
             for &b in &pairing.added {
@@ -100,19 +102,19 @@ impl<'a> Reader<'a> {
     fn profile(&self, form: &Form<'a>) -> Bounded<Profile> {
         let single = self.tags(form)?.into_iter().filter(|(_, values)| values.len() == 1);
         let tags = single.map(|(name, values)| (hash(name), hash(values))).collect();
-        Ok(Profile { kind: form.kind, traits: self.traits(form, PRINT_LEVELS)?, tags })
+        Ok(Profile { kind: form.kind, traits: self.traits(form, FINGERPRINT_LEVELS)?, tags })
     }
 
     /// A hash of the first levels of a schema, which does not depend on order or on the use of `$ref`.
-    pub(super) fn print(&self, view: &[&'a Value]) -> Bounded<u64> {
-        self.print_to(view, PRINT_LEVELS)
+    pub(super) fn fingerprint(&self, view: &[&'a Value]) -> Bounded<u64> {
+        self.fingerprint_to(view, FINGERPRINT_LEVELS)
     }
 
-    fn print_to(&self, view: &[&'a Value], levels: usize) -> Bounded<u64> {
+    fn fingerprint_to(&self, view: &[&'a Value], levels: usize) -> Bounded<u64> {
         let Some(below) = levels.checked_sub(1).filter(|_| !view.is_empty()) else { return Ok(0) };
         let node = self.node(view)?;
-        if let Some(print) = self.prints.borrow().get(&(node.id, levels)) {
-            return Ok(*print);
+        if let Some(fingerprint) = self.fingerprints.borrow().get(&(node.id, levels)) {
+            return Ok(*fingerprint);
         }
         self.budget.spend(node.weight)?;
         let mut parts = BTreeSet::from_iter(note_traits(&node.notes));
@@ -121,9 +123,9 @@ impl<'a> Reader<'a> {
                 parts.insert(hash((kind, self.traits(form, below)?)));
             }
         }
-        let print = if node.notes.is_empty() && node.admits_anything() { 0 } else { hash(parts) };
-        self.prints.borrow_mut().insert((node.id, levels), print);
-        Ok(print)
+        let fingerprint = if node.notes.is_empty() && node.admits_anything() { 0 } else { hash(parts) };
+        self.fingerprints.borrow_mut().insert((node.id, levels), fingerprint);
+        Ok(fingerprint)
     }
 
     /// A hash of each thing that a form says.
@@ -159,8 +161,8 @@ impl<'a> Reader<'a> {
             children.extend(rules.iter().flatten().map(|(keyword, view)| (hash((condition, keyword)), view)));
         }
         for (slot, view) in children {
-            let print = self.print_to(view, levels)?;
-            traits.extend((print != 0).then(|| hash((slot, print))));
+            let fingerprint = self.fingerprint_to(view, levels)?;
+            traits.extend((fingerprint != 0).then(|| hash((slot, fingerprint))));
         }
         Ok(traits)
     }

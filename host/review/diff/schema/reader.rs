@@ -70,7 +70,7 @@ pub(super) struct Reader<'a> {
     nodes: Cache<Vec<usize>, Rc<Node<'a>>>,
     pub(super) forms: Cache<(usize, Kind), Rc<[Form<'a>]>>,
     pub(super) overlaps: Cache<(usize, Kind, Vec<&'a str>), Overlap<'a>>,
-    pub(super) prints: Cache<(usize, usize), u64>,
+    pub(super) fingerprints: Cache<(usize, usize), u64>,
 }
 
 impl<'a> Reader<'a> {
@@ -83,7 +83,7 @@ impl<'a> Reader<'a> {
             nodes: Cache::default(),
             forms: Cache::default(),
             overlaps: Cache::default(),
-            prints: Cache::default(),
+            fingerprints: Cache::default(),
         }
     }
 

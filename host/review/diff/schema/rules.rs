@@ -20,7 +20,8 @@ impl<'a> Walk<'a> {
         let (old_rules, new_rules) = (old.shape.rules_of(old.kind), new.shape.rules_of(new.kind));
         for (condition, before, after) in side_by_side(&old_rules, &new_rules) {
             let (before, after) = (before.copied().unwrap_or_default(), after.copied().unwrap_or_default());
-            let pairing = Pairing::in_order(&rule_prints(&self.old, before)?, &rule_prints(&self.new, after)?);
+            let pairing =
+                Pairing::in_order(&rule_fingerprints(&self.old, before)?, &rule_fingerprints(&self.new, after)?);
             for (a, b) in pairing.pairs {
                 self.rule(condition, &before[a], &after[b], new.kind, place)?;
             }
@@ -90,7 +91,9 @@ impl<'a> Walk<'a> {
         for index in 0..old.overlaps.len().max(new.overlaps.len()) {
             match (old.overlaps.get(index), new.overlaps.get(index)) {
                 (Some(before), Some(after)) if before.len() == after.len() => {
-                    for (a, b) in Pairing::in_order(&prints(&self.old, before)?, &prints(&self.new, after)?).pairs {
+                    for (a, b) in
+                        Pairing::in_order(&fingerprints(&self.old, before)?, &fingerprints(&self.new, after)?).pairs
+                    {
                         self.descend(&[before[a]], &[after[b]], Some(new.kind), within.clone())?;
                     }
                 }
@@ -112,12 +115,12 @@ impl<'a> Walk<'a> {
     }
 }
 
-fn prints<'a>(reader: &Reader<'a>, branches: &[&'a Value]) -> Bounded<Vec<u64>> {
-    branches.iter().map(|branch| reader.print(&[branch])).collect()
+fn fingerprints<'a>(reader: &Reader<'a>, branches: &[&'a Value]) -> Bounded<Vec<u64>> {
+    branches.iter().map(|branch| reader.fingerprint(&[branch])).collect()
 }
 
-fn rule_prints<'a>(reader: &Reader<'a>, rules: &[Rule<'a>]) -> Bounded<Vec<u64>> {
-    let print =
-        |rule: &Rule<'a>| rule.iter().map(|(_, view)| reader.print(view)).collect::<Bounded<Vec<_>>>().map(hash);
-    rules.iter().map(print).collect()
+fn rule_fingerprints<'a>(reader: &Reader<'a>, rules: &[Rule<'a>]) -> Bounded<Vec<u64>> {
+    let fingerprint =
+        |rule: &Rule<'a>| rule.iter().map(|(_, view)| reader.fingerprint(view)).collect::<Bounded<Vec<_>>>().map(hash);
+    rules.iter().map(fingerprint).collect()
 }

@@ -49,7 +49,7 @@ pub(super) struct Walk<'a> {
     /// A pair is compared once for each top-level parameter. That ends cycles, and keeps shared definitions from
     /// multiplying, while still naming each parameter that a changed definition touches.
     visited: HashSet<(Visit, Option<&'a str>)>,
-    told: HashSet<(String, String)>,
+    reported: HashSet<(String, String)>,
     changes: Vec<Change>,
 }
 
@@ -67,7 +67,7 @@ pub(super) fn compare<'a>(
         budget,
         jobs: VecDeque::new(),
         visited: HashSet::new(),
-        told: HashSet::new(),
+        reported: HashSet::new(),
         changes: Vec::new(),
     };
     let spent = walk.run().err().map(|Spent| "is too large or too intricate to compare in full");
@@ -206,7 +206,7 @@ impl<'a> Walk<'a> {
         let path = place.path(self.owner) + below;
         let mut summary = format!("{} {predicate}", place.subject(self.owner));
         self.budget.spend(Budget::steps_for(path.len() + summary.len()) + place.depth)?;
-        if !self.told.insert((path.clone(), summary.clone())) {
+        if !self.reported.insert((path.clone(), summary.clone())) {
             return Ok(());
         }
         // A caller writes the input and reads the output, so a narrower input breaks it, and so does a wider output.

@@ -11,7 +11,7 @@ use crate::contract::{nulls, schema};
 
 /// OpenAI and Anthropic fail a whole request for one tool with any of these at the root of its schema.
 const NOT_AT_ROOT: [&str; 5] = ["anyOf", "oneOf", "allOf", "enum", "not"];
-const TOLD: &str = "More of its schema (untrusted): ";
+const NOTE_MARKER: &str = "More of its schema (untrusted): ";
 
 /// The form in which a model provider's API takes a tool. See [`Tool::to_shape`](crate::Tool::to_shape).
 ///
@@ -69,7 +69,7 @@ fn plain(input: &Value) -> Value {
     }
     root.extend([("type".into(), "object".into()), ("properties".into(), properties.into())]);
     let mut root = Value::Object(root);
-    tell(&mut root, moved);
+    add_note(&mut root, moved);
     schema::walk(&mut root, &mut |keywords| {
         if keywords.get("type").is_some_and(|kind| kind == "array") {
             keywords.entry("items").or_insert(json!({}));
@@ -79,13 +79,13 @@ fn plain(input: &Value) -> Value {
 }
 
 /// Appends keywords that a provider does not take to the description, since the host still enforces them.
-fn tell(schema: &mut Value, keywords: Map<String, Value>) {
+fn add_note(schema: &mut Value, keywords: Map<String, Value>) {
     if keywords.is_empty() {
         return;
     }
-    let told = quote_json(TOLD, &keywords.into());
-    schema["description"] = match (schema["description"].as_str(), told.as_str()) {
-        (Some(first), Some(told)) => format!("{first}\n{told}").into(),
-        _ => told,
+    let noted = quote_json(NOTE_MARKER, &keywords.into());
+    schema["description"] = match (schema["description"].as_str(), noted.as_str()) {
+        (Some(first), Some(noted)) => format!("{first}\n{noted}").into(),
+        _ => noted,
     };
 }

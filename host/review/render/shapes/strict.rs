@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::tell;
+use super::add_note;
 use crate::contract::limits::{MAX_SCHEMA_DEPTH, MAX_SCHEMA_NODES};
 use crate::contract::{json, nulls, schema};
 
@@ -87,9 +87,9 @@ impl Converter<'_> {
 
     /// Converts one schema to the strict subset. `level` counts the objects and arrays around its value.
     fn convert(&mut self, mut keywords: Keywords, is_optional: bool, level: usize) -> Option<Value> {
-        let mut told = take(&mut keywords, &ANNOTATIONS);
-        let description = told.shift_remove("description");
-        told.retain(|_, value| !value.is_null());
+        let mut noted = take(&mut keywords, &ANNOTATIONS);
+        let description = noted.shift_remove("description");
+        noted.retain(|_, value| !value.is_null());
         let mut branches = self.branches(keywords, level, 0)?;
         branches.extend(is_optional.then(|| json!({"type": "null"})));
         let mut strict = union(branches)?;
@@ -97,7 +97,7 @@ impl Converter<'_> {
             let rest = strict["description"].as_str().map(|rest| format!("\n{rest}")).unwrap_or_default();
             strict["description"] = (description + &rest).into();
         }
-        tell(&mut strict, told);
+        add_note(&mut strict, noted);
         Some(strict)
     }
 
@@ -135,7 +135,7 @@ impl Converter<'_> {
             "string" | "integer" | "number" | "boolean" => json!({"type": kind}),
             _ => return None,
         };
-        let mut told = Keywords::new();
+        let mut noted = Keywords::new();
         for (keyword, value) in schema.as_object()? {
             let is_kept = match (keyword.as_str(), kind) {
                 ("enum", _) => {
@@ -158,10 +158,10 @@ impl Converter<'_> {
             if is_kept {
                 strict[keyword] = value.clone();
             } else {
-                told.insert(keyword.clone(), value.clone());
+                noted.insert(keyword.clone(), value.clone());
             }
         }
-        tell(&mut strict, told);
+        add_note(&mut strict, noted);
         Some(strict)
     }
 

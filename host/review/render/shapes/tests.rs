@@ -7,7 +7,7 @@ use std::process::Command;
 use jsonschema::error::ValidationErrorKind;
 use serde_json::{Map, Value, json};
 
-use super::{NOT_AT_ROOT, Shape, TOLD, strict};
+use super::{NOT_AT_ROOT, NOTE_MARKER, Shape, strict};
 use crate::contract::{nulls, schema};
 
 const STRICT_KEYWORDS: &str = "type description enum anyOf properties required additionalProperties items minItems \
@@ -27,10 +27,10 @@ fn references_are_copied_in_and_what_strict_mode_lacks_is_told() {
         "$defs": {"a b": {"type": "string", "title": "Name", "description": "Inner.", "maxLength": 3, "format": "uri"}},
         "properties": {"name": {"allOf": [{"$ref": "#/$defs/a%20b"}], "description": "Outer.", "default": "</x>"}},
     });
-    let told = format!(r#"{TOLD}{{"maxLength":3,"format":"uri"}}"#);
+    let noted = format!(r#"{NOTE_MARKER}{{"maxLength":3,"format":"uri"}}"#);
     let name = json!({
-        "anyOf": [{"type": "string", "description": told}, {"type": "null"}],
-        "description": format!("Outer.\n{TOLD}{{\"default\":\"\\u003c/x>\"}}"),
+        "anyOf": [{"type": "string", "description": noted}, {"type": "null"}],
+        "description": format!("Outer.\n{NOTE_MARKER}{{\"default\":\"\\u003c/x>\"}}"),
     });
     let closed =
         json!({"type": "object", "properties": {"name": name}, "required": ["name"], "additionalProperties": false});
@@ -104,7 +104,7 @@ fn alternatives_at_the_root_are_told_and_their_parameters_are_listed() {
     let input = json!({
         "type": "object",
         "properties": {"by": {}, "ids": {"type": "array", "items": {}}},
-        "description": format!("{TOLD}{}", json!({"oneOf": choices})),
+        "description": format!("{NOTE_MARKER}{}", json!({"oneOf": choices})),
     });
     assert_eq!(Shape::Anthropic.of(&listing, false), json!({"name": "a_b", "description": "", "input_schema": input}));
     assert_eq!(Shape::OpenAiResponsesStrict.of(&listing, false)["parameters"], input);
