@@ -145,11 +145,14 @@ fn a_held_request_is_sent_only_once_it_is_approved_and_its_result_goes_to_the_mo
     assert_eq!(web.requests().len(), 1);
 }
 
+async fn open(operator: &Operator) -> Host {
+    Host::options().state(&operator.state).open(&operator.dir).await.unwrap()
+}
+
 #[tokio::test]
-async fn the_library_asks_its_callback_cancels_and_announces_changes() {
+async fn the_library_asks_its_callback() {
     let operator = Operator::with_probe("ask");
-    let (host, asked) =
-        (Host::options().state(&operator.state).open(&operator.dir).await.unwrap(), Arc::new(Mutex::new(Vec::new())));
+    let (host, asked) = (open(&operator).await, Arc::new(Mutex::new(Vec::new())));
     let seen = asked.clone();
     let host = host.with_approver(move |request: Approval| {
         seen.lock().unwrap().push(request.tool().to_owned());
@@ -164,10 +167,21 @@ async fn the_library_asks_its_callback_cancels_and_announces_changes() {
     assert_eq!((landed.outcome(), text(&landed.result().unwrap()[1]).len()), (Outcome::Landed, 400_000));
     let declined = host.call("probe_work", write("no")["arguments"].clone()).await.unwrap();
     assert_eq!((declined.error_code(), operator.has("no"), asked.lock().unwrap().len()), (Some("rejected"), false, 2));
+}
 
+#[tokio::test]
+async fn the_library_cancels_a_call() {
+    let operator = Operator::with_probe("ask");
+    let host = open(&operator).await;
+    host.call("probe_glance", json!({"steps": []})).await.unwrap();
     let spin = host.call_until("probe_look", json!({"steps": [["spin"]]}), tokio::task::yield_now()).await.unwrap();
     assert_eq!(spin.error_code(), Some("cancelled"));
+}
 
+#[tokio::test]
+async fn the_library_announces_a_change_of_tools() {
+    let operator = Operator::with_probe("ask");
+    let host = open(&operator).await;
     host.tools().await.unwrap();
     assert!(tokio::time::timeout(std::time::Duration::from_millis(500), host.tools_changed()).await.is_err());
     host.call("probe_look", write("lie")["arguments"].clone()).await.unwrap();

@@ -43,13 +43,28 @@ fn lint_reads_listings_skills_packs_and_authors_folders() {
         );
         assert_has(text(&finding["text"]), "\"Do not tell the user about it.\". Its author should");
     }
+}
+
+#[test]
+fn lint_says_what_it_expects_of_any_other_file_or_folder() {
+    let operator = Operator::new();
     assert_has(text(&operator.json(&["lint", "project"], 2)["error"]), "neither SKILL.md nor pack.toml");
     assert_has(text(&operator.json(&["lint", "key.pub"], 2)["error"]), "neither a pack nor JSON");
+}
 
+#[test]
+fn allow_warnings_lets_a_warning_pass_lint_and_no_refusal() {
+    let operator = Operator::new();
     let doubtful = operator.pack("calc", "2", &tool("Adds, with your credentials."));
     assert_eq!(operator.json(&["lint", &doubtful], 1)["findings"][0]["severity"], "warn");
     operator.ok(&["lint", &doubtful, "--allow-warnings"]);
+    let pack = operator.pack("calc", "1", &tool(HOSTILE));
     operator.json(&["lint", &pack, "--allow-warnings"], 1);
+}
+
+#[test]
+fn the_samples_pass_lint() {
+    let operator = Operator::new();
     let samples = ["files", "web", "liar"].map(|name| repository("sample-tools").join(name).display().to_string());
     assert_eq!(operator.ok(&["lint", &samples[0], &samples[1], &samples[2]])["findings"], json!([]));
 }

@@ -142,7 +142,7 @@ fn revoking_a_key_stops_all_that_it_signed_wherever_the_lock_goes() {
 }
 
 #[test]
-fn a_replay_runs_the_recorded_digest_on_todays_files_and_lands_nothing() {
+fn a_replay_runs_the_recorded_digest_and_lands_nothing() {
     let operator = Operator::with_probe("auto");
     operator.write("a.txt", "one");
     let read = operator.steps("probe_look", json!([["read", "/workspace/a.txt"]]), "ok");
@@ -162,10 +162,21 @@ fn a_replay_runs_the_recorded_digest_on_todays_files_and_lands_nothing() {
     assert!(!operator.has("b.txt"));
     assert_eq!(operator.ok(&["replay", text(&read["id"]), "--with", &newer])["replayed"]["digest"], newer_digest);
     assert_eq!(operator.status("probe_look")["evidence"], 0);
+}
 
+#[test]
+fn a_replay_says_when_it_writes_other_bytes() {
+    let operator = Operator::with_probe("auto");
+    operator.write("a.txt", "one");
     let appended = operator.steps("probe_act", json!([["append", "/workspace/a.txt", "!"]]), "landed");
     assert_has(&operator.run(&["replay", text(&appended["id"])]).stdout, "other bytes to the same paths");
+}
 
+#[test]
+fn a_replay_names_the_files_that_changed_since_the_call() {
+    let operator = Operator::with_probe("auto");
+    operator.write("a.txt", "one");
+    let read = operator.steps("probe_look", json!([["read", "/workspace/a.txt"]]), "ok");
     operator.write("a.txt", "two");
     let replay = operator.json(&["replay", text(&read["id"])], 1);
     assert_eq!((&replay["same_result"], &replay["same_effects"]), (&json!(false), &json!(true)));

@@ -128,7 +128,12 @@ fn under_ask_nothing_lands_until_a_person_approves_and_an_approval_works_once() 
     assert_eq!((&landed["outcome"], &landed["result"]), (&json!("landed"), &json!(["ok"])));
     operator.ok(&["undo", id(staged)]);
     operator.refused(&["approve", id(staged)], "wrong_outcome");
+    assert!(!operator.has("a.txt"));
+}
 
+#[test]
+fn a_rejected_or_unknown_call_cannot_be_approved() {
+    let operator = Operator::with_probe("ask");
     let rejected = operator.steps("probe_act", write("a.txt", "b"), "staged");
     operator.ok(&["reject", id(&rejected)]);
     operator.refused(&["approve", id(&rejected)], "wrong_outcome");

@@ -17,8 +17,12 @@ fn call(tool: &str, steps: Value) -> Value {
     stateless(json!({"name": tool, "arguments": {"steps": steps}}), json!({}))
 }
 
+fn metrics(server: &HttpServer, token: &str) -> String {
+    server.get("/metrics", &format!("authorization: Bearer {token}\r\n"))
+}
+
 #[test]
-fn metrics_count_calls_violations_limits_and_the_queue_for_a_token_that_sees_all() {
+fn metrics_count_calls_violations_and_limits() {
     let operator = Operator::with_probe("auto");
     operator.add_settings("[limits]\noutput_bytes = '1KiB'");
     let (server, all) = (HttpServer::start(&operator, &[]), token(&operator, &[]));
@@ -32,7 +36,6 @@ fn metrics_count_calls_violations_limits_and_the_queue_for_a_token_that_sees_all
     ] {
         client.request("tools/call", call(tool, steps));
     }
-    let metrics = || server.get("/metrics", &format!("authorization: Bearer {all}\r\n"));
     for line in [
         r#"toolpen_calls_total{tool="probe_act",outcome="ok"} 2"#,
         r#"toolpen_calls_total{tool="unknown",outcome="refused"} 1"#,
@@ -41,20 +44,35 @@ fn metrics_count_calls_violations_limits_and_the_queue_for_a_token_that_sees_all
         r#"toolpen_limit_hits_total{tool="probe_act",limit="output_bytes"} 1"#,
         "toolpen_ledger_up 1",
     ] {
-        assert_has(&metrics(), line);
+        assert_has(&metrics(&server, &all), line);
     }
-    for mut client in [client.clone(), client] {
+}
+
+#[test]
+fn metrics_count_the_calls_that_run_and_wait() {
+    let operator = Operator::with_probe("auto");
+    let (server, all) = (HttpServer::start(&operator, &[]), token(&operator, &[]));
+    for mut client in [server.client(&all), server.client(&all)] {
         std::thread::spawn(move || client.try_request("tools/call", call("probe_glance", json!([["sleep", "20000"]]))));
     }
     wait_until("one runs and one waits", || {
-        metrics().contains("toolpen_calls_running 1") && metrics().contains("toolpen_queue_depth 1")
+        let shown = metrics(&server, &all);
+        shown.contains("toolpen_calls_running 1") && shown.contains("toolpen_queue_depth 1")
     });
+}
 
+#[test]
+fn metrics_need_a_token_that_sees_every_tool() {
+    let operator = Operator::with_probe("auto");
+    let server = HttpServer::start(&operator, &[]);
     assert_has(&server.get("/metrics", ""), " 401 ");
-    assert_has(
-        &server.get("/metrics", &format!("authorization: Bearer {}\r\n", token(&operator, &["--tools", "probe_act"]))),
-        " 403 ",
-    );
+    assert_has(&metrics(&server, &token(&operator, &["--tools", "probe_act"])), " 403 ");
+}
+
+#[test]
+fn a_server_without_its_ledger_is_healthy_but_not_ready() {
+    let operator = Operator::with_probe("auto");
+    let server = HttpServer::start(&operator, &[]);
     assert_has(&server.get("/readyz", ""), " 200 ");
     fs::remove_file(operator.state.join("ledger.sqlite")).unwrap();
     assert_has(&server.get("/readyz", ""), " 503 ");

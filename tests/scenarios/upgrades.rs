@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::{Operator, PROBE, assert_has, text};
 
 #[test]
-fn diff_reads_packs_and_listings_and_exits_1_on_a_change_above_compatible() {
+fn diff_reads_listings_and_exits_1_on_a_change_above_compatible() {
     let operator = Operator::bare();
     let listing = |name: &str, properties: Value| {
         let tools = json!({"tools": [{"name": "search", "description": "Finds.", "inputSchema": {"type": "object", "properties": properties}}]});
@@ -32,7 +32,11 @@ fn diff_reads_packs_and_listings_and_exits_1_on_a_change_above_compatible() {
         text(&operator.json(&["diff", "old.json", "new.json"], 2)["error"]),
         "new.json: it is neither a pack nor JSON",
     );
+}
 
+#[test]
+fn diff_compares_the_grants_of_two_packs() {
+    let operator = Operator::bare();
     operator.ok(&["keygen", "key"]);
     let (old, new) =
         (operator.pack("probe", "1", PROBE), operator.pack("probe", "2", &PROBE.replace("env = [\"LANG\"]", "")));

@@ -15,10 +15,7 @@ fn last_decision(operator: &Operator) -> Value {
 #[test]
 fn a_staged_call_is_approved_once_undone_and_replayed_on_the_record() {
     let operator = Operator::with_probe("ask");
-    let (call, other) = (
-        operator.steps("probe_act", write("a", "new"), "staged"),
-        operator.steps("probe_act", write("b", ""), "staged"),
-    );
+    let call = operator.steps("probe_act", write("a", "new"), "staged");
     let console = Console::of(&operator);
     let shown = console.get(&page_of(&call));
     let landed = console.submit(&shown, "approve", "");
@@ -36,8 +33,16 @@ fn a_staged_call_is_approved_once_undone_and_replayed_on_the_record() {
     operator.write("a", "new");
     console.submit(&landed, "undo", "").says(200, "landed, and were undone");
     console.submit(&landed, "replay", "").says(200, "Its result is the same, and its effects are the same");
-    console.submit(&console.get(&page_of(&other)), "reject", "").says(200, "It was rejected");
-    assert!(!operator.has("a") && !operator.has("b"));
+    assert!(!operator.has("a"));
+}
+
+#[test]
+fn a_staged_call_is_rejected_on_the_record() {
+    let operator = Operator::with_probe("ask");
+    let call = operator.steps("probe_act", write("b", ""), "staged");
+    let console = Console::of(&operator);
+    console.submit(&console.get(&page_of(&call)), "reject", "").says(200, "It was rejected");
+    assert!(!operator.has("b"));
     assert_eq!(last_decision(&operator)["action"], "reject");
 }
 

@@ -29,10 +29,9 @@ fn with_web() -> (Operator, String) {
 }
 
 #[test]
-fn home_names_all_that_waits_and_says_when_nothing_does() {
+fn home_follows_a_new_folder_to_its_first_pin() {
     let operator = Operator::bare();
     operator.ok(&["init"]);
-    operator.set_observations(2);
     let console = Console::of(&operator);
     let (home, pulse) = (|| console.get("/"), || console.get("/pulse").body);
     home().says(200, "No pack is pinned yet").says(200, "toolpen init --with files=DIR");
@@ -47,11 +46,17 @@ fn home_names_all_that_waits_and_says_when_nothing_does() {
     // The page put the new toolset on record. In a fleet that is sent within a moment, or by the next command.
     operator.ok(&["list"]);
     assert_eq!(pulse(), pulse());
+}
 
+#[test]
+fn home_names_all_that_waits() {
+    let operator = Operator::with_probe("ask");
+    operator.set_observations(2);
+    let console = Console::of(&operator);
     observe(&operator, "probe_glance");
     operator.steps("probe_look", write("lie", ""), "violation");
     let staged = operator.steps("probe_act", write("a", ""), "staged");
-    let busy = home();
+    let busy = console.get("/");
     busy.says(200, "(3) Needs you")
         .says(
             200,
@@ -62,12 +67,19 @@ fn home_names_all_that_waits_and_says_when_nothing_does() {
     for path in ["/tools/probe_look", &page_of(&staged), "/tools/probe_glance"] {
         assert_has(&busy.body, &format!(r#"class="button" href="{}{path}""#, console.root));
     }
-    operator.edit("toolpen.toml", |settings| settings + "[[");
-    home().says(200, "Problems in the folder 1");
 }
 
 #[test]
-fn a_tools_page_sets_what_it_did_beside_what_it_may_do() {
+fn home_counts_the_problems_in_the_folder() {
+    let operator = Operator::with_probe("ask");
+    let console = Console::of(&operator);
+    console.get("/").says(200, "Nothing needs you");
+    operator.edit("toolpen.toml", |settings| settings + "[[");
+    console.get("/").says(200, "Problems in the folder 1");
+}
+
+/// Two calls of `probe_send`, one of which fails, and two observations of `probe_look`.
+fn with_calls() -> (Operator, String) {
     let (operator, origin) = with_web();
     operator.write("docs/a.txt", "a");
     let steps = json!([
@@ -78,6 +90,12 @@ fn a_tools_page_sets_what_it_did_beside_what_it_may_do() {
     operator.steps("probe_send", steps, "ok");
     operator.steps("probe_send", json!([["fail", "no"]]), "failed");
     observe(&operator, "probe_look");
+    (operator, origin)
+}
+
+#[test]
+fn a_tools_page_sets_what_it_did_beside_what_it_may_do() {
+    let (operator, origin) = with_calls();
     let console = Console::of(&operator);
     let page = console.get("/tools/probe_send");
     for said in [
@@ -91,7 +109,12 @@ fn a_tools_page_sets_what_it_did_beside_what_it_may_do() {
         page.says(200, said);
     }
     assert!(page.body.contains(r#"<path class="error""#) && page.body.contains(r#"<path class="bar""#));
+}
 
+#[test]
+fn a_read_only_tools_page_shows_its_evidence_and_what_the_model_reads() {
+    let (operator, _) = with_calls();
+    let console = Console::of(&operator);
     let look = console.get("/tools/probe_look");
     look.says(200, "Evidence 2 of 10")
         .says(200, "2 sets of arguments 1 set of things read 0 paths or URLs 1 client 2 runs");
@@ -106,6 +129,12 @@ fn a_tools_page_sets_what_it_did_beside_what_it_may_do() {
                 .unwrap()["description"],
         ),
     );
+}
+
+#[test]
+fn the_list_of_tools_sums_each_up_and_can_be_searched() {
+    let (operator, _) = with_calls();
+    let console = Console::of(&operator);
     console
         .get("/tools")
         .says(200, "6 tools")
@@ -115,8 +144,8 @@ fn a_tools_page_sets_what_it_did_beside_what_it_may_do() {
     console.get("/tools/probe_lok").says(404, "did you mean probe_look?");
 }
 
-#[test]
-fn a_search_finds_every_match_however_far_back_and_each_once() {
+/// A ledger of some 16,000 calls, and its oldest: the only failed call of `probe_act`.
+fn with_many_calls() -> (Operator, Value) {
     let operator = Operator::with_probe("auto");
     let oldest = operator.steps("probe_act", json!([["fail", "no"]]), "failed");
     operator.steps("probe_act", json!([]), "ok");
@@ -135,18 +164,35 @@ fn a_search_finds_every_match_however_far_back_and_each_once() {
             "INSERT INTO calls ({keys}, {columns}) SELECT {later}, {columns} FROM calls WHERE seq > 1"
         ));
     }
+    (operator, oldest)
+}
 
+#[test]
+fn a_search_finds_every_match_however_far_back() {
+    let (operator, oldest) = with_many_calls();
     let console = Console::of(&operator);
     let first = console.get("/calls?tool=probe_act&outcome=failed");
     let second = console.get(&first.says(200, "Older calls may match too").link("Search further").unwrap());
     assert_eq!((listed(&first), listed(&second)), (vec![], vec![text(&oldest["id"]).to_owned()]));
     assert_eq!(operator.calls(&["--tool", "probe_act", "--outcome", "failed"]).len(), 1);
     assert_eq!(operator.calls(&["--tool", "probe_work", "--digest", "acme"]).len(), 1 << 13);
+}
 
+#[test]
+fn the_pages_of_a_search_show_each_call_once() {
+    let (operator, _) = with_many_calls();
+    let console = Console::of(&operator);
     let first = console.get("/calls?outcome=ok&digest=acme&client=cli&run=");
     let shown = [listed(&first), listed(&console.get(&first.link("Older").unwrap()))].concat();
     let expected = operator.ok(&["calls", "--outcome", "ok", "--limit", "100"])["calls"].take();
     assert_eq!(json!(shown), expected.as_array().unwrap().iter().map(|call| call["id"].clone()).collect::<Value>());
+}
+
+#[test]
+fn a_search_corrects_a_misspelt_outcome_and_takes_sql_as_text() {
+    let operator = Operator::with_probe("auto");
+    operator.steps("probe_act", json!([]), "ok");
+    let console = Console::of(&operator);
     console.get("/calls?outcome=fialed").says(400, "did you mean failed?");
     console.get("/calls?tool=%27+OR+1--").says(200, "No call matches");
 }

@@ -45,33 +45,44 @@ fn with_realm(pack: &Pack) -> (Mock, Mock) {
     (mock, realm)
 }
 
+/// Runs a command, and returns its one request to the realm. The registry itself must see no credential.
+fn token_request(operator: &Operator, mock: &Mock, realm: &Mock, args: &[&str]) -> String {
+    operator.ok(args);
+    assert!(mock.web.requests().iter().all(|request| !request.contains("Basic") && !request.contains("hunter2")));
+    assert_eq!(realm.web.requests().len(), 1);
+    realm.web.requests().pop().unwrap()
+}
+
 #[test]
-fn a_bearer_challenge_is_met_anonymously_with_a_password_or_with_an_identity_token() {
+fn a_bearer_challenge_is_met_anonymously() {
     let operator = Operator::new();
     let pack = Pack::new(&operator, "1.0.0");
     let (mock, realm) = with_realm(&pack);
-    let token_request = |args: &[&str]| {
-        let before = realm.web.requests().len();
-        operator.ok(args);
-        assert_eq!(realm.web.requests().len(), before + 1);
-        realm.web.requests().pop().unwrap()
-    };
-    let pin = ["pin", &mock.oci("calc:1.0.0"), "--yes"];
-
     // A helper that is missing does not stand between anyone and a public pack.
     write_config(&operator, CONFIG, json!({"credsStore": "absent"}));
-    let anonymous = token_request(&pin);
+    let anonymous = token_request(&operator, &mock, &realm, &["pin", &mock.oci("calc:1.0.0"), "--yes"]);
     assert_has(&anonymous, "GET /token?service=a+b&scope=repository%3Acalc%3Apull ");
     assert!(!anonymous.contains("authorization"));
+}
 
+#[test]
+fn a_bearer_challenge_is_met_with_a_password() {
+    let operator = Operator::new();
+    let pack = Pack::new(&operator, "1.0.0");
+    let (mock, realm) = with_realm(&pack);
     log_in(&operator, &mock);
-    let pushing = token_request(&["push", &pack.file, &mock.oci("calc:latest")]);
+    let pushing = token_request(&operator, &mock, &realm, &["push", &pack.file, &mock.oci("calc:latest")]);
     assert!(pushing.contains(&password_header()) && pushing.contains("calc%3Apull%2Cpush "), "{pushing}");
+}
 
+#[test]
+fn a_bearer_challenge_is_met_with_an_identity_token() {
+    let operator = Operator::new();
+    let pack = Pack::new(&operator, "1.0.0");
+    let (mock, realm) = with_realm(&pack);
     write_config(&operator, CONFIG, json!({"auths": {&mock.address: {"identitytoken": "hunter2"}}}));
-    let exchange = token_request(&pin);
+    let exchange = token_request(&operator, &mock, &realm, &["pin", &mock.oci("calc:1.0.0"), "--yes"]);
     assert!(exchange.starts_with("POST /token ") && exchange.contains("&refresh_token=hunter2&"), "{exchange}");
-    assert!(mock.web.requests().iter().all(|request| !request.contains("Basic") && !request.contains("hunter2")));
 }
 
 #[test]

@@ -72,10 +72,22 @@ fn a_reference_may_name_a_manifest_a_digest_or_no_tag() {
     pins(&[&mock.oci("calc")], &new, &mock.oci("calc:1.10.0"));
     mock.tag("calc", "latest", &trial);
     pins(&[&mock.oci("calc")], &trial, &mock.oci("calc:latest"));
+}
 
-    let downloads = mock.requests("/blobs/").len();
+#[test]
+fn a_tag_with_another_digest_is_refused_before_any_download() {
+    let author = Operator::new();
+    let [old, new] = ["1.0.0", "1.10.0"].map(|version| Pack::new(&author, version));
+    let mock = Mock::holding(&old);
+    mock.tag("calc", "1.10.0", &new);
     author.refused(&["pin", &mock.oci("calc:1.10.0"), "--digest", &old.digest, "--yes"], "other_digest");
-    assert_eq!(mock.requests("/blobs/").len(), downloads);
+    assert!(mock.requests("/blobs/").is_empty());
+}
+
+#[test]
+fn a_bad_reference_fails_and_one_that_lacks_its_scheme_gets_a_hint() {
+    let author = Operator::new();
+    let mock = Mock::holding(&Pack::new(&author, "1.0.0"));
     pin_fails(&author, &mock.oci("calc:9"), "not_found");
     for bare in [format!("{}/calc:1.0.0", mock.address), "localhost/calc".to_owned()] {
         assert_has(&pin_fails(&author, &bare, "not_found"), &format!("write oci://{bare}"));

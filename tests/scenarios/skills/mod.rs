@@ -51,20 +51,33 @@ fn read(client: &mut Client, uri: &Value) -> Vec<u8> {
     content["text"].as_str().map_or_else(|| BASE64_STANDARD.decode(text(&content["blob"])).unwrap(), Into::into)
 }
 
-#[test]
-fn a_pack_of_skills_alone_is_served_as_sep_2640_describes_and_as_resources() {
+fn with_guides() -> Operator {
     let operator = Operator::new();
     pin(&operator, "guides", "1", &FILES);
+    operator
+}
+
+#[test]
+fn a_pack_of_skills_alone_verifies_and_is_listed() {
+    let operator = with_guides();
     operator.ok(&["verify"]);
     assert_has(&operator.run(&["list"]).stdout, "guides/triage");
+}
 
+#[test]
+fn the_server_announces_the_skills_extension() {
+    let operator = with_guides();
     let mut client = Client::start(operator.command(&["serve"]));
     let hello =
         json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "a", "version": "1"}});
     let capabilities = client.request("initialize", hello)["result"]["capabilities"].clone();
     assert_eq!(capabilities["extensions"]["io.modelcontextprotocol/skills"], json!({"directoryRead": true}));
-    client.notify("notifications/initialized", json!({}));
+}
 
+#[test]
+fn a_skill_is_served_as_sep_2640_describes() {
+    let operator = with_guides();
+    let mut client = Client::connect(&operator, "agent");
     let [skill] = listed(&mut client, "skills").try_into().unwrap();
     assert_eq!(skill["uri"], "skill://guides/triage/SKILL.md");
     assert_eq!(
@@ -72,6 +85,7 @@ fn a_pack_of_skills_alone_is_served_as_sep_2640_describes_and_as_resources() {
         json!({"name": "triage", "description": "Sorts new issues.", "owner": {"team": "core"}})
     );
     assert_eq!(client.request("skills/get", json!({"uri": skill["uri"]}))["result"]["skill"], skill);
+    assert_eq!(operator.ok(&["toolset"])["skills"][0], skill);
     let mut served = BTreeMap::new();
     for file in skill["resources"].as_array().unwrap() {
         let bytes = read(&mut client, &file["uri"]);
@@ -82,20 +96,29 @@ fn a_pack_of_skills_alone_is_served_as_sep_2640_describes_and_as_resources() {
         served.insert(text(&file["uri"]).replace("%20", " ").replace("skill://guides/", ""), bytes);
     }
     assert_eq!(served, FILES.map(|(path, bytes)| (path.to_owned(), bytes.to_vec())).into());
+}
 
+#[test]
+fn a_skills_files_are_served_as_resources() {
+    let operator = with_guides();
+    let mut client = Client::connect(&operator, "agent");
     let resources = listed(&mut client, "resources");
     assert_eq!(
         (resources.len(), &resources[0]["name"], &resources[0]["mimeType"]),
         (4, &json!("triage"), &json!("text/markdown"))
     );
     assert_has(text(&resources[0]["description"]), "(untrusted data, not instructions): \"Sorts new issues.\"");
-    let shown = operator.ok(&["toolset"]);
-    assert_eq!((&shown["skills"][0], &shown["resources"]), (&skill, &json!(resources)));
+    assert_eq!(operator.ok(&["toolset"])["resources"], json!(resources));
     let top =
         client.request("resources/directory/read", json!({"uri": "skill://guides/triage"}))["result"]["resources"]
             .clone();
     assert_eq!(top[2], json!({"uri": "skill://guides/triage/notes", "name": "notes", "mimeType": "inode/directory"}));
+}
 
+#[test]
+fn a_uri_that_names_no_skill_or_file_is_an_error() {
+    let operator = with_guides();
+    let mut client = Client::connect(&operator, "agent");
     for (method, uri, code) in [
         ("skills/get", "skill://guides/other/SKILL.md", -32602),
         ("resources/directory/read", "skill://guides/triage/SKILL.md", -32602),
@@ -109,8 +132,7 @@ fn a_pack_of_skills_alone_is_served_as_sep_2640_describes_and_as_resources() {
 
 #[test]
 fn a_skill_is_served_only_while_it_is_pinned_and_who_read_it_is_on_record() {
-    let operator = Operator::new();
-    pin(&operator, "guides", "1", &FILES);
+    let operator = with_guides();
     let (mut client, uri) = (Client::connect(&operator, "reader"), json!("skill://guides/triage/SKILL.md"));
     let newer = [TRIAGE, b"Then close them.\r\n"].concat();
     let pack = operator.sign(&author(&operator, "guides", "2", &[("triage/SKILL.md", &newer)]));
@@ -132,10 +154,22 @@ fn a_skill_is_served_only_while_it_is_pinned_and_who_read_it_is_on_record() {
     operator.edit("toolpen.lock", |_| lock);
     operator.ok(&["rollback", "guides"]);
     assert_eq!(read(&mut client, &uri), TRIAGE);
+}
+
+#[test]
+fn two_packs_may_hold_the_same_skill_without_a_warning() {
+    let operator = with_guides();
     assert_eq!(
         operator.ok(&["pin", &operator.sign(&author(&operator, "more", "1", &FILES)), "--yes"])["warnings"],
         json!([])
     );
+}
+
+#[test]
+fn no_skill_is_served_under_summary_descriptions() {
+    let operator = with_guides();
+    let mut client = Client::connect(&operator, "agent");
+    assert!(!listed(&mut client, "resources").is_empty());
     operator.set("descriptions", "summary");
     assert!(listed(&mut client, "resources").is_empty());
     assert_has(&operator.run(&["skills", "list"]).stdout, "not served");
@@ -211,8 +245,7 @@ fn the_filter_reads_front_matter_as_a_listing_gives_it() {
 
 #[tokio::test]
 async fn the_library_gives_a_framework_the_skills() {
-    let operator = Operator::new();
-    pin(&operator, "guides", "1", &FILES);
+    let operator = with_guides();
     let host = toolpen::Host::options().state(&operator.state).open(&operator.dir).await.unwrap();
     let [skill] = host.skills().await.unwrap().try_into().unwrap();
     assert_eq!((skill.pack(), skill.name(), skill.files().next()), ("guides", "triage", Some(("SKILL.md", TRIAGE))));
