@@ -18,11 +18,11 @@ use crate::contract::{Code, Error, IoContext, Label, Result};
 use crate::os::real;
 
 /// Up to this many files or folders are synced one by one. For more, syncing their filesystem is quicker.
-pub(super) const FEW: usize = 16;
+pub(super) const MAX_SINGLE_SYNCS: usize = 16;
 
 pub(super) struct Folders<'a> {
     roots: &'a BTreeMap<Label, PathBuf>,
-    /// The last few that were used, by mount and path.
+    /// A cache of the last few folders opened, by mount and path.
     open: Vec<(Label, String, Rc<Dir>)>,
 }
 
@@ -48,12 +48,12 @@ impl<'a> Folders<'a> {
         Ok(folder)
     }
 
-    /// A folder that is open may have been removed, or replaced by a symlink.
-    pub(super) fn forget(&mut self) {
+    /// Empties the cache, since an open folder may have been removed or replaced by a symlink.
+    pub(super) fn clear_cache(&mut self) {
         self.open.clear();
     }
 
-    /// What stands at a place. Nothing does, if its way leads through anything but folders.
+    /// The metadata at a place. None if nothing is there, or if its path leads through anything but folders.
     pub(super) fn look(&mut self, place: &Place) -> io::Result<Option<Metadata>> {
         match self.parent(place) {
             Err(error) if is_gone(&error) => Ok(None),
@@ -87,7 +87,6 @@ impl<'a> Folders<'a> {
             .into_std())
     }
 
-    /// Sets a folder's permissions.
     pub(super) fn set_permissions(&mut self, place: &Place, wanted: &Permissions) -> io::Result<()> {
         step()?;
         let (parent, name) = self.parent(place)?;
@@ -120,7 +119,7 @@ impl<'a> Folders<'a> {
     pub(super) fn remove_folder(&mut self, place: &Place) -> io::Result<()> {
         step()?;
         let (parent, name) = self.parent(place)?;
-        self.forget();
+        self.clear_cache();
         parent.remove_dir(name)
     }
 
@@ -148,7 +147,7 @@ impl<'a> Folders<'a> {
         if self.rename_with(from, to, RenameFlags::NOREPLACE)? {
             return Ok(());
         }
-        // A new link never replaces anything either. Only where there are no links is a look all the check there is.
+        // Fall back to a hard link, which never replaces either. Without hard links, all we can do is look first.
         let ((source, old), (target, new)) = (self.parent(from)?, self.parent(to)?);
         match linkat(&*source, old, &*target, new, AtFlags::empty()) {
             Ok(()) => self.remove_file(from),
@@ -198,7 +197,7 @@ impl<'a> Folders<'a> {
     /// Makes the names in the folders that hold these places durable. With `contents`, many files' bytes too.
     pub(super) fn sync<'p>(&mut self, places: impl Iterator<Item = &'p Place>, contents: bool) -> Result<()> {
         let parents: BTreeSet<_> = places.map(|place| (&place.mount, place.split().0)).collect();
-        let is_wholesale = contents || parents.len() > FEW;
+        let is_wholesale = contents || parents.len() > MAX_SINGLE_SYNCS;
         let mut synced_devices = BTreeSet::new();
         for (mount, path) in parents {
             let mut sync = || {

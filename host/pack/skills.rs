@@ -10,16 +10,16 @@ use crate::contract::{Code, Error, IoContext, Result, SKILL_FILE, Skill, SkillFi
 use crate::os::files;
 
 /// What git, an interpreter or a file manager leaves in a folder.
-const LITTER: [&str; 3] = [".git", ".DS_Store", "__pycache__"];
+const IGNORED: [&str; 3] = [".git", ".DS_Store", "__pycache__"];
 
-/// Each of `named` is a skill, or a folder of skills. Also says what was left out of them.
+/// Reads each of `named`, a skill or a folder of skills. Also returns a note on each thing left out.
 pub(super) fn read_all(base: &Path, named: &[PathBuf]) -> Result<(Vec<Skill>, Vec<String>)> {
     let (mut skills, mut left_out) = (Vec::new(), Vec::new());
     for folder in named.iter().map(|name| base.join(name)) {
         let within = if is_skill(&folder) { Vec::new() } else { entries(&folder)? };
         let (within, others): (Vec<_>, Vec<_>) = within.into_iter().partition(|inner| is_skill(inner));
         let others =
-            others.iter().filter(|other| other.is_dir() && !LITTER.iter().any(|litter| other.ends_with(litter)));
+            others.iter().filter(|other| other.is_dir() && !IGNORED.iter().any(|ignored| other.ends_with(ignored)));
         left_out.extend(
             others.map(|other| format!("{} is left out, since it has no {SKILL_FILE} of its own", other.display())),
         );
@@ -40,7 +40,7 @@ fn is_skill(folder: &Path) -> bool {
     folder.join(SKILL_FILE).symlink_metadata().is_ok()
 }
 
-/// In order, so that packing is reproducible.
+/// A folder's entries, sorted so that packing is reproducible.
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let entries = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = entries.cannot("read", folder)?;
@@ -65,7 +65,7 @@ impl Reader {
         reader.add_folder("", &mut vec![root]).map(|()| reader)
     }
 
-    /// `open` holds the real folders that lead here, and last this one.
+    /// Adds the last folder of `open`, whose other entries are its real ancestors and reveal a symlink loop.
     fn add_folder(&mut self, prefix: &str, open: &mut Vec<PathBuf>) -> Result<()> {
         let folder = open.last().cloned().unwrap_or_default();
         for path in entries(&folder)? {
@@ -73,7 +73,7 @@ impl Reader {
             let name = name.ok_or_else(|| bad(&path, "its name is not UTF-8: rename it"))?;
             self.entries += 1;
             self.check_size()?;
-            if LITTER.contains(&name) {
+            if IGNORED.contains(&name) {
                 continue;
             }
             let target = path.canonicalize().or_else(|_| path.read_link().map(|link| plain(&folder.join(link))));
@@ -135,7 +135,7 @@ impl Reader {
     }
 }
 
-/// `.env`, `.env.local` and their like, but not one that is there to be copied.
+/// Whether a file is `.env`, `.env.local` or the like, and not a template such as `.env.example`.
 fn holds_variables(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     name.starts_with(".env") && ![".example", ".sample", ".template"].iter().any(|ending| name.ends_with(ending))

@@ -46,7 +46,7 @@ fn origin(pin: &Pin) -> Option<&str> {
     (pin.kind() == PinKind::Pack).then_some(&pin.source)
 }
 
-/// How to get back the file of a pin that came from elsewhere. Nothing does so unasked.
+/// Advice on how to get back a server's listing or a downloaded pack. toolpen never fetches one unasked.
 pub(crate) fn how_to_fetch(pin: &Pin) -> Option<String> {
     Some(match pin.kind() {
         PinKind::Server => {
@@ -66,7 +66,7 @@ pub(crate) fn copies(folder: &Folder, pin: &Pin) -> Vec<PathBuf> {
     copies
 }
 
-/// One copy. A server's listing is text, which git may have given other line endings than those of its digest.
+/// Reads one copy. A server's listing has its line endings normalised, since git may have changed them.
 pub(crate) fn read(pin: &Pin, path: &Path) -> Result<Vec<u8>> {
     let bytes = pack::read(path)?;
     Ok(if extension(pin) == "json" { text::decode(bytes.clone()).map_or(bytes, String::into_bytes) } else { bytes })

@@ -12,7 +12,7 @@ use super::stdio::Output;
 use crate::contract::limits::MAX_STDERR_BYTES;
 use crate::contract::{Code, Command, Encoding, Failure, Limit, Limits, text};
 
-/// A program ends by returning or by exiting. Any other stop is a crash.
+/// A program's exit status, whether it returned or called `exit`. Any other stop is a crash, and stays an error.
 pub(super) fn exit_status(ended: wasmtime::Result<Returned>) -> wasmtime::Result<i32> {
     match ended {
         Ok(returned) => Ok(i32::from(!matches!(returned, Some((Val::Result(Ok(_)), _))))),
@@ -26,7 +26,7 @@ pub(super) fn result(command: &Command, status: i32, output: &Output, limits: &L
         let mut message = format!("the program exited with status {status}. No file changed");
         let stdout = if command.stdout == Encoding::Text { String::from_utf8_lossy(&stdout) } else { "".into() };
         let streams = [
-            ("stderr ends", output.last_words()),
+            ("stderr ends", output.stderr_tail()),
             ("stdout begins", text::cut(stdout.trim(), MAX_STDERR_BYTES).into()),
         ];
         for (stream, text) in streams.iter().filter(|(_, text)| !text.is_empty()) {

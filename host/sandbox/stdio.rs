@@ -21,9 +21,9 @@ pub(super) struct Output {
 struct Printed {
     limits: Limits,
     total: u64,
-    /// Its end.
+    /// The end of stderr.
     stderr: Vec<u8>,
-    /// Kept only if it is the result.
+    /// All of stdout, kept only for a program, whose result it is.
     stdout: Option<Vec<u8>>,
 }
 
@@ -46,7 +46,7 @@ impl Output {
     }
 
     /// The last lines of stderr, where a dying guest says why.
-    pub(super) fn last_words(&self) -> String {
+    pub(super) fn stderr_tail(&self) -> String {
         String::from_utf8_lossy(&self.shared.lock().stderr).trim_start_matches('\u{fffd}').trim().to_owned()
     }
 }

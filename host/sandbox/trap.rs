@@ -13,7 +13,8 @@ use crate::contract::{Code, Failure, Limit, Limits, text};
 pub(super) const FRAMES: usize = 32;
 const SHOWN_FRAMES: usize = 8;
 /// Every panic or abort ends in a run of frames like these, which say nothing of its cause.
-const DYING: [&str; 6] = ["abort", "panic", "rust_begin_unwind", "short_backtrace", "unwrap_failed", "expect_failed"];
+const PANIC_FRAMES: [&str; 6] =
+    ["abort", "panic", "rust_begin_unwind", "short_backtrace", "unwrap_failed", "expect_failed"];
 
 pub(super) fn explain(error: &wasmtime::Error, limits: &Limits, stderr: &str) -> Failure {
     if let Some(failure) = error.downcast_ref::<Failure>() {
@@ -40,14 +41,14 @@ pub(super) fn explain(error: &wasmtime::Error, limits: &Limits, stderr: &str) ->
     }
     let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
     let names: Vec<String> = frames.iter().map(name).collect();
-    let cause = names.iter().position(|name| !DYING.iter().any(|word| name.contains(word))).unwrap_or(0);
+    let cause = names.iter().position(|name| !PANIC_FRAMES.iter().any(|word| name.contains(word))).unwrap_or(0);
     for name in names.iter().skip(cause).take(SHOWN_FRAMES) {
         let _ = write!(message, "\n  at {}", text::one_line(&text::cut(name, 120)));
     }
     Failure::new(Code::Trap, message)
 }
 
-/// A stripped component's functions have only their numbers.
+/// A frame's demangled name, or its function's number in a stripped component.
 fn name(frame: &FrameInfo) -> String {
     match frame.func_name() {
         Some(name) => format!("{:#}", rustc_demangle::demangle(&text::cut(name, 1000))),
@@ -55,7 +56,7 @@ fn name(frame: &FrameInfo) -> String {
     }
 }
 
-/// Wasmtime enforces these limits itself. It reports two of them only in words, which tests hold it to.
+/// The limit behind an error, of those that Wasmtime enforces. Two show only in its wording, which tests check.
 fn limit_behind(error: &wasmtime::Error, cause: &str) -> Option<Limit> {
     if error.downcast_ref::<Trap>() == Some(&Trap::StackOverflow) {
         Some(Limit::Stack)

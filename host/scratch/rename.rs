@@ -1,4 +1,4 @@
-//! Renaming. It reads no more of a file than its start, and must carry no path into or out of protection.
+//! Renaming files and folders. A move must carry no path into or out of protection.
 
 use super::mask::SEGMENT;
 use super::protect::Ruling;
@@ -69,7 +69,7 @@ impl Scratch {
     fn check_move(&mut self, source: &Target, node: NodeId, spot: &Spot, ruling: &Ruling) -> Result<()> {
         let (from, to) = (self.tree.path(node), self.tree.path_of(spot.folder, &spot.name));
         let reason = match self.tree.kind(node) {
-            // A secret further on is masked wherever the file lies, unless that depends on the file's name.
+            // The protection stays the same, so a secret further on stays masked, and one segment is enough.
             Kind::File if ruling.is_like(&self.tree[node].ruling) => {
                 return self.check_unmasked(source, ATTEMPT, SEGMENT);
             }
@@ -78,7 +78,7 @@ impl Scratch {
                 "it is a symlink, and at its new place protected paths would lead through it".to_owned()
             }
             Kind::Link | Kind::Special => return Ok(()),
-            Kind::Folder => match self.load_cargo(node, to, *ruling)? {
+            Kind::Folder => match self.judge_contents(node, to, *ruling)? {
                 Cargo::Ordinary => return Ok(()),
                 Cargo::Protected(path) => {
                     self.sensitive.extend(self.tree.place(node, path));
@@ -91,7 +91,7 @@ impl Scratch {
     }
 
     /// Judges every name below a folder, at its old path and at its new one.
-    fn load_cargo(&mut self, top: NodeId, new_path: String, new_ruling: Ruling) -> Result<Cargo> {
+    fn judge_contents(&mut self, top: NodeId, new_path: String, new_ruling: Ruling) -> Result<Cargo> {
         let is_remade = !self.tree.renames_folders(top);
         let (mut pending, mut folders, mut worst) = (vec![(top, new_path, new_ruling)], Vec::new(), Cargo::Ordinary);
         while let Some((folder, new_path, new_ruling)) = pending.pop() {

@@ -70,7 +70,7 @@ impl Staged {
         self.ledger.decide_call(&self.id, self.fate(), fate, &decision).unwrap();
     }
 
-    /// The mount, once it is sure that neither it nor the state holds anything left over.
+    /// A snapshot of the mount, after asserting that no hidden file or journal is left over.
     #[track_caller]
     fn settled(&self) -> Snapshot {
         let state = std::fs::read_dir(self.site.beside("changes")).unwrap().map(|entry| entry.unwrap().file_name());
@@ -134,7 +134,7 @@ impl Trial {
         self.staged.fate() == fates(self.direction).1
     }
 
-    /// The folder that the ledger speaks of.
+    /// The snapshot that the mount must match, given what the ledger says.
     fn due(&self) -> &Snapshot {
         if self.is_committed() { &self.new } else { &self.old }
     }
@@ -180,7 +180,7 @@ fn every_kind_of_step() -> Staged {
 
 #[test]
 fn more_files_than_are_synced_one_by_one_land_and_are_undone() {
-    let count = 2 * super::folders::FEW;
+    let count = 2 * super::folders::MAX_SINGLE_SYNCS;
     let staged = Staged::new(&tree([]), |call| {
         (0..count).try_for_each(|n| call.mkdir(&n.to_string()).and(call.write(&format!("{n}/file"), "text"))).unwrap();
     });

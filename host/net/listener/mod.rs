@@ -1,4 +1,7 @@
 //! A listening socket and its connections, for the MCP server and the console alike.
+//!
+//! [`Listen`] binds the socket, and [`Listener`] serves a [`Handler`] on it. `connection` runs one connection, `guard`
+//! checks Host and Origin, `room` bounds the memory that large messages take, and `stop` shuts down.
 
 mod connection;
 pub(crate) mod guard;
@@ -79,12 +82,13 @@ impl Listener {
         let (places, connections) = (Arc::new(Semaphore::new(limits.size(Limit::Connections))), TaskTracker::new());
         let accept = || async { (places.clone().acquire_owned().await, self.socket.accept().await) };
         while let Some((place, accepted)) = stop.closed.run_until_cancelled(accept()).await {
-            // Most likely the process is out of descriptors, until a connection ends.
+            // `accept` most likely failed for lack of descriptors, which lasts until a connection ends.
             let Ok((stream, _)) = accepted else {
                 tokio::time::sleep(Duration::from_millis(50)).await;
                 continue;
             };
-            let served = connection::serve(stream, self.tls.clone(), handler.clone(), patience(limits), stop.clone());
+            let served =
+                connection::serve(stream, self.tls.clone(), handler.clone(), client_timeout(limits), stop.clone());
             connections.spawn(async move {
                 served.await;
                 drop(place);
@@ -97,11 +101,11 @@ impl Listener {
     }
 }
 
-fn patience(limits: &Limits) -> Duration {
+fn client_timeout(limits: &Limits) -> Duration {
     Duration::from_millis(limits.get(Limit::ClientTimeout))
 }
 
-/// A request's whole body with the room that it takes, or the status and the reason to refuse it with.
+/// Reads a request's whole body, and reserves room for it. An error is the status and the reason to reply with.
 pub(crate) async fn read_body(
     mut body: Incoming,
     cap: usize,
@@ -113,7 +117,8 @@ pub(crate) async fn read_body(
     if declared > Some(cap) {
         return Err(too_large());
     }
-    let (mut bytes, mut held, mut deadline) = (Vec::new(), Reservation::default(), Instant::now() + patience(limits));
+    let (mut bytes, mut reservation, mut deadline) =
+        (Vec::new(), Reservation::default(), Instant::now() + client_timeout(limits));
     loop {
         let late = |_| (StatusCode::REQUEST_TIMEOUT, "the request's body took longer than `client_timeout`".into());
         let Some(frame) = tokio::time::timeout_at(deadline, body.frame()).await.map_err(late)? else { break };
@@ -122,16 +127,16 @@ pub(crate) async fn read_body(
         if bytes.len() + data.len() > cap {
             return Err(too_large());
         }
-        if held.is_empty() && bytes.len() + data.len() > SMALL_MESSAGE_BYTES {
+        if reservation.is_empty() && bytes.len() + data.len() > SMALL_MESSAGE_BYTES {
             let since = Instant::now();
-            held =
+            reservation =
                 room.for_bytes(declared.unwrap_or(cap)).await.ok_or((StatusCode::SERVICE_UNAVAILABLE, FULL.into()))?;
-            // The wait was not the client's doing.
+            // Waiting for room does not count against the client.
             deadline += since.elapsed();
             bytes.reserve_exact(declared.unwrap_or(0).saturating_sub(bytes.len()));
         }
         bytes.extend_from_slice(data);
     }
-    held.shrink_to(bytes.len());
-    Ok((bytes.into(), held))
+    reservation.shrink_to(bytes.len());
+    Ok((bytes.into(), reservation))
 }

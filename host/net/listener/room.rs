@@ -11,14 +11,14 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::contract::limits::{MAX_BYTES_IN_FLIGHT, MAX_JSON_VALUES, SMALL_MESSAGE_BYTES, SMALL_MESSAGE_VALUES};
 use crate::contract::{Limit, Limits};
 
-/// What a client is told whose message found no room in time.
+/// The error for a client whose message found no room in time.
 pub(crate) const FULL: &str = "the server holds too many large messages just now: send this one again shortly";
 
 #[derive(Clone)]
 pub(crate) struct Room {
     bytes: Arc<Semaphore>,
     values: Arc<Semaphore>,
-    patience: Duration,
+    client_timeout: Duration,
 }
 
 /// A message's room, which is free again once this and its clones are dropped. It travels with the request.
@@ -30,11 +30,11 @@ impl Room {
         Self {
             bytes: Semaphore::new(MAX_BYTES_IN_FLIGHT).into(),
             values: Semaphore::new(MAX_JSON_VALUES).into(),
-            patience: Duration::from_millis(limits.get(Limit::ClientTimeout)),
+            client_timeout: Duration::from_millis(limits.get(Limit::ClientTimeout)),
         }
     }
 
-    /// None if there is no room in time.
+    /// Reserves room for a message's bytes. None if there is none in time.
     pub(crate) async fn for_bytes(&self, length: usize) -> Option<Reservation> {
         if length <= SMALL_MESSAGE_BYTES {
             Some(Reservation::default())
@@ -43,18 +43,19 @@ impl Room {
         }
     }
 
-    /// Adds room for a message's values. They are counted from above, by the signs that can begin one.
-    pub(crate) async fn for_values(&self, message: &[u8], held: Reservation) -> Option<Reservation> {
+    /// Adds room for a message's JSON values, whose number is overestimated by counting `,`, `:` and `[`.
+    pub(crate) async fn for_values(&self, message: &[u8], reservation: Reservation) -> Option<Reservation> {
         match memchr::memchr3_iter(b',', b':', b'[', message).take(MAX_JSON_VALUES).count() {
-            ..=SMALL_MESSAGE_VALUES => Some(held),
-            count => self.take(&self.values, count, held).await,
+            ..=SMALL_MESSAGE_VALUES => Some(reservation),
+            count => self.take(&self.values, count, reservation).await,
         }
     }
 
-    async fn take(&self, from: &Arc<Semaphore>, amount: usize, mut held: Reservation) -> Option<Reservation> {
-        let permit = tokio::time::timeout(self.patience, from.clone().acquire_many_owned(amount.try_into().ok()?));
-        held.0.push(permit.await.ok()?.ok()?.into());
-        Some(held)
+    async fn take(&self, from: &Arc<Semaphore>, amount: usize, mut reservation: Reservation) -> Option<Reservation> {
+        let permit =
+            tokio::time::timeout(self.client_timeout, from.clone().acquire_many_owned(amount.try_into().ok()?));
+        reservation.0.push(permit.await.ok()?.ok()?.into());
+        Some(reservation)
     }
 }
 
@@ -77,7 +78,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_large_message_waits_for_room_and_a_small_one_never_does() {
-        let room = Room { patience: Duration::ZERO, ..Room::new(&Limits::default()) };
+        let room = Room { client_timeout: Duration::ZERO, ..Room::new(&Limits::default()) };
         let (large, many) = (MAX_BYTES_IN_FLIGHT / 2 + 1, vec![b','; MAX_JSON_VALUES / 2 + 1]);
         let first = room.for_values(&many, room.for_bytes(large).await.unwrap()).await.unwrap();
         assert!(

@@ -17,7 +17,7 @@ const INSTALL_NODE: &str = "install version 20.19 or later from https://nodejs.o
 
 /// The version that an author's `import` statements name.
 const WASI: &str = "0.2.12";
-/// Each after those that it uses.
+/// The WASI packages, each after those that it depends on.
 const WASI_PACKAGES: [&str; 6] = ["io", "clocks", "random", "filesystem", "sockets", "cli"];
 const WASI_IMPORTS: [&str; 5] =
     ["filesystem/types", "filesystem/preopens", "cli/environment", "cli/stderr", "random/random"];
@@ -46,33 +46,33 @@ pub(super) fn build(options: &Options, site: &Site) -> Result<PathBuf> {
     let source = site.source(options.source.as_deref(), "app.js")?;
     Program::find("node", site, INSTALL_NODE)?;
     let mut jco = Program::find("jco", site, INSTALL)?;
-    let wit = site.stage("world.wit", &world(&site.wit, options.world.as_deref(), &shipped_wit(&jco.path)?)?)?;
-    let output = site.staged("component.wasm");
+    let wit = site.write_temp("world.wit", &world(&site.wit, options.world.as_deref(), &shipped_wit(&jco.path)?)?)?;
+    let output = site.temp_path("component.wasm");
 
     let source = json!(source.to_string_lossy());
     let (entry, flags) = match options.engine {
         Engine::QuickJs => {
-            site.stage("quickjs.js", include_str!("quickjs.js"))?;
+            site.write_temp("quickjs.js", include_str!("quickjs.js"))?;
             ("import './quickjs.js';".to_owned(), ["--backend=quickjs", "--backend-qjs-disable-async"])
         }
         Engine::StarlingMonkey => {
-            site.stage("starlingmonkey.js", include_str!("starlingmonkey.js"))?;
+            site.write_temp("starlingmonkey.js", include_str!("starlingmonkey.js"))?;
             let entry = format!(
                 "import * as app from {source}; import {{ logErrors }} from './starlingmonkey.js'; logErrors(app);"
             );
             (entry, ["--backend=starlingmonkey", "--disable=fetch-event"])
         }
     };
-    let entry = site.stage("entry.js", &format!("{entry} export * from {source};"))?;
+    let entry = site.write_temp("entry.js", &format!("{entry} export * from {source};"))?;
     let command = &mut jco.command;
     command.arg("componentize").arg(entry).arg("--wit").arg(wit).arg("--out").arg(&output).args(flags);
-    command.arg("--bundle").arg("--bundle-config").arg(site.stage("bundle.mjs", include_str!("bundle.mjs"))?);
-    // Its stdout says only that it wrote the staged file.
-    jco.run(Some(&site.staged("jco.log")))?;
+    command.arg("--bundle").arg("--bundle-config").arg(site.write_temp("bundle.mjs", include_str!("bundle.mjs"))?);
+    // jco's stdout says only that it wrote the temporary file.
+    jco.run(Some(&site.temp_path("jco.log")))?;
     Ok(output)
 }
 
-/// npm links the program into its package. pnpm writes a script instead, in a folder beside the packages.
+/// Finds the WASI WIT in jco's package. npm's `jco` is a symlink into it, and pnpm's a script beside the packages.
 fn shipped_wit(jco: &Path) -> Result<PathBuf> {
     let linked = jco.canonicalize().unwrap_or_default();
     let beside = files::parent(jco).join("../@bytecodealliance/jco");

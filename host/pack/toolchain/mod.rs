@@ -1,4 +1,6 @@
 //! Building an author's component with its language's stock toolchain, as `[build]` in `pack.toml` says.
+//!
+//! `rust`, `python` and `js` each drive one toolchain, through `program`.
 
 mod js;
 mod program;
@@ -27,8 +29,8 @@ pub(super) enum Build {
 struct Site {
     folder: PathBuf,
     wit: PathBuf,
-    /// For what the build generates. It goes when the build ends.
-    stage: tempfile::TempDir,
+    /// A temporary folder for what the build generates.
+    temp: tempfile::TempDir,
 }
 
 impl Site {
@@ -43,12 +45,12 @@ impl Site {
         Ok(path)
     }
 
-    fn staged(&self, name: &str) -> PathBuf {
-        self.stage.path().join(name)
+    fn temp_path(&self, name: &str) -> PathBuf {
+        self.temp.path().join(name)
     }
 
-    fn stage(&self, name: &str, content: &str) -> Result<PathBuf> {
-        let path = self.staged(name);
+    fn write_temp(&self, name: &str, content: &str) -> Result<PathBuf> {
+        let path = self.temp_path(name);
         fs::write(&path, content).cannot("write", &path)?;
         Ok(path)
     }
@@ -78,7 +80,7 @@ pub(crate) fn build_component(path: &Path) -> Result<()> {
     }
 
     let wit = folder.join(recipe.wit.as_deref().unwrap_or(Path::new("wit")));
-    let site = Site { folder, wit, stage: files::private_temporary_folder("toolpen-build-")? };
+    let site = Site { folder, wit, temp: files::private_temporary_folder("toolpen-build-")? };
     let built = match build {
         Build::Rust(options) => rust::build(options, &site),
         Build::Python(options) => python::build(options, &site),

@@ -1,7 +1,7 @@
-//! Keeping one server connected: started at its first call, compared before any is sent, and started again after a
-//! failure.
+//! Keeping one server connected: started at its first call, checked for drift, and restarted after a failure.
 //!
-//! Each server has a thread and a runtime of its own, so one that floods takes no time from another's calls.
+//! [`Link`] is the way in. `connection` speaks MCP over a transport from `child` or `web`, and `gate` meters what the
+//! server sends unasked. Each server has its own thread and runtime, so one that floods takes no time from another.
 
 mod child;
 mod connection;
@@ -39,7 +39,7 @@ pub(crate) fn survey(launch: Launch) -> Result<Live> {
 struct Fault {
     /// What the server did, in our own words.
     what: String,
-    /// Its own words or the system's, which may name the host's paths.
+    /// The server's own words or the system's, which may name the host's paths.
     detail: String,
 }
 
@@ -66,7 +66,7 @@ impl Fault {
     }
 }
 
-/// Dropping it drops every task, and with them the connection.
+/// A server's thread and runtime. Dropping it drops every task, and with them the connection.
 struct Thread {
     handle: Handle,
     _stop: DropGuard,
@@ -90,15 +90,15 @@ impl Thread {
     }
 }
 
-/// The way to one pinned server. Dropping it stops the server.
+/// The handle through which one pinned server is called. Dropping it stops the server.
 pub(crate) struct Link {
-    keeper: Arc<Keeper>,
+    supervisor: Arc<Supervisor>,
     thread: OnceLock<Thread>,
 }
 
-struct Keeper {
+struct Supervisor {
     snapshot: Arc<Snapshot>,
-    /// Held while a connection is made or compared, so that no call overtakes either.
+    /// Locked while a connection is made or checked for drift, so that no call overtakes either.
     state: Mutex<State>,
 }
 
@@ -106,16 +106,16 @@ struct Keeper {
 struct State {
     connection: Option<Arc<Connection>>,
     /// The tools that have drifted on this connection.
-    held: BTreeSet<String>,
-    /// Since a call was last answered.
+    drifted: BTreeSet<String>,
+    /// How often the connection has failed since a call was last answered.
     failures: u32,
-    /// The last of them, and when to try again.
+    /// The last failure, and when to try again.
     pause: Option<(Fault, Instant)>,
 }
 
 impl Link {
     pub(crate) fn new(snapshot: Arc<Snapshot>) -> Self {
-        Self { keeper: Arc::new(Keeper { snapshot, state: Mutex::default() }), thread: OnceLock::new() }
+        Self { supervisor: Arc::new(Supervisor { snapshot, state: Mutex::default() }), thread: OnceLock::new() }
     }
 
     pub(crate) async fn call(&self, order: Order) -> Answer {
@@ -124,14 +124,14 @@ impl Link {
                 Ok(thread) => thread,
                 Err(error) => return Answer::unsent(Failure::new(error.code.clone(), error.to_string())),
             };
-        thread.handle.spawn(self.keeper.clone().call(order)).await.unwrap_or_else(|_| {
-            let lost = Fault::new("lost its connection").for_model(self.keeper.snapshot.name());
+        thread.handle.spawn(self.supervisor.clone().call(order)).await.unwrap_or_else(|_| {
+            let lost = Fault::new("lost its connection").for_model(self.supervisor.snapshot.name());
             Answer { was_sent: true, result: Err(lost) }
         })
     }
 }
 
-impl Keeper {
+impl Supervisor {
     async fn call(self: Arc<Self>, order: Order) -> Answer {
         let Order { launch, tool, arguments, before_sending, witness, listener, cancel } = order;
         let tool = &self.snapshot.tools()[tool];
@@ -158,7 +158,7 @@ impl Keeper {
         Answer { was_sent: true, result }
     }
 
-    /// A connection whose latest listing has been compared, and has this tool as it was pinned.
+    /// Returns a connection on which `tool` has not drifted, after connecting or listing again if need be.
     async fn ready(
         self: Arc<Self>,
         launch: Launch,
@@ -166,8 +166,9 @@ impl Keeper {
         witness: Arc<dyn Witness>,
     ) -> Result<Arc<Connection>, Failure> {
         let (mut state, server) = (self.state.lock().await, self.snapshot.name());
-        // A call of a held tool is admitted only once it has been pinned again, so the process here is out of date.
-        if state.held.contains(&tool) || state.connection.as_ref().is_some_and(|connection| connection.launch != launch)
+        // A drifted tool is admitted only once it has been pinned again, so this connection is out of date.
+        if state.drifted.contains(&tool)
+            || state.connection.as_ref().is_some_and(|connection| connection.launch != launch)
         {
             *state = State::default();
         }
@@ -178,7 +179,7 @@ impl Keeper {
             Some(connection) => connection,
             None => self.connect(&mut state, launch, witness).await?,
         };
-        if state.held.contains(&tool) { Err(Failure::drifted(server, &tool)) } else { Ok(connection) }
+        if state.drifted.contains(&tool) { Err(Failure::drifted(server, &tool)) } else { Ok(connection) }
     }
 
     async fn connect(
@@ -199,7 +200,7 @@ impl Keeper {
             }
             sleep_until(*until).await;
         }
-        state.held.clear();
+        state.drifted.clear();
         let opened = Connection::open(launch).await;
         match opened.and_then(|(connection, live)| self.compare(state, &live, &*witness).map(|()| Arc::new(connection)))
         {
@@ -235,7 +236,7 @@ impl Keeper {
         }
     }
 
-    /// Afterwards the connection is compared, or else gone.
+    /// Checks a stale listing for drift. If that fails, the connection is dropped.
     async fn refresh(&self, state: &mut State, connection: &Arc<Connection>, witness: &dyn Witness) {
         let compared = connection.list_if_stale().await;
         if let Err(fault) = compared.and_then(|live| live.map_or(Ok(()), |live| self.compare(state, &live, witness))) {
@@ -245,13 +246,13 @@ impl Keeper {
 
     fn compare(&self, state: &mut State, live: &Live, witness: &dyn Witness) -> Result<(), Fault> {
         let mut drift = Drift::between(&self.snapshot, live);
-        drift.held.retain(|tool| !state.held.contains(tool));
+        drift.held.retain(|tool| !state.drifted.contains(tool));
         if !drift.held.is_empty() {
             witness
                 .drifted(&drift)
                 .map_err(|error| Fault::new("has changed, and that cannot be recorded").with(error))?;
         }
-        state.held.extend(drift.held);
+        state.drifted.extend(drift.held);
         Ok(())
     }
 

@@ -24,7 +24,7 @@ pub(super) enum Effect {
     /// More passes, in some other way.
     Wider,
     Narrower,
-    /// The table of classes names this change, whatever it does to the values.
+    /// A change whose class is fixed, whatever it does to the values.
     Classed(Risk, Option<Signal>),
     Unproven,
 }
@@ -49,7 +49,7 @@ pub(super) struct Walk<'a> {
     /// A pair is compared once for each top-level parameter. That ends cycles, and keeps shared definitions from
     /// multiplying, while still naming each parameter that a changed definition touches.
     visited: HashSet<(Visit, Option<&'a str>)>,
-    told: HashSet<(String, String)>,
+    reported: HashSet<(String, String)>,
     changes: Vec<Change>,
 }
 
@@ -67,7 +67,7 @@ pub(super) fn compare<'a>(
         budget,
         jobs: VecDeque::new(),
         visited: HashSet::new(),
-        told: HashSet::new(),
+        reported: HashSet::new(),
         changes: Vec::new(),
     };
     let spent = walk.run().err().map(|Spent| "is too large or too intricate to compare in full");
@@ -94,7 +94,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// Has the schemas at a place compared, in their turn.
+    /// Queues the schemas at a place for comparison, unless they have been visited.
     pub(super) fn descend(
         &mut self,
         old: &[&'a Value],
@@ -194,7 +194,7 @@ impl<'a> Walk<'a> {
         self.record(effect, place, below, predicate, true)
     }
 
-    /// With `remark`, the sentence says so if the tool's description gives no notice of the change.
+    /// Adds a change. With `remark`, its sentence also says if the tool's description gives no notice of it.
     pub(super) fn record(
         &mut self,
         effect: Effect,
@@ -206,10 +206,10 @@ impl<'a> Walk<'a> {
         let path = place.path(self.owner) + below;
         let mut summary = format!("{} {predicate}", place.subject(self.owner));
         self.budget.spend(Budget::steps_for(path.len() + summary.len()) + place.depth)?;
-        if !self.told.insert((path.clone(), summary.clone())) {
+        if !self.reported.insert((path.clone(), summary.clone())) {
             return Ok(());
         }
-        // A caller writes the input and reads the output, so what breaks it is opposite in the two.
+        // A caller writes the input and reads the output, so a narrower input breaks it, and so does a wider output.
         let (risk, signal) = match (effect, self.owner.side) {
             (Effect::Unproven, _) => {
                 self.changes.push(Change::unproven(path, summary));

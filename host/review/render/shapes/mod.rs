@@ -11,7 +11,7 @@ use crate::contract::{nulls, schema};
 
 /// OpenAI and Anthropic fail a whole request for one tool with any of these at the root of its schema.
 const NOT_AT_ROOT: [&str; 5] = ["anyOf", "oneOf", "allOf", "enum", "not"];
-const TOLD: &str = "More of its schema (untrusted): ";
+const NOTE_MARKER: &str = "More of its schema (untrusted): ";
 
 /// The form in which a model provider's API takes a tool. See [`Tool::to_shape`](crate::Tool::to_shape).
 ///
@@ -25,16 +25,16 @@ pub enum Shape {
     Anthropic,
     /// OpenAI's Chat Completions API, which many other providers also speak.
     OpenAiChat,
-    /// The same, in strict mode.
+    /// OpenAI's Chat Completions API, in strict mode.
     OpenAiChatStrict,
     /// OpenAI's Responses API.
     OpenAiResponses,
-    /// The same, in strict mode.
+    /// OpenAI's Responses API, in strict mode.
     OpenAiResponsesStrict,
 }
 
 impl Shape {
-    /// `null_is_absent` says that the tool makes no difference between a member that is null and one that is left out.
+    /// Converts a listing. `null_is_absent` says that the tool treats a null member as one that is left out.
     pub(crate) fn of(self, listing: &Value, null_is_absent: bool) -> Value {
         let (name, input) = (&listing["name"], &listing["inputSchema"]);
         let description = listing["description"].as_str().unwrap_or_default();
@@ -69,7 +69,7 @@ fn plain(input: &Value) -> Value {
     }
     root.extend([("type".into(), "object".into()), ("properties".into(), properties.into())]);
     let mut root = Value::Object(root);
-    tell(&mut root, moved);
+    add_note(&mut root, moved);
     schema::walk(&mut root, &mut |keywords| {
         if keywords.get("type").is_some_and(|kind| kind == "array") {
             keywords.entry("items").or_insert(json!({}));
@@ -78,14 +78,14 @@ fn plain(input: &Value) -> Value {
     root
 }
 
-/// The host still holds arguments to the keywords that a provider does not take, so the model must read them.
-fn tell(schema: &mut Value, keywords: Map<String, Value>) {
+/// Appends keywords that a provider does not take to the description, since the host still enforces them.
+fn add_note(schema: &mut Value, keywords: Map<String, Value>) {
     if keywords.is_empty() {
         return;
     }
-    let told = quote_json(TOLD, &keywords.into());
-    schema["description"] = match (schema["description"].as_str(), told.as_str()) {
-        (Some(first), Some(told)) => format!("{first}\n{told}").into(),
-        _ => told,
+    let noted = quote_json(NOTE_MARKER, &keywords.into());
+    schema["description"] = match (schema["description"].as_str(), noted.as_str()) {
+        (Some(first), Some(noted)) => format!("{first}\n{noted}").into(),
+        _ => noted,
     };
 }
