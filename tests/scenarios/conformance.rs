@@ -35,7 +35,7 @@ const STATELESS: &[&str] = &[
     "sep-2164-resource-not-found",
 ];
 
-/// In these scenarios every check must pass but the ones named. docs/clients.md has the reasons.
+/// In these scenarios every check must pass but the ones named. docs/serving.md has the reasons.
 const IN_PART: &[(&str, &[&str])] = &[
     ("caching", &["sep-2549-prompts-list-caching-hints"]),
     ("sep-2640-skills-manifest", &["sep-2640-skillmd-metadata-description"]),
@@ -84,7 +84,7 @@ fn conforms(version: &str, options: &[&str], passing: &[&[&str]], total: usize) 
     assert_eq!(scenarios.len(), total);
 
     let (mut passed, mut faults) = (BTreeSet::new(), BTreeMap::new());
-    let manual = fs::read_to_string(repository("docs/clients.md")).unwrap();
+    let manual = fs::read_to_string(repository("docs/serving.md")).unwrap();
     for (name, checks) in &scenarios {
         let excused = IN_PART.iter().find(|(scenario, _)| scenario == name).map(|(_, excused)| *excused);
         let judged =
@@ -98,7 +98,7 @@ fn conforms(version: &str, options: &[&str], passing: &[&[&str]], total: usize) 
         }
         assert!(passes || excused.is_none(), "{name}: {bad:#?}");
         let names = |word: &str| word.strip_suffix("-*").map_or(word == name, |family| name.starts_with(family));
-        assert!(manual.split('`').any(names), "docs/clients.md does not say why {name} does not pass");
+        assert!(manual.split('`').any(names), "docs/serving.md does not say why {name} does not pass");
         faults.insert(name, Vec::from_iter(bad.iter().map(|check| check["errorMessage"].to_string())));
     }
     assert_eq!(passed, BTreeSet::from_iter(passing.concat()), "{faults:#?}");

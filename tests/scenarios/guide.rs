@@ -1,4 +1,4 @@
-//! The author's guide, followed word for word in an empty folder.
+//! The author's path through the manual, followed word for word in an empty folder.
 
 use std::path::Path;
 use std::process::Command;
@@ -10,13 +10,10 @@ const LANGUAGES: [&str; 3] = ["Rust", "Python", "JavaScript"];
 
 /// Every shell block of the guide, but for those under the other languages' headings.
 fn script(language: &str) -> String {
-    let guide = fs::read_to_string(repository("docs/guide.md")).unwrap();
+    let guide = fs::read_to_string(repository("docs/for-authors.md")).unwrap();
     let mut script = String::new();
     for section in guide.split("\n#") {
         let heading = section.lines().next().unwrap().trim_start_matches(['#', ' ']);
-        if heading == "Sign in CI" {
-            script += "SIGNING_KEY=$(cat ../notes/signing.key)\n";
-        }
         if heading == language || !LANGUAGES.contains(&heading) {
             script.extend(section.split("```sh\n").skip(1).filter_map(|block| block.split("```").next()));
         }

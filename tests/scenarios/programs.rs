@@ -127,8 +127,9 @@ fn a_recipe_that_does_not_fit_its_program_is_refused() {
 fn real_programs_run_unchanged() {
     let operator = Operator::new();
     let built = |name: &str| repository("target/programs").join(name);
-    let page = fs::read_to_string(repository("docs/programs.md")).unwrap();
-    let recipe = page.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
+    let page = fs::read_to_string(repository("docs/packs.md")).unwrap();
+    let (_, section) = page.split_once("\n## Programs\n").unwrap();
+    let recipe = section.split("```toml\n").nth(1).unwrap().split("```").next().unwrap();
     fs::create_dir(operator.path("go")).unwrap();
     fs::write(operator.path("go/pack.toml"), recipe).unwrap();
     fs::copy(built("gofmt.wasm"), operator.path("go/gofmt.wasm")).unwrap();
