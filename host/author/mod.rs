@@ -1,10 +1,17 @@
-//! What an author does before a pack is signed for others: try it.
+//! What an author does before a pack is signed for others: start it, build it and try it.
 //!
-//! [`trial`] runs an author's cases, and [`explore`] serves unpinned packs to a model. Both work in a [`throwaway`] folder.
+//! [`mod@scaffold`] writes a new pack, and [`toolchain`] builds its component. A [`trial`] runs the author's [`cases`], on
+//! which [`advice`] comments, and [`explore`] serves unpinned packs to a model. Both of those work in a [`throwaway`] folder.
 
+pub(crate) mod advice;
+pub(crate) mod cases;
 mod explore;
+mod scaffold;
 mod throwaway;
+mod toolchain;
 mod trial;
 
 pub(crate) use self::explore::{Exploration, Used, explored};
+pub(crate) use self::scaffold::{Lang, Scaffold, scaffold};
+pub(crate) use self::toolchain::build_component;
 pub(crate) use self::trial::{Ran, Trial};

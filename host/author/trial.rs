@@ -7,13 +7,13 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::cases::{Case, Cases};
 use super::throwaway::Throwaway;
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
 use crate::contract::{IoContext, Label, Notice, Outcome, Result, STATE_MOUNT};
 use crate::operator::{Operator, Review};
 use crate::os::files;
 use crate::pack::Manifest;
-use crate::pack::cases::{Case, Cases};
 use crate::policy;
 use crate::runtime::backend::Component;
 use crate::runtime::call::Runner;

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 
-use super::{
-    author, calling, connect, console, distribution, incident, ledger, lint, man, observing, operator, pinning,
-    scaffold, serving, skills, testing,
-};
+use super::author::{distribution, lint, packing, scaffold, testing};
+use super::developer::{calling, connect, serving, skills};
+use super::man;
+use super::operator::{console, folder, incident, ledger, observing, pinning};
 use crate::contract::Label;
 
+const WIDTH: usize = 110;
 const AFTER_HELP: &str = "\
 To begin:
   toolpen demo
@@ -18,9 +19,20 @@ To begin:
 
 Exit status: 0 on success; 1 on a refusal, a finding or a tool's error; 2 on bad usage or a broken environment.";
 
+/// The commands as `--help` lists them, by who uses them.
+const GROUPS: [(&str, &str); 7] = [
+    ("For everyone", "demo init list completions man"),
+    ("For a framework's developer", "connect serve token call skills toolset explored"),
+    ("For an author", "new test keygen pack inspect push lint diff"),
+    ("For an operator: choosing what runs", "trust pin outdated waive rollback unpin secret verify"),
+    ("For an operator: believing a tool", "observe promote pardon revoke"),
+    ("For an operator: deciding on calls", "console calls show approve reject undo replay"),
+    ("For an operator: keeping the records", "history ledger prune"),
+];
+
 /// Runs an agent's tools as signed, pinned WebAssembly components, each call in a sandbox and on record.
 #[derive(Parser)]
-#[command(name = "toolpen", version, after_help = AFTER_HELP, max_term_width = 110)]
+#[command(name = "toolpen", version, after_help = AFTER_HELP, max_term_width = WIDTH)]
 pub(super) struct Cli {
     /// The operator's folder [default: TOOLPEN_DIR, or the nearest adopted one at or above this]
     #[arg(long, global = true, value_name = "DIR", help_heading = "Global options")]
@@ -66,22 +78,22 @@ pub(super) enum Command {
     /// Start a pack in Rust, Python or JavaScript: a working tool, with its WIT, pack.toml and test cases
     New(scaffold::New),
     /// Make a signing key: FILE and FILE.pub
-    Keygen(author::Keygen),
+    Keygen(packing::Keygen),
     /// Sign a component, with the manifest that its pack.toml describes
-    Pack(author::Pack),
+    Pack(packing::Pack),
     /// Publish a pack to an OCI registry
     Push(distribution::Push),
     /// Show who signed a pack and what its tools may do, without running it
-    Inspect(author::Inspect),
+    Inspect(packing::Inspect),
     /// Run an author's cases in the sandbox, and show what an operator will see. Exits 1 on a failure
     Test(testing::Test),
     /// Look for text that would steer a model, in packs, `tools/list` results or skills. Exits 1 on a finding
     Lint(lint::Lint),
     /// Compare two packs, or two `tools/list` results. Exits 1 on a change above `compatible`
-    Diff(author::Diff),
+    Diff(packing::Diff),
 
     /// Trust a publisher's key
-    Trust(operator::Trust),
+    Trust(folder::Trust),
     /// Review a pack or an MCP server, and pin it
     Pin(pinning::Pin),
     /// Show newer versions of the pinned packs, each with its change class. It changes no pin
@@ -96,7 +108,7 @@ pub(super) enum Command {
     Verify(ledger::Verify),
     /// Store a secret that a pack's HTTP rules send, or that a server is given
     #[command(subcommand)]
-    Secret(operator::Secret),
+    Secret(folder::Secret),
 
     /// Call a read-only tool on many cases, to earn the evidence for its promotion
     Observe(observing::Observe),
@@ -132,17 +144,50 @@ pub(super) enum Command {
     #[command(subcommand)]
     Ledger(ledger::Ledger),
     /// Drop kept changes that are past their retention, and unused packs
-    Prune(operator::Prune),
+    Prune(folder::Prune),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Print a manual page, or write them all to a folder
     Man(man::Man),
 }
 
-pub(super) fn mount(text: &str) -> Result<(Label, PathBuf), String> {
+/// clap lists subcommands under one heading, so each group is rendered as a command of its own.
+pub(super) fn help_template() -> String {
+    let all = Command::augment_subcommands(clap::Command::new(""));
+    let list = |(heading, names): (&str, &str)| {
+        let commands = names.split(' ').filter_map(|name| all.find_subcommand(name).cloned());
+        let mut group =
+            clap::Command::new("").disable_help_subcommand(true).max_term_width(WIDTH).help_template("{subcommands}");
+        group = group.subcommands(commands.enumerate().map(|(place, command)| command.display_order(place)));
+        format!("{heading}:\n{}\n", group.render_help())
+    };
+    format!(
+        "{{about-with-newline}}\n{{usage-heading}} {{usage}}\n\n{}Options:\n{{options}}{{after-help}}",
+        GROUPS.map(list).concat()
+    )
+}
+
+pub(crate) fn mount(text: &str) -> Result<(Label, PathBuf), String> {
     let (name, folder) = text
         .split_once('=')
         .filter(|(_, folder)| !folder.is_empty())
         .ok_or("write it as NAME=DIR, such as workspace=../project")?;
     Ok((name.parse().map_err(|error| format!("{error}"))?, folder.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn the_help_lists_each_command_in_one_group() {
+        let mut grouped: Vec<&str> = GROUPS.iter().flat_map(|(_, names)| names.split(' ')).collect();
+        let root = Cli::command();
+        let mut all: Vec<&str> = root.get_subcommands().map(clap::Command::get_name).collect();
+        grouped.sort();
+        all.sort();
+        assert_eq!(grouped, all);
+    }
 }

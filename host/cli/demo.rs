@@ -8,7 +8,7 @@ use clap::Parser;
 use serde_json::{Value, json};
 
 use super::args::Cli;
-use super::console;
+use super::operator::console;
 use super::shell::{Reply, Shell};
 use crate::contract::{Code, Error, IoContext, PACKS_FOLDER, Result};
 use crate::pack::samples;

@@ -1,40 +1,33 @@
 //! The commands. Each parses its arguments, calls [`Host`](crate::Host), and returns what to print.
+//!
+//! [`args`] names them all, in three groups that each have a folder here. [`shell`] is the edge of every command, and
+//! [`view`] lays out what several of them print.
 
 mod args;
 mod author;
-mod calling;
-mod connect;
-mod console;
 mod demo;
-mod distribution;
-mod explore;
-mod incident;
-mod ledger;
-mod lint;
+mod developer;
 mod logging;
 mod man;
-mod observing;
 mod operator;
-mod pinning;
 mod progress;
 #[cfg(test)]
 mod promised;
-mod scaffold;
-mod servers;
-mod serving;
 mod shell;
-mod skills;
-mod testing;
 mod view;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
+use clap::error::ErrorKind::{DisplayHelp, DisplayHelpOnMissingArgumentOrSubcommand};
 use clap::{CommandFactory, Parser};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 
 use self::args::{Cli, Command};
+use self::author::{distribution, lint, packing, scaffold, testing};
+use self::developer::{calling, connect, explore, serving, skills};
+use self::operator::{console, folder, incident, ledger, observing, pinning};
 use self::shell::{Reply, Shell};
 use crate::contract::{Code, Error, Result};
 
@@ -43,7 +36,13 @@ const LAST_RECORDS: Duration = Duration::from_secs(5);
 
 /// Runs the `toolpen` binary. It is no part of the library's API.
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    // Rendering the grouped help takes a moment, so that is done only if it is to be printed.
+    let grouped = || Cli::command().help_template(args::help_template()).try_get_matches();
+    let shows_help =
+        |error: &clap::Error| matches!(error.kind(), DisplayHelp | DisplayHelpOnMissingArgumentOrSubcommand);
+    let cli = match Cli::try_parse()
+        .map_err(|error| shows_help(&error).then(grouped).and_then(Result::err).unwrap_or(error))
+    {
         Ok(cli) => cli,
         Err(error) if error.use_stderr() => {
             let shell = Shell::new(std::env::args_os().any(|argument| argument == "--json"), None);
@@ -73,39 +72,39 @@ async fn run(shell: &Shell, command: Command) -> Result<Reply> {
     match command {
         Command::Demo { console } => Box::pin(demo::run(shell, console)).await,
         Command::Console(args) => console::serve(shell, shell, &args).await,
-        Command::Inspect(args) => author::inspect(&args),
-        Command::Diff(args) => author::diff(&args),
+        Command::Inspect(args) => packing::inspect(&args),
+        Command::Diff(args) => packing::diff(&args),
         Command::Lint(args) => lint::lint(shell, &args).await,
-        Command::Waive(args) => lint::waive(&shell.host().await?, &args),
+        Command::Waive(args) => lint::waive(&shell.host().await?.operator, &args),
         Command::Completions { shell } => Ok(completions(shell)),
         Command::Man(args) => man::man(&args),
         Command::New(args) => scaffold::new(&args),
-        Command::Keygen(args) => author::keygen(&args),
-        Command::Pack(args) => author::pack(shell, &args),
+        Command::Keygen(args) => packing::keygen(&args),
+        Command::Pack(args) => packing::pack(shell, &args),
         Command::Push(args) => distribution::push(&args),
-        Command::Outdated(args) => distribution::outdated(&shell.host().await?, &args),
+        Command::Outdated(args) => distribution::outdated(&shell.host().await?.operator, &args),
         Command::Init(args) => pinning::init(shell, &args).await,
-        Command::Trust(args) => operator::trust(&shell.host().await?, args),
+        Command::Trust(args) => folder::trust(&shell.host().await?.operator, args),
         Command::Pin(args) => pinning::pin(shell, &args).await,
-        Command::Unpin { pack } => pinning::unpin(&shell.host().await?, &pack),
-        Command::Rollback(args) => pinning::rollback(shell, &shell.host().await?, &args),
-        Command::List => operator::list(shell, &shell.host().await?),
+        Command::Unpin { pack } => pinning::unpin(&shell.host().await?.operator, &pack),
+        Command::Rollback(args) => pinning::rollback(shell, &shell.host().await?.operator, &args),
+        Command::List => folder::list(shell, &shell.host().await?.records),
         Command::Verify(args) => ledger::verify(shell, &args).await,
         Command::Ledger(command) => ledger::run(shell, command).await,
         Command::Skills(command) => skills::run(shell, &shell.host().await?, command),
         Command::Test(args) => testing::test(shell, &args).await,
-        Command::Secret(args) => operator::secret(shell, &shell.host().await?, args),
-        Command::Toolset { which } => operator::toolset(&shell.host().await?, which.as_deref()),
-        Command::History { pack } => operator::history(&shell.host_for_records().await?, pack.as_deref()),
-        Command::Prune(args) => operator::prune(&shell.host().await?, &args),
-        Command::Observe(args) => observing::observe(&shell.host().await?, &args).await,
-        Command::Promote(args) => observing::promote(shell, &shell.host().await?, &args),
-        Command::Pardon { tool } => observing::pardon(&shell.host().await?, &tool),
+        Command::Secret(args) => folder::secret(shell, &shell.host().await?.operator, args),
+        Command::Toolset { which } => folder::toolset(&shell.host().await?, which.as_deref()),
+        Command::History { pack } => folder::history(&shell.host_for_records().await?, pack.as_deref()),
+        Command::Prune(args) => folder::prune(&shell.host().await?.operator, &args),
+        Command::Observe(args) => observing::observe(&shell.host().await?.operator, &args).await,
+        Command::Promote(args) => observing::promote(shell, &shell.host().await?.operator, &args),
+        Command::Pardon { tool } => observing::pardon(&shell.host().await?.operator, &tool),
         Command::Revoke(args) => incident::revoke(&shell.host_for_records().await?, args),
         Command::Calls(args) => incident::calls(&shell.host_for_records().await?, args),
-        Command::Show(args) => incident::show(shell, &shell.host_for_records().await?, &args),
-        Command::Replay(args) => incident::replay(&shell.host().await?, &args).await,
-        Command::Undo { call } => incident::undo(&shell.host_for_records().await?, &call),
+        Command::Show(args) => incident::show(shell, &shell.host_for_records().await?.records, &args),
+        Command::Replay(args) => incident::replay(&shell.host().await?.records, &args).await,
+        Command::Undo { call } => incident::undo(&shell.host_for_records().await?.operator, &call),
         Command::Approve(args) => calling::approve(shell, &shell.host().await?, &args).await,
         Command::Reject { call } => calling::reject(&shell.host_for_records().await?, &call).await,
         Command::Call(args) => calling::call(shell, &args).await,

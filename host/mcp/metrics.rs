@@ -13,11 +13,11 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
+use super::route::Route;
 use crate::contract::{Outcome, Result};
 use crate::net::listener::{Handler, Listen, Reply, Stop};
 use crate::runtime::session::{Session, Vitals};
 
-pub(super) const METRICS: &str = "/metrics";
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 type Labels<const N: usize> = [(&'static str, String); N];
@@ -72,19 +72,19 @@ impl Metrics {
     pub(crate) async fn listen(self: Arc<Self>, address: SocketAddr) -> Result<()> {
         // It takes no token, so there is none to protect.
         let listener = Listen { address, tls: None, is_behind_proxy: true }.bind().await?;
-        tracing::info!("serving metrics at http://{}{METRICS}", listener.address);
+        tracing::info!("serving metrics at http://{}{}", listener.address, Route::Metrics);
         let limits = self.session.host_limits();
         tokio::spawn(async move { listener.serve(self, &limits, &Stop::default()).await });
         Ok(())
     }
 
-    /// The answer to a route that needs no token, if the path is one. It says nothing but yes or no.
-    pub(super) fn probe(&self, path: &str) -> Option<Reply> {
-        match path {
-            "/healthz" => Some(plain(StatusCode::OK, "alive\n")),
-            "/readyz" if self.session.vitals().ledger.outcome.is_ok() => Some(plain(StatusCode::OK, "ready\n")),
-            "/readyz" => Some(plain(StatusCode::SERVICE_UNAVAILABLE, "the ledger cannot be written\n")),
-            _ => None,
+    /// The answer to a route that needs no token, if it is one. It says nothing but yes or no.
+    pub(super) fn probe(&self, route: Option<Route>) -> Option<Reply> {
+        match route? {
+            Route::Alive => Some(plain(StatusCode::OK, "alive\n")),
+            Route::Ready if self.session.vitals().ledger.outcome.is_ok() => Some(plain(StatusCode::OK, "ready\n")),
+            Route::Ready => Some(plain(StatusCode::SERVICE_UNAVAILABLE, "the ledger cannot be written\n")),
+            Route::Mcp | Route::Metrics => None,
         }
     }
 
@@ -106,11 +106,11 @@ impl Metrics {
 
 impl Handler for Metrics {
     async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Reply {
-        match request.uri().path() {
-            METRICS => self.scrape(),
-            path => {
-                self.probe(path).unwrap_or_else(|| plain(StatusCode::NOT_FOUND, "see /metrics, /healthz and /readyz\n"))
-            }
+        let not_found =
+            || plain(StatusCode::NOT_FOUND, Route::not_found(&[Route::Metrics, Route::Alive, Route::Ready]) + "\n");
+        match Route::of(request.uri().path()) {
+            Some(Route::Metrics) => self.scrape(),
+            route => self.probe(route).unwrap_or_else(not_found),
         }
     }
 }

@@ -11,6 +11,7 @@ mod lines;
 mod message;
 mod metrics;
 mod notices;
+mod route;
 mod server;
 mod stdio;
 mod watch;

@@ -6,7 +6,7 @@ use super::Operator;
 use crate::contract::{Code, Digest, Error, IoContext, Result};
 use crate::ledger::Ledger;
 use crate::pack::{self, Draft, Manifest, Signed, SigningKey, TrustRoot, VerifiedPack, samples};
-use crate::policy::updates::Held;
+use crate::policy::updates::HeldUpdate;
 use crate::policy::{Folder, Lock, Pin, PinKind, store};
 use crate::registry::Download;
 use crate::runtime::toolset::Toolset;
@@ -23,7 +23,7 @@ pub(crate) enum Source {
     /// A pack by any key, or an author's folder. Only a throwaway folder takes it.
     Unvouched(PathBuf),
     /// An update that was kept for a later decision.
-    Held(Box<Held>),
+    Held(Box<HeldUpdate>),
 }
 
 impl Operator {

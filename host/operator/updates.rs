@@ -7,7 +7,7 @@ use super::fetch::Source;
 use super::review::Review;
 use crate::contract::{Digest, Error, Failure, Result, Time};
 use crate::ledger::{Action, Decided, PastDecision};
-use crate::policy::updates::{self, Held};
+use crate::policy::updates::{self, HeldUpdate};
 use crate::policy::{Pin, PinKind};
 use crate::review::diff::{Report, Risk, Version};
 use crate::runtime::backend::{self, Server};
@@ -48,7 +48,7 @@ impl Operator {
     }
 
     pub(super) fn hold_update(&self, current: &Pin, pin: &Pin, report: &Report, bytes: &[u8]) -> Result<()> {
-        let held = Held {
+        let held = HeldUpdate {
             version: updates::VERSION,
             at: Time::now(),
             replaces: current.digest,
@@ -62,7 +62,7 @@ impl Operator {
     /// The pin's source has the pinned version again, so an update that came from it is no longer on offer.
     pub(super) fn drop_withdrawn(&self, pin: &Pin) -> Result<()> {
         let (folder, _alone) = (&self.core.folder, self.core.folder.lock_for_change()?);
-        match Held::read(folder, pin)? {
+        match HeldUpdate::read(folder, pin)? {
             Some(held) if held.pin.source == pin.source && held.pin.digest != pin.digest => {
                 updates::remove(folder, &pin.name)
             }
@@ -93,7 +93,7 @@ impl Operator {
     pub(crate) fn update(&self, name: &str) -> Result<Option<Update>> {
         let (folder, toolset) = (&self.core.folder, self.core.toolset()?);
         let current = toolset.lock.pinned(name)?.clone();
-        let Some(held) = Held::read(folder, &current)? else { return Ok(None) };
+        let Some(held) = HeldUpdate::read(folder, &current)? else { return Ok(None) };
         // The filter must see it beside the other packs, which do not load under blank settings.
         toolset.settings.check_read()?;
         let since = held.at;
@@ -125,7 +125,7 @@ impl Operator {
         self.pin(review.accept(accepted)?)?;
         let _alone = self.core.folder.lock_for_change()?;
         // A server that came back to its pinned listing has replaced nothing.
-        if Held::read(&self.core.folder, &review.pin)?.is_some_and(|held| held.pin.digest == review.pin.digest) {
+        if HeldUpdate::read(&self.core.folder, &review.pin)?.is_some_and(|held| held.pin.digest == review.pin.digest) {
             updates::remove(&self.core.folder, &review.pin.name)?;
         }
         Ok(review.pin)
@@ -135,14 +135,14 @@ impl Operator {
     pub(crate) fn leave_update(&self, name: &str, digest: Digest) -> Result<()> {
         let (folder, _alone) = (&self.core.folder, self.core.folder.lock_for_change()?);
         let held = self.held_update(name)?.filter(|held| held.pin.digest == digest);
-        let Held { pin, .. } =
+        let HeldUpdate { pin, .. } =
             held.ok_or_else(|| Error::from(Failure::changed_since_shown(&format!("the update of `{name}`"))))?;
         self.decide(Action::Leave { version: pin.version }, Some(name), digest)?;
         updates::remove(folder, &pin.name)
     }
 
-    pub(crate) fn held_update(&self, name: &str) -> Result<Option<Held>> {
-        Held::read(&self.core.folder, self.core.toolset()?.lock.pinned(name)?)
+    pub(crate) fn held_update(&self, name: &str) -> Result<Option<HeldUpdate>> {
+        HeldUpdate::read(&self.core.folder, self.core.toolset()?.lock.pinned(name)?)
     }
 }
 

@@ -38,7 +38,7 @@ impl Draft {
         let recipe = Recipe::read(&path)?;
         let folder = files::parent(&path);
         let component = recipe.component.as_ref().map(|component| folder.join(component));
-        component.iter().try_for_each(|path| super::toolchain::check_built(recipe.build.as_ref(), path))?;
+        component.iter().try_for_each(|path| recipe::check_built(recipe.build.as_ref(), path))?;
         let code = match &component {
             Some(component) => adapt(super::read(component)?).map_err(|error| error.about(component.display()))?,
             None if recipe.tools.is_empty() => section::COMPONENT_HEADER.to_vec(),

@@ -6,24 +6,23 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 
 use super::narrow::Narrowing;
-use super::toolchain::Build;
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
-use crate::contract::{Access, Class, Command, Grants, HttpRule, Label, PackName, Result, toml_file};
+use crate::contract::{Access, Class, Code, Command, Error, Grants, HttpRule, Label, PackName, Result, toml_file};
 use crate::os::files;
 
 pub(crate) const FILE_NAME: &str = "pack.toml";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Recipe {
+pub(crate) struct Recipe {
     pub(super) name: PackName,
     pub(super) version: String,
     /// None for a pack of skills alone.
-    pub(super) component: Option<PathBuf>,
-    pub(super) wit: Option<PathBuf>,
+    pub(crate) component: Option<PathBuf>,
+    pub(crate) wit: Option<PathBuf>,
     #[serde(default)]
     pub(super) skills: Vec<PathBuf>,
-    pub(super) build: Option<Build>,
+    pub(crate) build: Option<Build>,
     #[serde(default)]
     pub(super) tools: BTreeMap<Label, ToolRecipe>,
 }
@@ -56,7 +55,7 @@ pub(crate) fn path(given: &Path) -> PathBuf {
 }
 
 impl Recipe {
-    pub(super) fn read(path: &Path) -> Result<Self> {
+    pub(crate) fn read(path: &Path) -> Result<Self> {
         toml_file::parse(&files::read_text(path, MAX_TEXT_FILE_BYTES)?).map_err(|error| error.about(path.display()))
     }
 }
@@ -72,4 +71,58 @@ impl ToolRecipe {
             is_unconfined: false,
         }
     }
+}
+
+/// The `[build]` table. It chooses a toolchain, and has no way to name a command.
+#[derive(Deserialize)]
+#[serde(tag = "lang", rename_all = "lowercase")]
+pub(crate) enum Build {
+    Rust(RustBuild),
+    Python(PythonBuild),
+    Js(JsBuild),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RustBuild {
+    /// The crate's manifest.
+    pub(crate) source: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PythonBuild {
+    /// The module that implements the world's exports.
+    pub(crate) source: Option<PathBuf>,
+    pub(crate) world: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct JsBuild {
+    /// The module that implements the world's exports, in JavaScript or TypeScript.
+    pub(crate) source: Option<PathBuf>,
+    pub(crate) world: Option<String>,
+    #[serde(default)]
+    pub(crate) engine: Engine,
+}
+
+#[derive(Clone, Copy, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Engine {
+    /// Small, and quick to compile.
+    #[default]
+    QuickJs,
+    /// Has `fetch`, timers and `async` exports.
+    StarlingMonkey,
+}
+
+/// Refuses a component that `[build]` could make, and has not yet.
+pub(super) fn check_built(build: Option<&Build>, component: &Path) -> Result<()> {
+    if build.is_some() && matches!(component.try_exists(), Ok(false)) {
+        let message =
+            format!("{} is not built yet: run `toolpen pack` or `toolpen test` with --build", component.display());
+        return Err(Error::usage(Code::NotBuilt, message));
+    }
+    Ok(())
 }

@@ -23,7 +23,7 @@ pub(crate) mod updates;
 
 pub(crate) use folder::Folder;
 pub(crate) use lock::{Lock, Pardon, Pin, PinKind, Promotion, Waiver};
-pub(crate) use residence::HeldRoot;
+pub(crate) use residence::OpenRoot;
 pub(crate) use servers::{Given, ServerSettings};
 pub(crate) use settings::{PackSettings, Settings};
 pub(crate) use settings_file::{Bindings, ServerBindings, bind, write_throwaway_settings, write_trial_settings};

@@ -52,12 +52,12 @@ impl DirectoryId {
 }
 
 /// The operator's folder that a running host was opened on. It is kept open, so no other folder can get its inode.
-pub(crate) struct HeldRoot {
+pub(crate) struct OpenRoot {
     path: PathBuf,
     folder: Dir,
 }
 
-impl HeldRoot {
+impl OpenRoot {
     pub(crate) fn open(path: &Path) -> Result<Self> {
         Ok(Self { path: path.to_owned(), folder: real::open_root(path).cannot("open", path)? })
     }

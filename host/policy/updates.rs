@@ -17,7 +17,7 @@ pub(crate) const VERSION: u32 = 1;
 /// A held update: the latest version of one pack or server that was offered and not pinned.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct Held {
+pub(crate) struct HeldUpdate {
     pub(crate) version: u32,
     pub(crate) at: Time,
     /// The digest that was pinned when the update was offered. Once another is pinned, the update is out of date.
@@ -32,7 +32,7 @@ fn path(folder: &Folder, name: &PackName, extension: &str) -> PathBuf {
     folder.updates().join(format!("{name}.{extension}"))
 }
 
-impl Held {
+impl HeldUpdate {
     /// The held update that would replace `current`, if there is one.
     pub(crate) fn read(folder: &Folder, current: &Pin) -> Result<Option<Self>> {
         let path = path(folder, &current.name, "toml");

@@ -4,7 +4,7 @@ use super::Records;
 use super::status::Status;
 use crate::contract::{Digest, Fate, Purpose, Result, Standing, Time};
 use crate::ledger::{Filter, Record, Weight};
-use crate::policy::updates::Held;
+use crate::policy::updates::HeldUpdate;
 
 /// How many staged calls of each kind are listed.
 const STAGED: usize = 100;
@@ -18,7 +18,7 @@ pub(crate) struct Attention {
     pub(crate) staged: Vec<Record>,
     pub(crate) has_more_staged: bool,
     /// Each with the pinned version.
-    pub(crate) updates: Vec<(String, Held)>,
+    pub(crate) updates: Vec<(String, HeldUpdate)>,
     /// Each server that has drifted, with its drifted tools.
     pub(crate) drifted: Vec<(String, Vec<String>)>,
 }
@@ -58,7 +58,7 @@ impl Records {
         staged.sort_by_key(|call| std::cmp::Reverse(call.started));
         let mut updates = Vec::new();
         for pin in &toolset.lock.pins {
-            match Held::read(&self.core.folder, pin) {
+            match HeldUpdate::read(&self.core.folder, pin) {
                 Ok(held) => updates
                     .extend(held.filter(|held| !toolset.is_revoked(&held.pin)).map(|held| (pin.version.clone(), held))),
                 Err(error) => status.problems.push(error.to_string()),

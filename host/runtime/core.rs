@@ -19,7 +19,7 @@ use crate::contract::limits::{MAX_RECORDED_CHANGES, MAX_UNREAD_NOTES};
 use crate::contract::{Code, Digest, Limits, Result, Standing, text};
 use crate::landing::{Landing, Turn};
 use crate::ledger::{Action, CallId, Conduct, Ledger, Record, Subject};
-use crate::policy::{Folder, HeldRoot, Pin, Settings, decision, standing};
+use crate::policy::{Folder, OpenRoot, Pin, Settings, decision, standing};
 use crate::upstream::Drift;
 
 /// Is told of each call that has ended, and how long its caller waited.
@@ -27,7 +27,7 @@ pub(super) type Observer = Box<dyn Fn(&Record, Duration) + Send + Sync>;
 
 pub(crate) struct Core {
     pub(crate) folder: Folder,
-    root: HeldRoot,
+    root: OpenRoot,
     pub(crate) ledger: Ledger,
     pub(super) slots: Slots,
     pub(super) landing: Landing,
@@ -68,7 +68,7 @@ impl Core {
         };
         let at_start = AtStart { limits: toolset.settings.host_limits(), roots: (!follows_roots).then_some(roots) };
         Ok(Arc::new(Self {
-            root: HeldRoot::open(&folder.root)?,
+            root: OpenRoot::open(&folder.root)?,
             compiler: Compiler::new(&folder, at_start.limits),
             folder,
             ledger,
@@ -170,10 +170,11 @@ impl Core {
     }
 
     /// Marks the tools that a server no longer offers as they were pinned.
-    pub(crate) fn record_drift(&self, pin: &Pin, Drift { held, report }: &Drift) -> Result<()> {
+    pub(crate) fn record_drift(&self, pin: &Pin, Drift { drifted, report }: &Drift) -> Result<()> {
         let changes = report.changes.iter().take(MAX_RECORDED_CHANGES).cloned().collect();
-        let action = Action::Drift { tool: held.iter().cloned().collect(), changes: report.classes(), report: changes };
-        let identities = held.iter().filter_map(|tool| pin.tools.get(tool).copied());
+        let action =
+            Action::Drift { tool: drifted.iter().cloned().collect(), changes: report.classes(), report: changes };
+        let identities = drifted.iter().filter_map(|tool| pin.tools.get(tool).copied());
         self.ledger.mark_drifted(identities, &decision(action, Some(&pin.name), pin.digest))
     }
 

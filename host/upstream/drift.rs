@@ -8,7 +8,7 @@ use crate::review::diff::{self, Report, Risk, Version};
 
 pub(crate) struct Drift {
     /// The tools that have drifted, by the names that are served.
-    pub(crate) held: BTreeSet<String>,
+    pub(crate) drifted: BTreeSet<String>,
     pub(crate) report: Report,
 }
 
@@ -30,10 +30,10 @@ impl Drift {
         }
         let mut report = diff::compare(&before, &after);
         report.changes.retain(|change| change.risk > Risk::None);
-        let held = match pinned.server() == live.server {
+        let drifted = match pinned.server() == live.server {
             true => report.changes.iter().map(|change| change.tool.clone()).collect(),
             false => pinned.tools().iter().map(|tool| tool.contract.name.clone()).collect(),
         };
-        Self { held, report }
+        Self { drifted, report }
     }
 }

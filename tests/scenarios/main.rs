@@ -35,6 +35,7 @@ mod secrets;
 mod serving;
 mod shapes;
 mod skills;
+mod structure;
 mod support;
 mod terminal;
 mod toolchains;

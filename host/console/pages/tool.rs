@@ -92,7 +92,7 @@ fn decision(frame: &Frame, profile: &Profile) -> (Tone, Markup) {
         (Standing::Quarantined, None, _) => (
             Tone::Bad,
             html! {
-                (say("Its server no longer offers it as it was pinned.", html! { "It is held until the server is pinned again." }))
+                (say("Its server no longer offers it as it was pinned.", html! { "It does not run until the server is pinned again." }))
                 a.button href=(link::update(&status.pack)) { "See what changed" }
             },
         ),

@@ -28,7 +28,7 @@ pub(in crate::console) fn update(host: &Host, frame: &Frame, pack: &str) -> Resu
         (Ok(None), Some(Drifted { at, report })) => html! {
             (head(&pin, html! { "The server was seen to differ at " (when(at)) " UTC." }))
             section #decision .note.decision.bad {
-                p { strong { "Its changed tools are held." } " To compare and pin what it offers now, toolpen must start it or connect to it: " (code(&pin.source)) }
+                p { strong { "Its changed tools do not run." } " To compare and pin what it offers now, toolpen must start it or connect to it: " (code(&pin.source)) }
                 (check("List its tools"))
             }
             (card("changes", "What had changed", changes(&report)))
@@ -58,7 +58,7 @@ fn held(frame: &Frame, update: &Update, accept: &str, leave: Option<Markup>, is_
         @if let Some(obstacle) = update.obstacle() { p { strong { "It cannot be pinned here." } " " (prose(&obstacle.to_string())) } } @else {
             p {
                 strong { "Its highest class of change is " (report.risk()) "." } " "
-                @if is_drifted { "The server's changed tools are held until you accept." }
+                @if is_drifted { "The server's changed tools do not run until you accept." }
                 @else if new.kind() == PinKind::Server { "The pinned listing holds until you accept." }
                 @else { "The pinned version serves until you accept. Its read-only tools then start probation again." }
             }

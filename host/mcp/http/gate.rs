@@ -21,7 +21,8 @@ use super::batch;
 use crate::contract::limits::MAX_MESSAGE_BYTES;
 use crate::contract::{Error, Limit, Limits, Result, json};
 use crate::mcp::message::{self, LAST_WITH_BATCHES};
-use crate::mcp::metrics::{METRICS, Metrics};
+use crate::mcp::metrics::Metrics;
+use crate::mcp::route::Route;
 use crate::mcp::server::{Client, Server};
 use crate::mcp::watch::Changes;
 use crate::net::listener::{FULL, Guard, Handler, Reply, Room, Stop, guard, read_body};
@@ -82,14 +83,13 @@ impl Gate {
     }
 
     async fn admit(&self, request: Request<Incoming>) -> Result<Reply, Refusal> {
-        if request.uri().path() == METRICS {
+        let route =
+            Route::of(request.uri().path()).ok_or_else(|| (StatusCode::NOT_FOUND, Route::not_found(Route::ALL)))?;
+        if route == Route::Metrics {
             let has_all = self.service_for(&request)?.token.holder.scope().is_ok_and(|scope| scope.has_all());
             let narrow =
                 (StatusCode::FORBIDDEN, "the metrics name every tool, so they take a token for all packs".to_owned());
             return has_all.then(|| self.metrics.scrape()).ok_or(narrow);
-        }
-        if !matches!(request.uri().path().trim_end_matches('/'), super::PATH | "") {
-            return Err((StatusCode::NOT_FOUND, format!("MCP is served at {}", super::PATH)));
         }
         // No body is read for a stranger.
         let service = self.service_for(&request)?;
@@ -189,7 +189,7 @@ impl Gate {
 impl Handler for Gate {
     async fn handle(self: Arc<Self>, request: Request<Incoming>) -> Reply {
         // A load balancer's check may name any host.
-        if let Some(reply) = self.metrics.probe(request.uri().path()) {
+        if let Some(reply) = self.metrics.probe(Route::of(request.uri().path())) {
             return reply;
         }
         if let Err(why) = self.guard.check(request.headers()) {

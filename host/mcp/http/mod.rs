@@ -7,12 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use self::gate::Gate;
+use super::route::Route;
 use super::{Metrics, watch};
 use crate::contract::Result;
 use crate::net::listener::{Guard, Listen, Stop};
 use crate::runtime::session::Session;
 
-const PATH: &str = "/mcp";
 /// How soon a withdrawn token's streams and calls end. Its next request is refused at once.
 const SWEEP: Duration = Duration::from_millis(500);
 
@@ -30,7 +30,7 @@ pub(crate) async fn serve(
     if session.tokens()?.is_empty() {
         tracing::warn!("no client has a token yet: run `toolpen token create CLIENT`");
     }
-    tracing::info!("serving MCP at {}://{}{PATH}", listener.scheme(), listener.address);
+    tracing::info!("serving MCP at {}://{}{}", listener.scheme(), listener.address, Route::Mcp);
     std::thread::spawn(move || session.warm());
     let sweeping = gate.clone();
     tokio::spawn(async move {

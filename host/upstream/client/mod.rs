@@ -246,13 +246,13 @@ impl Supervisor {
 
     fn compare(&self, state: &mut State, live: &Live, witness: &dyn Witness) -> Result<(), Fault> {
         let mut drift = Drift::between(&self.snapshot, live);
-        drift.held.retain(|tool| !state.drifted.contains(tool));
-        if !drift.held.is_empty() {
+        drift.drifted.retain(|tool| !state.drifted.contains(tool));
+        if !drift.drifted.is_empty() {
             witness
                 .drifted(&drift)
                 .map_err(|error| Fault::new("has changed, and that cannot be recorded").with(error))?;
         }
-        state.drifted.extend(drift.held);
+        state.drifted.extend(drift.drifted);
         Ok(())
     }
 

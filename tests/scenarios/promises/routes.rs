@@ -1,6 +1,6 @@
-//! The HTTP routes and the metrics against their snapshot. The sources and the manual say what to try, and the real servers answer.
+//! The HTTP routes and the metrics against their snapshot. The server's router and the manual say what to try,
+//! and the real servers answer.
 
-use std::collections::BTreeSet;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
@@ -9,15 +9,7 @@ use serde_json::json;
 
 use super::assert_keeps;
 use super::release::Release;
-use crate::support::{Client, Console, HttpServer, PATIENCE, repository, snapshot, text};
-
-/// The first group of each match in the Rust files under a folder.
-fn in_sources(folder: &str, pattern: &str) -> BTreeSet<String> {
-    let (pattern, folder) = (Regex::new(pattern).unwrap(), repository(folder));
-    let files = snapshot(&folder).into_keys().filter(|path| path.extension().is_some_and(|kind| kind == "rs"));
-    let sources: String = files.map(|path| std::fs::read_to_string(folder.join(path)).unwrap()).collect();
-    pattern.captures_iter(&sources).map(|found| found[1].to_owned()).collect()
-}
+use crate::support::{Client, Console, HttpServer, PATIENCE, repository, text};
 
 /// The status, and the media type of a success, unless there is no such route.
 fn answer(method: &str, url: &str, token: Option<&str>) -> Option<String> {
@@ -51,7 +43,9 @@ fn of_servers(release: &Release, lines: &mut Vec<String>) {
     let mut log = BufReader::new(watched.child.stderr.take().unwrap()).lines().map_while(Result::ok);
     let metrics = log.find_map(|line| Some(line.split_once("serving metrics at ")?.1.to_owned())).unwrap();
 
-    for path in in_sources("host/mcp", r#""(/[a-z][a-z/-]*)""#).iter().map(String::as_str).chain(["/"]) {
+    let not_found = server.get("/no-such-route", "");
+    let (_, routes) = not_found.split_once("The routes are: ").unwrap();
+    for path in routes.split('"').next().unwrap().split(' ').chain(["/"]) {
         let (http, beside) = (format!("http://127.0.0.1:{}{path}", server.port), metrics.replace("/metrics", path));
         // MCP is the one route that takes a POST.
         let method = if server.url.ends_with(path) || path == "/" { "POST" } else { "GET" };
@@ -76,7 +70,7 @@ fn of_servers(release: &Release, lines: &mut Vec<String>) {
 /// The pages that the manual gives an address. Forms and assets are the console's own business.
 fn of_console(release: &Release, lines: &mut Vec<String>) {
     let console = Console::of(&release.operator);
-    let manual = std::fs::read_to_string(repository("docs/console.md")).unwrap();
+    let manual = std::fs::read_to_string(repository("docs/operating.md")).unwrap();
     for row in Regex::new(r"(?m)^\| [^|]+ \| `(/[^`]*)` \|").unwrap().captures_iter(&manual) {
         let path = row[1].replace("DIGEST-OR-KEY", release.fact("probe-1.0.0")).replace("ID", release.fact("landed"));
         let page = console.get(&path.replace("NAME", "probe_look").replace("PACK", "notes"));

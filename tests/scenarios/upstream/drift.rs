@@ -49,7 +49,7 @@ fn no_call_overtakes_the_notice_that_its_tool_has_changed() {
         mock.put("on_call", "cp changed tools; notify tools/list_changed {}; text done");
         let mut client = Client::connect(&mock.operator, "test");
         client.succeeds("up_echo", json!({}));
-        assert_has(&client.fails("up_echo", json!({})), "is held");
+        assert_has(&client.fails("up_echo", json!({})), "has drifted");
         client.wait_for_list_changed();
         assert_eq!(mock.calls_heard(), 1);
 

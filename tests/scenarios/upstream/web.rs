@@ -61,7 +61,7 @@ fn a_web_server_gets_its_secret_and_a_new_session_is_compared_before_any_call() 
     assert_eq!(client.call("web_echo", json!({}))["content"][0]["text"], "you are [secret]");
     session.store(1, Ordering::SeqCst);
     client.fails("web_echo", json!({}));
-    assert_has(&client.fails("web_echo", json!({})), "is held");
+    assert_has(&client.fails("web_echo", json!({})), "has drifted");
     let is_new_call = |request: &String| request.contains("tools/call") && request.contains("mcp-session-id: 1");
     assert!(!web.requests().iter().any(is_new_call));
 }

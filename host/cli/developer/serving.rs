@@ -9,11 +9,12 @@ use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
 use super::calling::Run;
-use super::logging::Log;
-use super::shell::{Reply, Shell};
-use super::view::table;
-use super::{args, explore};
+use super::explore;
 use crate::api::Host;
+use crate::cli::args;
+use crate::cli::logging::Log;
+use crate::cli::shell::{Reply, Shell};
+use crate::cli::view::table;
 use crate::contract::{Label, Result, Time, text};
 use crate::mcp::{self, Metrics, http};
 use crate::net::listener::{Guard, Listen};
@@ -21,7 +22,7 @@ use crate::policy::tokens::{self, Holder};
 
 #[derive(Args)]
 #[command(mut_group("Exposure", |flags| flags.requires("http")))]
-pub(super) struct Serve {
+pub(crate) struct Serve {
     /// Serve Streamable HTTP here, to clients with a token. A port alone is on 127.0.0.1
     #[arg(long, value_name = "ADDR", num_args = 0..=1, default_missing_value = "7341", value_parser = address)]
     http: Option<SocketAddr>,
@@ -51,7 +52,7 @@ pub(super) struct Serve {
 
 /// How a server may be reached from beyond loopback.
 #[derive(Args, Default)]
-pub(super) struct Exposure {
+pub(crate) struct Exposure {
     /// The certificate chain, in PEM form
     #[arg(long, value_name = "FILE", requires = "tls_key")]
     tls_cert: Option<PathBuf>,
@@ -63,22 +64,22 @@ pub(super) struct Exposure {
     behind_proxy: bool,
     /// A name by which it is reached, beside its address and localhost
     #[arg(long, value_name = "NAME")]
-    pub(super) allow_host: Vec<String>,
+    pub(crate) allow_host: Vec<String>,
 }
 
 impl Exposure {
-    pub(super) fn at(&self, address: SocketAddr) -> Listen {
+    pub(crate) fn at(&self, address: SocketAddr) -> Listen {
         Listen { address, tls: self.tls_cert.clone().zip(self.tls_key.clone()), is_behind_proxy: self.behind_proxy }
     }
 }
 
-pub(super) fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub(crate) fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let port = text.strip_prefix("localhost:").or(text.strip_prefix(':')).unwrap_or(text);
     let on_loopback = port.parse::<u16>().map(|port| (Ipv4Addr::LOCALHOST, port).into());
     on_loopback.or_else(|_| text.parse()).map_err(|_| "give a port, or an address and a port such as 0.0.0.0:8443")
 }
 
-pub(super) async fn serve(shell: &Shell, args: &Serve) -> Result<Reply> {
+pub(crate) async fn serve(shell: &Shell, args: &Serve) -> Result<Reply> {
     args.log.start();
     if !args.explore.is_empty() {
         return explore::serve(shell, &args.explore, &args.mount, args.run.name()).await;
@@ -106,7 +107,7 @@ pub(super) async fn serve(shell: &Shell, args: &Serve) -> Result<Reply> {
 }
 
 #[derive(Subcommand)]
-pub(super) enum Token {
+pub(crate) enum Token {
     /// Make a token, and print it this once
     Create {
         /// The name that goes on the record of its calls
@@ -133,7 +134,7 @@ pub(super) enum Token {
     },
 }
 
-pub(super) fn token(shell: &Shell, host: &Host, command: Token) -> Result<Reply> {
+pub(crate) fn token(shell: &Shell, host: &Host, command: Token) -> Result<Reply> {
     let many = |tokens: &[tokens::Token]| json!({"tokens": tokens.iter().map(describe).collect::<Vec<_>>()});
     match command {
         Token::Create { client, packs, tools, expires, no_approve } => {

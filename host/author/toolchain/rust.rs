@@ -11,16 +11,10 @@ use super::program::{self, Program};
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
 use crate::contract::{Code, Error, IoContext, Result};
 use crate::os::files;
+use crate::pack::recipe::RustBuild;
 
 const TARGET: &str = "wasm32-wasip2";
 const INSTALL: &str = "install Rust from https://rustup.rs, then run `rustup target add wasm32-wasip2`";
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(in crate::pack) struct Options {
-    /// The crate's manifest.
-    source: Option<PathBuf>,
-}
 
 /// What Cargo reports of each thing that it built.
 #[derive(Deserialize)]
@@ -30,7 +24,7 @@ struct Artifact {
     executable: Option<PathBuf>,
 }
 
-pub(super) fn build(options: &Options, site: &Site) -> Result<PathBuf> {
+pub(super) fn build(options: &RustBuild, site: &Site) -> Result<PathBuf> {
     let manifest = site.source(options.source.as_deref(), "Cargo.toml")?;
     let manifest = manifest.canonicalize().cannot("open", &manifest)?;
     let mut cargo = Program::find("cargo", site, INSTALL)?;

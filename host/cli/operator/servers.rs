@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::json;
 
-use super::connect::import::{self, Entry};
 use super::pinning::{self, Pin};
-use super::shell::{Reply, Shell};
-use super::{progress, view};
 use crate::api::Host;
+use crate::cli::developer::connect::import::{self, Entry};
+use crate::cli::shell::{Reply, Shell};
+use crate::cli::{progress, view};
 use crate::contract::{Code, Error, IoContext, PackName, Result, text};
 use crate::operator::Wanted;
 use crate::policy::secrets::Source;
@@ -18,7 +18,7 @@ use crate::upstream::Endpoint;
 
 #[derive(Args)]
 #[command(next_help_heading = "MCP servers")]
-pub(super) struct Servers {
+pub(crate) struct Servers {
     /// Pin an MCP server under this name: from a URL, from `-- COMMAND...`, or again from where it was pinned
     #[arg(long, value_name = "NAME", conflicts_with_all = ["from", "digest", "mount"])]
     server: Option<PackName>,
@@ -40,7 +40,7 @@ pub(super) struct Servers {
 }
 
 /// None if the arguments name no server.
-pub(super) fn pin(shell: &Shell, host: &Host, args: &Pin) -> Option<Result<Reply>> {
+pub(crate) fn pin(shell: &Shell, host: &Host, args: &Pin) -> Option<Result<Reply>> {
     match (&args.servers.import, &args.servers.server) {
         (Some(file), only) => Some(pin_all(shell, host, file, only.as_ref(), args)),
         (None, Some(name)) => Some(wanted(host, name, args).and_then(|wanted| pin_one(shell, host, wanted, args))),

@@ -7,15 +7,16 @@ use std::path::{Path, PathBuf};
 use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 
-use super::shell::{Reply, Shell, escaped, lenient, read_input};
-use super::{operator, progress, view};
+use super::folder;
 use crate::api::{Host, Options, Sharing};
+use crate::cli::shell::{Reply, Shell, escaped, lenient, read_input};
+use crate::cli::{progress, view};
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
 use crate::contract::{Code, Error, IoContext, Result, text};
 use crate::ledger::Head;
 
 #[derive(Args)]
-pub(super) struct Verify {
+pub(crate) struct Verify {
     /// Check the ledger's hash chains instead, and print their heads
     #[arg(long)]
     ledger: bool,
@@ -25,7 +26,7 @@ pub(super) struct Verify {
 }
 
 #[derive(Subcommand)]
-pub(super) enum Ledger {
+pub(crate) enum Ledger {
     /// Copy this host's records into the PostgreSQL ledger that is set. After an interruption, run it again
     Move,
     /// Print every record, as JSON Lines
@@ -36,9 +37,9 @@ async fn host(shell: &Shell) -> Result<Host> {
     shell.open_aside(&shell.root()?, Options { sharing: Sharing::Passive, ..lenient() }).await
 }
 
-pub(super) async fn verify(shell: &Shell, args: &Verify) -> Result<Reply> {
+pub(crate) async fn verify(shell: &Shell, args: &Verify) -> Result<Reply> {
     if !args.ledger {
-        return operator::verify(&shell.host().await?);
+        return folder::verify(&shell.host().await?);
     }
     let (saved, host) = (args.heads.as_deref().map_or(Ok(Vec::new()), read_heads)?, host(shell).await?);
     let mut audit = progress::during("Checking the ledger", |_| host.records.audit(&saved))?;
@@ -91,7 +92,7 @@ fn read_heads(file: &Path) -> Result<Vec<Head>> {
     if heads.is_empty() { Err(bad("it holds no head".into())) } else { Ok(heads) }
 }
 
-pub(super) async fn run(shell: &Shell, command: Ledger) -> Result<Reply> {
+pub(crate) async fn run(shell: &Shell, command: Ledger) -> Result<Reply> {
     let host = host(shell).await?;
     match command {
         Ledger::Move => {

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use clap::Subcommand;
 use serde_json::json;
 
-use super::shell::{Reply, Shell};
-use super::view::{section, table};
 use crate::api::Host;
+use crate::cli::shell::{Reply, Shell};
+use crate::cli::view::{section, table};
 use crate::contract::{Code, Error, Result};
 use crate::operator::Export;
 use crate::records::SkillStatus;
@@ -15,7 +15,7 @@ use crate::records::SkillStatus;
 const NONE: &str = "No pinned pack holds a skill.";
 
 #[derive(Subcommand)]
-pub(super) enum Skills {
+pub(crate) enum Skills {
     /// List the skills in force
     List,
     /// Write the skills in force to a folder, one folder each, and remove those that no longer are
@@ -26,7 +26,7 @@ pub(super) enum Skills {
     },
 }
 
-pub(super) fn run(shell: &Shell, host: &Host, command: Skills) -> Result<Reply> {
+pub(crate) fn run(shell: &Shell, host: &Host, command: Skills) -> Result<Reply> {
     let warn = |problems: &[String]| problems.iter().for_each(|problem| shell.note(&format!("warning: {problem}")));
     let Skills::Export { to } = command else {
         let status = host.records.status()?;
@@ -48,7 +48,7 @@ pub(super) fn run(shell: &Shell, host: &Host, command: Skills) -> Result<Reply> 
     Ok(reply.with_error(&Error::refused(Code::Exists, message)))
 }
 
-pub(super) fn list(skills: &[SkillStatus]) -> String {
+pub(crate) fn list(skills: &[SkillStatus]) -> String {
     let rows = skills.iter().map(|SkillStatus { name, pack, version, digest, uri, files, scripts }| {
         let uri = uri.clone().unwrap_or_else(|| "not served, since descriptions = \"summary\"".to_owned());
         [format!("{pack}/{name}"), files.to_string(), scripts.to_string(), version.clone(), digest.short(), uri]

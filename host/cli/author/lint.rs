@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::author::{self, Input};
-use super::shell::{Reply, Shell};
-use super::view;
-use crate::api::Host;
+use super::packing::{self, Input};
+use crate::cli::shell::{Reply, Shell};
+use crate::cli::view;
 use crate::contract::limits::MAX_SKILL_BYTES;
 use crate::contract::{Code, Descriptions, Digest, Error, Result, SKILL_FILE, Skill, SkillFile, text};
+use crate::operator::Operator;
 use crate::os::files;
 use crate::pack::{self, Draft, Signed, SigningKey};
 use crate::review::diff;
 use crate::review::filter::{self, Severity, Source};
 
 #[derive(Args)]
-pub(super) struct Lint {
+pub(crate) struct Lint {
     /// A pack, a folder with a pack.toml, a JSON file of the form {"tools": [...]}, or a skill's folder. Several are
     /// read as one block [default: the pinned packs]
     #[arg(value_name = "FILE")]
@@ -33,7 +33,7 @@ enum Linted {
     Skill(Skill),
 }
 
-pub(super) async fn lint(shell: &Shell, args: &Lint) -> Result<Reply> {
+pub(crate) async fn lint(shell: &Shell, args: &Lint) -> Result<Reply> {
     let findings: Vec<view::finding::Shown> = if args.files.is_empty() {
         let host = shell.host().await?;
         host.operator.findings()?.into_iter().map(|judged| (judged.finding, judged.waived)).collect()
@@ -62,7 +62,7 @@ fn read(path: &Path) -> Result<Linted> {
         return Ok(Linted::Pack(Signed { manifest: pack.manifest().clone(), digest: pack.digest() }.into()));
     }
     if path.is_dir() && !path.join(SKILL_FILE).exists() {
-        let message = format!("it holds neither {SKILL_FILE} nor {}: name a folder that does", pack::RECIPE_FILE);
+        let message = format!("it holds neither {SKILL_FILE} nor {}: name a folder that does", pack::recipe::FILE_NAME);
         return Err(Error::usage(Code::BadFile, message).about(path.display()));
     }
     if path.is_dir() {
@@ -73,7 +73,7 @@ fn read(path: &Path) -> Result<Linted> {
         let files = [(name(path), SkillFile(files::read(path, MAX_SKILL_BYTES)?))].into();
         return Ok(Linted::Skill(Skill { name: name(&files::parent(path).canonicalize().unwrap_or_default()), files }));
     }
-    Ok(match author::read_input(path)? {
+    Ok(match packing::read_input(path)? {
         Input::Pack(signed) => Linted::Pack(signed),
         // A tool that is malformed is still read by a model, so it is read here too.
         Input::Json(json) => {
@@ -94,7 +94,7 @@ impl Linted {
 }
 
 #[derive(Args)]
-pub(super) struct Waive {
+pub(crate) struct Waive {
     /// The finding's id, as `toolpen lint` prints it
     finding: String,
     /// Why it is harmless, for the lock and the history
@@ -102,8 +102,8 @@ pub(super) struct Waive {
     reason: String,
 }
 
-pub(super) fn waive(host: &Host, args: &Waive) -> Result<Reply> {
-    let judged = host.operator.waive(&args.finding, &args.reason)?;
+pub(crate) fn waive(operator: &Operator, args: &Waive) -> Result<Reply> {
+    let judged = operator.waive(&args.finding, &args.reason)?;
     let text = format!(
         "Waived `{}` for {}, until a new version is pinned. Commit toolpen.lock.",
         judged.finding.rule,

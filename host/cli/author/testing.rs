@@ -5,18 +5,18 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::shell::{Reply, Shell};
-use super::{progress, view};
-use crate::author::{Ran, Trial};
+use crate::author::cases::{self, Case, Cases, Seen};
+use crate::author::{self, Ran, Trial, advice};
+use crate::cli::shell::{Reply, Shell};
+use crate::cli::{progress, view};
 use crate::contract::{Class, Code, Error, Result, Trace, text};
 use crate::os::files;
-use crate::pack::cases::{self, Case, Cases, Seen};
-use crate::pack::{self, Draft, Manifest, SigningKey, ToolManifest, advice};
+use crate::pack::{self, Draft, Manifest, SigningKey, ToolManifest};
 use crate::review::filter::Severity;
 use crate::review::skill;
 
 #[derive(Args)]
-pub(super) struct Test {
+pub(crate) struct Test {
     /// The folder that holds pack.toml and tests.toml
     #[arg(value_name = "DIR", default_value = ".")]
     folder: PathBuf,
@@ -37,15 +37,15 @@ struct Tried<'a> {
     complaints: Vec<String>,
 }
 
-pub(super) async fn test(shell: &Shell, args: &Test) -> Result<Reply> {
+pub(crate) async fn test(shell: &Shell, args: &Test) -> Result<Reply> {
     if args.build {
-        pack::build_component(&args.folder)?;
+        author::build_component(&args.folder)?;
     }
     let draft = Draft::read(&args.folder)?;
     let mut warnings = draft.left_out.clone();
     let (pack, _) = draft.sign(&SigningKey::generate()?, "author".parse()?)?;
     let manifest = pack.manifest();
-    let cases = Cases::read(files::parent(&pack::recipe_path(&args.folder)), manifest)?;
+    let cases = Cases::read(files::parent(&pack::recipe::path(&args.folder)), manifest)?;
     let trial = Trial::start(&args.folder, manifest, &cases)?;
     progress::during("Compiling the component", |_| trial.compile()).map_err(|error| error.about("the component"))?;
 

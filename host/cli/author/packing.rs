@@ -6,23 +6,24 @@ use clap::Args;
 use serde_json::{Value, json};
 use zeroize::Zeroizing;
 
-use super::shell::{self, Reply, Shell};
-use super::{progress, view};
+use crate::author::{self, advice};
+use crate::cli::shell::{self, Reply, Shell};
+use crate::cli::{progress, view};
 use crate::contract::limits::MAX_KEY_FILE_BYTES;
 use crate::contract::{Code, Descriptions, Error, IoContext, Limits, Result, json, text};
 use crate::os::files::{self, Readers};
-use crate::pack::{self, Draft, KEY_VARIABLE, KeyText, Manifest, Signed, SigningKey, advice};
+use crate::pack::{self, Draft, KEY_VARIABLE, KeyText, Manifest, Signed, SigningKey};
 use crate::policy::Folder;
 use crate::review::diff::{self, Risk, Version};
 use crate::review::filter::{self, Severity};
 use crate::sandbox::{CompiledCache, Sandbox};
 
 #[derive(Args)]
-pub(super) struct Keygen {
+pub(crate) struct Keygen {
     file: PathBuf,
 }
 
-pub(super) fn keygen(args: &Keygen) -> Result<Reply> {
+pub(crate) fn keygen(args: &Keygen) -> Result<Reply> {
     let key = SigningKey::generate()?;
     let (public, fingerprint) = (key.write(&args.file)?, key.public().fingerprint());
     let (private, public) = (args.file.display().to_string(), public.display().to_string());
@@ -33,7 +34,7 @@ pub(super) fn keygen(args: &Keygen) -> Result<Reply> {
 }
 
 #[derive(Args)]
-pub(super) struct Pack {
+pub(crate) struct Pack {
     /// The folder that holds pack.toml
     #[arg(value_name = "DIR")]
     folder: PathBuf,
@@ -51,11 +52,11 @@ pub(super) struct Pack {
     passphrase_file: Option<PathBuf>,
 }
 
-pub(super) fn pack(shell: &Shell, args: &Pack) -> Result<Reply> {
+pub(crate) fn pack(shell: &Shell, args: &Pack) -> Result<Reply> {
     // Read first, so that a slip in naming the key does not cost a build.
     let key = stored_key(args)?;
     if args.build {
-        pack::build_component(&args.folder)?;
+        author::build_component(&args.folder)?;
     }
     let draft = Draft::read(&args.folder)?;
     let (mut inputs, mut warnings) = (draft.inputs.clone(), draft.left_out.clone());
@@ -98,7 +99,7 @@ fn stored_key(args: &Pack) -> Result<KeyText> {
 }
 
 fn output_path(args: &Pack, manifest: &Manifest, inputs: &[PathBuf]) -> Result<PathBuf> {
-    let recipe = pack::recipe_path(&args.folder);
+    let recipe = pack::recipe::path(&args.folder);
     let folder = files::parent(&recipe);
     let output =
         args.output.clone().unwrap_or_else(|| folder.join(format!("{}-{}.wasm", manifest.name, manifest.version)));
@@ -134,12 +135,12 @@ fn passphrase(shell: &Shell, args: &Pack) -> Result<Zeroizing<String>> {
 }
 
 #[derive(Args)]
-pub(super) struct Inspect {
+pub(crate) struct Inspect {
     #[arg(value_name = "PACK")]
     file: PathBuf,
 }
 
-pub(super) fn inspect(args: &Inspect) -> Result<Reply> {
+pub(crate) fn inspect(args: &Inspect) -> Result<Reply> {
     Ok(describe(&signed(&args.file, &pack::read(&args.file)?)?))
 }
 
@@ -153,7 +154,7 @@ fn describe(Signed { manifest, digest }: &Signed) -> Reply {
 }
 
 #[derive(Args)]
-pub(super) struct Diff {
+pub(crate) struct Diff {
     /// A pack, or a JSON file of the form {"tools": [...]}
     old: PathBuf,
     new: PathBuf,
@@ -162,7 +163,7 @@ pub(super) struct Diff {
     accept: Vec<Risk>,
 }
 
-pub(super) fn diff(args: &Diff) -> Result<Reply> {
+pub(crate) fn diff(args: &Diff) -> Result<Reply> {
     let report = diff::compare(&version(&args.old)?, &version(&args.new)?);
     Ok(Reply::new(report.to_json(), view::pack::report(&report)).failed_if(!report.unaccepted(&args.accept).is_empty()))
 }
@@ -174,12 +175,12 @@ fn version(path: &Path) -> Result<Version> {
     }
 }
 
-pub(super) enum Input {
+pub(crate) enum Input {
     Pack(Box<Signed>),
     Json(Value),
 }
 
-pub(super) fn read_input(path: &Path) -> Result<Input> {
+pub(crate) fn read_input(path: &Path) -> Result<Input> {
     let bytes = pack::read(path)?;
     if bytes.starts_with(b"\0asm") {
         return Ok(Input::Pack(signed(path, &bytes)?.into()));

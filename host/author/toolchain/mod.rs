@@ -10,20 +10,10 @@ mod rust;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
-
-use super::recipe::{self, Recipe};
 use crate::contract::{Code, Error, IoContext, Result};
 use crate::os::files::{self, Readers};
-
-/// The `[build]` table. It chooses a toolchain, and has no way to name a command.
-#[derive(Deserialize)]
-#[serde(tag = "lang", rename_all = "lowercase")]
-pub(super) enum Build {
-    Rust(rust::Options),
-    Python(python::Options),
-    Js(js::Options),
-}
+use crate::pack::recipe::{self, Build, Recipe};
+use crate::pack::{self};
 
 /// Where a build happens. Every path is absolute, since a toolchain runs in the author's folder.
 struct Site {
@@ -74,7 +64,7 @@ pub(crate) fn build_component(path: &Path) -> Result<()> {
     };
     let folder = files::parent(&path).canonicalize().cannot("open", files::parent(&path))?;
     let component = folder.join(component);
-    if component.exists() && !super::read(&component).is_ok_and(|old| old.is_empty() || old.starts_with(b"\0asm")) {
+    if component.exists() && !pack::read(&component).is_ok_and(|old| old.is_empty() || old.starts_with(b"\0asm")) {
         let message = format!("{} is not WebAssembly, and a build would replace it", component.display());
         return Err(about(Error::usage(Code::Exists, message).and("Give `component` another path")));
     }
@@ -86,17 +76,7 @@ pub(crate) fn build_component(path: &Path) -> Result<()> {
         Build::Python(options) => python::build(options, &site),
         Build::Js(options) => js::build(options, &site),
     };
-    let code = super::read(&built?)?;
+    let code = pack::read(&built?)?;
     fs::create_dir_all(files::parent(&component)).cannot("create", files::parent(&component))?;
     files::write(&component, &code, Readers::Anyone)
-}
-
-/// Refuses a component that `[build]` could make, and has not yet.
-pub(super) fn check_built(build: Option<&Build>, component: &Path) -> Result<()> {
-    if build.is_some() && matches!(component.try_exists(), Ok(false)) {
-        let message =
-            format!("{} is not built yet: run `toolpen pack` or `toolpen test` with --build", component.display());
-        return Err(Error::usage(Code::NotBuilt, message));
-    }
-    Ok(())
 }

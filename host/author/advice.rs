@@ -2,8 +2,8 @@
 
 use url::Url;
 
-use super::{Manifest, ToolManifest};
 use crate::contract::{Access, Class, Event, EventKind, HttpRule, Trace};
+use crate::pack::{Manifest, ToolManifest};
 use crate::review::usage::{Touches, Usage};
 
 /// Clients allow 64 characters, and some put the server's name first.

@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
 use serde_json::json;
 use wit_component::WitPrinter;
 use wit_parser::Resolve;
@@ -11,6 +10,7 @@ use super::Site;
 use super::program::{self, Program};
 use crate::contract::{Code, Error, Result};
 use crate::os::files;
+use crate::pack::recipe::{Engine, JsBuild};
 
 const INSTALL: &str = "in the pack's folder, run `npm install --save-dev @bytecodealliance/jco@1.42`";
 const INSTALL_NODE: &str = "install version 20.19 or later from https://nodejs.org";
@@ -22,27 +22,7 @@ const WASI_PACKAGES: [&str; 6] = ["io", "clocks", "random", "filesystem", "socke
 const WASI_IMPORTS: [&str; 5] =
     ["filesystem/types", "filesystem/preopens", "cli/environment", "cli/stderr", "random/random"];
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(in crate::pack) struct Options {
-    /// The module that implements the world's exports, in JavaScript or TypeScript.
-    source: Option<PathBuf>,
-    world: Option<String>,
-    #[serde(default)]
-    engine: Engine,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Engine {
-    /// Small, and quick to compile.
-    #[default]
-    QuickJs,
-    /// Has `fetch`, timers and `async` exports.
-    StarlingMonkey,
-}
-
-pub(super) fn build(options: &Options, site: &Site) -> Result<PathBuf> {
+pub(super) fn build(options: &JsBuild, site: &Site) -> Result<PathBuf> {
     let source = site.source(options.source.as_deref(), "app.js")?;
     Program::find("node", site, INSTALL_NODE)?;
     let mut jco = Program::find("jco", site, INSTALL)?;

@@ -2,7 +2,7 @@
 
 mod client;
 mod file;
-pub(super) mod import;
+pub(crate) mod import;
 mod jsonc;
 mod launch;
 mod merge;
@@ -18,12 +18,12 @@ use self::client::Client;
 use self::file::SettingsFile;
 use self::launch::Launch;
 use self::merge::Change;
-use super::shell::Reply;
 use crate::api::Host;
+use crate::cli::shell::Reply;
 use crate::contract::{IoContext, Label, Result};
 
 #[derive(Args)]
-pub(super) struct Connect {
+pub(crate) struct Connect {
     #[arg(ignore_case = true)]
     client: Client,
     /// Merge the settings into the client's file, keeping all else that it holds
@@ -37,7 +37,7 @@ pub(super) struct Connect {
     name: Label,
 }
 
-pub(super) fn run(host: &Host, args: &Connect) -> Result<Reply> {
+pub(crate) fn run(host: &Host, args: &Connect) -> Result<Reply> {
     let Connect { client, name, .. } = args;
     let launch = Launch::of(host.operator.folder(), *client)?;
     let path = args.file.clone().map_or_else(|| client.default_file(), Ok)?;

@@ -5,32 +5,32 @@ use std::path::Path;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::shell::{Reply, Shell, pretty, read_input};
-use super::view;
 use crate::api::Host;
+use crate::cli::shell::{Reply, Shell, pretty, read_input};
+use crate::cli::view;
 use crate::contract::limits::MAX_MESSAGE_BYTES;
 use crate::contract::{Code, Digest, Error, Fate, Outcome, Result, json};
 use crate::runtime::session::{Call, Caller};
 
 #[derive(Args)]
-pub(super) struct Run {
+pub(crate) struct Run {
     /// The run to record calls under, for a client that starts a process for each [default: a new one]
     #[arg(long, env = "TOOLPEN_RUN", value_name = "ID")]
     run: Option<String>,
 }
 
 impl Run {
-    pub(super) async fn host(&self, shell: &Shell, client: &str) -> Result<Host> {
+    pub(crate) async fn host(&self, shell: &Shell, client: &str) -> Result<Host> {
         shell.host().await?.with_run(client, self.name())
     }
 
-    pub(super) fn name(&self) -> Option<&str> {
+    pub(crate) fn name(&self) -> Option<&str> {
         self.run.as_deref().filter(|run| !run.is_empty())
     }
 }
 
 #[derive(Args)]
-pub(super) struct CallTool {
+pub(crate) struct CallTool {
     tool: String,
     /// The arguments as a JSON object; or @FILE, or `-` for stdin
     #[arg(long, value_name = "JSON", default_value = "{}")]
@@ -42,7 +42,7 @@ pub(super) struct CallTool {
     run: Run,
 }
 
-pub(super) async fn call(shell: &Shell, args: &CallTool) -> Result<Reply> {
+pub(crate) async fn call(shell: &Shell, args: &CallTool) -> Result<Reply> {
     let source = match args.args.strip_prefix('@').or((args.args == "-").then_some("-")) {
         Some(file) => read_input(Path::new(file), MAX_MESSAGE_BYTES as u64)?,
         None => args.args.clone(),
@@ -70,14 +70,14 @@ pub(super) async fn call(shell: &Shell, args: &CallTool) -> Result<Reply> {
 }
 
 #[derive(Args)]
-pub(super) struct Approve {
+pub(crate) struct Approve {
     call: String,
     /// On a terminal, do not show the diff and ask first
     #[arg(long, short)]
     yes: bool,
 }
 
-pub(super) async fn approve(shell: &Shell, host: &Host, args: &Approve) -> Result<Reply> {
+pub(crate) async fn approve(shell: &Shell, host: &Host, args: &Approve) -> Result<Reply> {
     let id = args.call.parse()?;
     let shown = match shell.is_interactive && !args.yes {
         true => ask(shell, host, &host.records.details(&id, 0)?.call)?,
@@ -94,7 +94,7 @@ fn ask(shell: &Shell, host: &Host, call: &Call) -> Result<Option<Digest>> {
     Ok(Some(approval.seal))
 }
 
-pub(super) async fn reject(host: &Host, id: &str) -> Result<Reply> {
+pub(crate) async fn reject(host: &Host, id: &str) -> Result<Reply> {
     host.reject(id).await?;
     Ok(Reply::new(json!({"id": id, "fate": Fate::Rejected}), format!("Rejected {id}. No file changed.")))
 }

@@ -2,12 +2,11 @@
 
 use std::path::PathBuf;
 
-use serde::Deserialize;
-
 use super::Site;
 use super::program::Program;
 use crate::contract::{Code, Error, Result};
 use crate::os::files;
+use crate::pack::recipe::PythonBuild;
 
 const INSTALL: &str =
     "in the pack's folder, run `python3 -m venv .venv && .venv/bin/pip install 'componentize-py==0.25.*'`";
@@ -15,15 +14,7 @@ const INSTALL: &str =
 /// The module that componentize-py is given. It loads the author's.
 const ENTRY: &str = include_str!("toolpen_entry.py");
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(in crate::pack) struct Options {
-    /// The module that implements the world's exports.
-    source: Option<PathBuf>,
-    world: Option<String>,
-}
-
-pub(super) fn build(options: &Options, site: &Site) -> Result<PathBuf> {
+pub(super) fn build(options: &PythonBuild, site: &Site) -> Result<PathBuf> {
     let source = site.source(options.source.as_deref(), "app.py")?;
     let module = source.file_name().and_then(|name| name.to_str()?.strip_suffix(".py")).ok_or_else(|| {
         Error::usage(Code::NoSource, format!("{} is no Python module: `source` must end in .py", source.display()))

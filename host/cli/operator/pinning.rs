@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::shell::{Reply, Shell};
-use super::{args, progress, servers, view};
+use super::servers;
 use crate::api::Host;
+use crate::cli::shell::{Reply, Shell};
+use crate::cli::{args, progress, view};
 use crate::contract::{Class, Code, Digest, EffectsMode, Error, Label, Result, text};
-use crate::operator::{Review, Source};
+use crate::operator::{Operator, Review, Source};
 use crate::pack::samples;
 use crate::policy::Folder;
 use crate::registry::{self, Location, Reference};
@@ -17,20 +18,20 @@ use crate::review::diff::Risk;
 use crate::runtime::backend::Component;
 
 #[derive(Args)]
-pub(super) struct Consent {
+pub(crate) struct Consent {
     /// What becomes of a mutating tool's changes: auto, ask or dry-run [default: as it is set, or ask]
     #[arg(long, value_name = "MODE")]
-    pub(super) effects: Option<EffectsMode>,
+    pub(crate) effects: Option<EffectsMode>,
     /// Accept a first pin, or a change up to `compatible`, without being asked
     #[arg(long, short)]
-    pub(super) yes: bool,
+    pub(crate) yes: bool,
     /// Also accept changes of these classes: widening, destructive, identity
     #[arg(long, value_name = "CLASS,...", value_delimiter = ',')]
-    pub(super) accept: Vec<Risk>,
+    pub(crate) accept: Vec<Risk>,
 }
 
 #[derive(Args)]
-pub(super) struct Init {
+pub(crate) struct Init {
     /// Sign and pin a sample that is built in (files, web, liar), with DIR as its mount
     #[arg(long, value_name = "SAMPLE[=DIR]")]
     with: Vec<String>,
@@ -38,7 +39,7 @@ pub(super) struct Init {
     consent: Consent,
 }
 
-pub(super) async fn init(shell: &Shell, args: &Init) -> Result<Reply> {
+pub(crate) async fn init(shell: &Shell, args: &Init) -> Result<Reply> {
     let samples: Vec<_> = args
         .with
         .iter()
@@ -99,10 +100,10 @@ pub(super) async fn init(shell: &Shell, args: &Init) -> Result<Reply> {
 }
 
 #[derive(Args)]
-pub(super) struct Pin {
+pub(crate) struct Pin {
     /// The pack's file, oci://HOST/NAME[:TAG] or https://...; or, with --from, its name or digest; or, with --server, a URL
     #[arg(required_unless_present_any = ["server", "import"])]
-    pub(super) source: Option<String>,
+    pub(crate) source: Option<String>,
     /// Take the pin that another operator's folder has, such as a staging one
     #[arg(long, value_name = "DIR")]
     from: Option<PathBuf>,
@@ -119,18 +120,18 @@ pub(super) struct Pin {
     #[arg(long, requires = "waive")]
     reason: Option<String>,
     #[command(flatten)]
-    pub(super) consent: Consent,
+    pub(crate) consent: Consent,
     #[command(flatten)]
-    pub(super) servers: servers::Servers,
+    pub(crate) servers: servers::Servers,
 }
 
 impl Pin {
-    pub(super) fn waive_in<T>(&self, review: &mut Review<T>) -> Result<()> {
+    pub(crate) fn waive_in<T>(&self, review: &mut Review<T>) -> Result<()> {
         self.waive.iter().try_for_each(|id| review.waive(id, self.reason.as_deref().unwrap_or_default()))
     }
 }
 
-pub(super) async fn pin(shell: &Shell, args: &Pin) -> Result<Reply> {
+pub(crate) async fn pin(shell: &Shell, args: &Pin) -> Result<Reply> {
     let host = shell.host().await?;
     if let Some(reply) = servers::pin(shell, &host, args) {
         return reply;
@@ -166,7 +167,7 @@ fn is_bare_reference(source: &str) -> bool {
 }
 
 /// Shows the review, and pins the pack if the flags or a person accept it. The reply holds the review either way.
-pub(super) fn consent(
+pub(crate) fn consent(
     shell: &Shell,
     host: &Host,
     review: &Review,
@@ -202,15 +203,15 @@ fn probation_advice(review: &Review) -> &'static str {
     }
 }
 
-pub(super) fn unpin(host: &Host, pack: &str) -> Result<Reply> {
-    let pin = host.operator.unpin(pack)?;
+pub(crate) fn unpin(operator: &Operator, pack: &str) -> Result<Reply> {
+    let pin = operator.unpin(pack)?;
     let text =
         format!("Unpinned {} {}. Its earlier pins go too. Its settings and secrets stay.", pin.name, pin.version);
     Ok(Reply::new(json!({"name": pin.name, "version": pin.version, "digest": pin.digest}), text))
 }
 
 #[derive(Args)]
-pub(super) struct Rollback {
+pub(crate) struct Rollback {
     pack: String,
     /// On a terminal, do not ask first
     #[arg(long, short)]
@@ -218,10 +219,10 @@ pub(super) struct Rollback {
 }
 
 /// The earlier pin was reviewed and accepted in its day, so a script needs no flag.
-pub(super) fn rollback(shell: &Shell, host: &Host, args: &Rollback) -> Result<Reply> {
+pub(crate) fn rollback(shell: &Shell, operator: &Operator, args: &Rollback) -> Result<Reply> {
     let will_ask = shell.is_interactive && !args.yes;
     let name = |pin: &crate::policy::Pin| format!("{} ({})", text::one_line(&pin.version), pin.digest.short());
-    let done = host.operator.rollback(&args.pack, |plan| {
+    let done = operator.rollback(&args.pack, |plan| {
         shell.show(&view::pack::report(&plan.report), will_ask);
         if will_ask { shell.confirm(&format!("Roll back to {}?", name(&plan.to)), "--yes") } else { Ok(()) }
     })?;

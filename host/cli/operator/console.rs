@@ -6,9 +6,9 @@ use std::net::{Ipv4Addr, SocketAddr};
 use clap::Args;
 use serde_json::json;
 
-use super::serving::{self, Exposure};
-use super::shell::{Reply, Shell};
 use crate::api::Options;
+use crate::cli::developer::serving::{self, Exposure};
+use crate::cli::shell::{Reply, Shell};
 use crate::console::Console;
 use crate::contract::{Code, Result};
 use crate::runtime::core::Reading;
@@ -16,7 +16,7 @@ use crate::runtime::core::Reading;
 const USUAL_PORT: u16 = 7342;
 
 #[derive(Args, Default)]
-pub(super) struct Open {
+pub(crate) struct Open {
     /// Where to listen. A port alone is on 127.0.0.1 [default: 7342, or any port if that is taken]
     #[arg(long, value_name = "ADDR", value_parser = serving::address)]
     addr: Option<SocketAddr>,
@@ -25,7 +25,7 @@ pub(super) struct Open {
 }
 
 /// `shell` has the folder, and `speaker` the terminal. They differ in the demo.
-pub(super) async fn serve(shell: &Shell, speaker: &Shell, args: &Open) -> Result<Reply> {
+pub(crate) async fn serve(shell: &Shell, speaker: &Shell, args: &Open) -> Result<Reply> {
     let host = shell
         .open(
             &shell.root()?,

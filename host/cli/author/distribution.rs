@@ -5,17 +5,16 @@ use std::path::PathBuf;
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::shell::Reply;
-use super::{progress, view};
-use crate::api::Host;
+use crate::cli::shell::Reply;
+use crate::cli::{progress, view};
 use crate::contract::Result;
-use crate::operator::{Candidate, Checked};
+use crate::operator::{Candidate, Checked, Operator};
 use crate::policy::{Pin, PinKind};
 use crate::registry::{self, Reference};
 use crate::review::diff::Risk;
 
 #[derive(Args)]
-pub(super) struct Push {
+pub(crate) struct Push {
     /// The signed pack's file
     pack: PathBuf,
     /// Where it goes: [oci://]HOST/NAME[:TAG]. Without a tag, the pack's version is the tag
@@ -27,7 +26,7 @@ pub(super) struct Push {
     force: bool,
 }
 
-pub(super) fn push(args: &Push) -> Result<Reply> {
+pub(crate) fn push(args: &Push) -> Result<Reply> {
     let to: Reference = args.reference.parse()?;
     let pushed = progress::during(&format!("Pushing to {to}"), |bar| {
         registry::push(&args.pack, &to, args.force, &|done, total| bar.bytes(done, total))
@@ -53,7 +52,7 @@ pub(super) fn push(args: &Push) -> Result<Reply> {
 }
 
 #[derive(Args)]
-pub(super) struct Outdated {
+pub(crate) struct Outdated {
     /// The packs to check [default: all that are pinned]
     #[arg(value_name = "PACK")]
     packs: Vec<String>,
@@ -64,14 +63,14 @@ pub(super) struct Outdated {
 
 type Row = (Pin, Result<Checked>);
 
-pub(super) fn outdated(host: &Host, args: &Outdated) -> Result<Reply> {
+pub(crate) fn outdated(operator: &Operator, args: &Outdated) -> Result<Reply> {
     let check = |pin: Pin| {
         let checked = progress::during(&format!("Checking {}", pin.name), |bar| {
-            host.operator.check_source(&pin, &|done, total| bar.bytes(done, total))
+            operator.check_source(&pin, &|done, total| bar.bytes(done, total))
         });
         (pin, checked)
     };
-    let rows: Vec<Row> = host.operator.pins(&args.packs)?.into_iter().map(check).collect();
+    let rows: Vec<Row> = operator.pins(&args.packs)?.into_iter().map(check).collect();
     let has_failed = rows.iter().any(|(_, checked)| checked.is_err());
     let has_other = rows.iter().any(|row| candidate(row).is_some());
     let reply = Reply::new(json!({"packs": rows.iter().map(row_json).collect::<Vec<_>>()}), screen(&rows));

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::shell::{Reply, Shell};
-use super::view;
 use crate::author::{self, Exploration, Used};
+use crate::cli::shell::{Reply, Shell};
+use crate::cli::view;
 use crate::contract::{Code, Label, Result, text};
 use crate::ledger::Explored;
 use crate::operator::Operator;
 
-pub(super) async fn serve(
+pub(crate) async fn serve(
     shell: &Shell,
     packs: &[PathBuf],
     seeds: &[(Label, PathBuf)],
@@ -37,7 +37,7 @@ pub(super) async fn serve(
         .remark(explored(operator.as_ref().unwrap_or(&exploration.operator), Some(session.run_id()))?.text))
 }
 
-pub(super) fn explored(operator: &Operator, run: Option<&str>) -> Result<Reply> {
+pub(crate) fn explored(operator: &Operator, run: Option<&str>) -> Result<Reply> {
     let used = author::explored(operator, run)?;
     let json = used.iter().map(|used| {
         let Explored { name, version, digest, source, run, .. } = &used.pack;

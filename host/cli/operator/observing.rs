@@ -5,18 +5,18 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde_json::{Value, json};
 
-use super::shell::{Reply, Shell, read_input};
-use super::view;
-use crate::api::Host;
+use crate::cli::shell::{Reply, Shell, read_input};
+use crate::cli::view;
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
 use crate::contract::{Code, Error, Outcome, Result, Standing, json, text};
+use crate::operator::Operator;
 use crate::runtime::session::Call;
 
 /// How many of the cases that did not count are explained.
 const EXPLAINED: usize = 20;
 
 #[derive(Args)]
-pub(super) struct Observe {
+pub(crate) struct Observe {
     tool: String,
     /// JSON Lines: one object of arguments on each line. `-` is stdin
     #[arg(long, value_name = "FILE", required_unless_present = "from_history", conflicts_with = "from_history")]
@@ -26,21 +26,21 @@ pub(super) struct Observe {
     from_history: bool,
 }
 
-pub(super) async fn observe(host: &Host, args: &Observe) -> Result<Reply> {
+pub(crate) async fn observe(operator: &Operator, args: &Observe) -> Result<Reply> {
     let tool = &args.tool;
-    let (mut evidence, needed) = host.operator.progress(tool)?;
+    let (mut evidence, needed) = operator.progress(tool)?;
     let cases = match &args.cases {
         Some(file) => read_cases(file)?,
-        None => (1..).zip(host.operator.past_cases(tool)?).collect(),
+        None => (1..).zip(operator.past_cases(tool)?).collect(),
     };
     let (mut calls, mut lines) = (Vec::new(), Vec::new());
     for (number, case) in cases {
         if args.from_history && evidence >= needed {
             break;
         }
-        let call = host.operator.observe(tool, case).await?;
+        let call = operator.observe(tool, case).await?;
         if call.record.is_evidence && args.from_history {
-            (evidence, _) = host.operator.progress(tool)?;
+            (evidence, _) = operator.progress(tool)?;
         }
         let label = if args.from_history { "case" } else { "line" };
         lines.extend(
@@ -57,7 +57,7 @@ pub(super) async fn observe(host: &Host, args: &Observe) -> Result<Reply> {
             break;
         }
     }
-    let (evidence, _) = host.operator.progress(tool)?;
+    let (evidence, _) = operator.progress(tool)?;
     let counted = calls.iter().filter(|(_, counted, _)| *counted).count();
     let next = if evidence >= needed { format!(" Next, run `toolpen promote {tool}`.") } else { String::new() };
     lines.push(format!(
@@ -116,15 +116,15 @@ fn read_cases(file: &Path) -> Result<Vec<(usize, Value)>> {
 }
 
 #[derive(Args)]
-pub(super) struct Promote {
+pub(crate) struct Promote {
     tool: String,
     /// Promote without being asked. The tool still needs its observations
     #[arg(long, short)]
     yes: bool,
 }
 
-pub(super) fn promote(shell: &Shell, host: &Host, args: &Promote) -> Result<Reply> {
-    let (tool, evidence) = (&args.tool, host.operator.evidence(&args.tool)?);
+pub(crate) fn promote(shell: &Shell, operator: &Operator, args: &Promote) -> Result<Reply> {
+    let (tool, evidence) = (&args.tool, operator.evidence(&args.tool)?);
     let mut json = view::evidence::json(&evidence);
     if evidence.standing == Standing::Promoted {
         return Ok(Reply::new(json, format!("`{tool}` is promoted already.")));
@@ -134,7 +134,7 @@ pub(super) fn promote(shell: &Shell, host: &Host, args: &Promote) -> Result<Repl
         if !args.yes {
             shell.confirm(&format!("Promote {tool}?"), "--yes")?;
         }
-        host.operator.promote(&evidence)
+        operator.promote(&evidence)
     });
     if let Err(error) = promoted {
         return Ok(Reply::new(json, "").with_error(&error));
@@ -148,8 +148,8 @@ pub(super) fn promote(shell: &Shell, host: &Host, args: &Promote) -> Result<Repl
     ))
 }
 
-pub(super) fn pardon(host: &Host, tool: &str) -> Result<Reply> {
-    host.operator.pardon(tool, None)?;
+pub(crate) fn pardon(operator: &Operator, tool: &str) -> Result<Reply> {
+    operator.pardon(tool, None)?;
     let json = json!({"tool": tool, "standing": Standing::Probation, "evidence": 0});
     Ok(Reply::new(
         json,

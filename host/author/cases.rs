@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Manifest;
 use crate::contract::limits::{MAX_TEXT_FILE_BYTES, Overrides};
 use crate::contract::{Code, Error, Event, EventKind, Failure, Label, Outcome, Result, Trace, text, toml_file};
 use crate::os::files;
+use crate::pack::Manifest;
 
 pub(crate) const FILE_NAME: &str = "tests.toml";
 /// How much of a result or a file a complaint quotes.

@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use super::Site;
 use crate::contract::{Code, Error, IoContext, Result, text};
-use crate::pack::keys::KEY_VARIABLE;
+use crate::pack::KEY_VARIABLE;
 
 /// Where Python's and Node's installers put a project's own programs.
 const LOCAL_FOLDERS: [&str; 2] = [".venv/bin", "node_modules/.bin"];

@@ -3,16 +3,17 @@
 use clap::Args;
 use serde_json::json;
 
-use super::shell::{Reply, Shell};
-use super::view::{self, section, table};
 use crate::api::Host;
+use crate::cli::shell::{Reply, Shell};
+use crate::cli::view::{self, section, table};
 use crate::contract::limits::{MAX_DIFF_BYTES, MAX_SCREEN_DIFF_BYTES};
 use crate::contract::{Fate, Outcome, Result, json, text};
 use crate::ledger::Filter;
-use crate::records::BlastRadius;
+use crate::operator::Operator;
+use crate::records::{BlastRadius, Records};
 
 #[derive(Args)]
-pub(super) struct Calls {
+pub(crate) struct Calls {
     #[arg(long)]
     tool: Option<String>,
     /// ok, violation, landed, staged, dry-run, failed or refused
@@ -42,7 +43,7 @@ pub(super) struct Calls {
     limit: usize,
 }
 
-pub(super) fn calls(host: &Host, args: Calls) -> Result<Reply> {
+pub(crate) fn calls(host: &Host, args: Calls) -> Result<Reply> {
     let Calls { tool, outcome, fate, digest, exposed_to, run, host: on, marked, before, limit } = args;
     let [subject, exposed_to] =
         [digest, exposed_to].map(|given| given.map(|given| host.operator.subject(&given)).transpose());
@@ -70,24 +71,24 @@ pub(super) fn calls(host: &Host, args: Calls) -> Result<Reply> {
 }
 
 #[derive(Args)]
-pub(super) struct Show {
+pub(crate) struct Show {
     call: String,
     /// Print a long diff whole, as --json does
     #[arg(long)]
     full: bool,
 }
 
-pub(super) fn show(shell: &Shell, host: &Host, args: &Show) -> Result<Reply> {
+pub(crate) fn show(shell: &Shell, records: &Records, args: &Show) -> Result<Reply> {
     let room = if args.full || shell.json { MAX_DIFF_BYTES } else { MAX_SCREEN_DIFF_BYTES };
-    let details = host.records.details(&args.call.parse()?, room)?;
+    let details = records.details(&args.call.parse()?, room)?;
     let is_cut = room < MAX_DIFF_BYTES && details.diff.as_ref().is_some_and(|diff| diff.len() >= room);
     let mut json = view::call::json(&details.call);
     (json["requests"], json["diff"]) = (json!(details.requests), json!(details.diff));
     Ok(Reply::new(json, view::call::screen(&details)).remark(if is_cut { "The diff is cut: add --full." } else { "" }))
 }
 
-pub(super) fn undo(host: &Host, id: &str) -> Result<Reply> {
-    let undone = host.operator.undo(&id.parse()?, None)?;
+pub(crate) fn undo(operator: &Operator, id: &str) -> Result<Reply> {
+    let undone = operator.undo(&id.parse()?, None)?;
     let requests = undone.not_undone.iter().map(|request| format!("{} {}", request.method, request.url));
     let text = [
         format!("Undid {id}.\n"),
@@ -101,15 +102,15 @@ pub(super) fn undo(host: &Host, id: &str) -> Result<Reply> {
 }
 
 #[derive(Args)]
-pub(super) struct Replay {
+pub(crate) struct Replay {
     call: String,
     /// Run it on another pinned pack, or an earlier pin: a name, a digest or a file [default: the recorded digest]
     #[arg(long, value_name = "PACK")]
     with: Option<String>,
 }
 
-pub(super) async fn replay(host: &Host, args: &Replay) -> Result<Reply> {
-    let replay = host.records.replay(&args.call.parse()?, args.with.as_deref()).await?;
+pub(crate) async fn replay(records: &Records, args: &Replay) -> Result<Reply> {
+    let replay = records.replay(&args.call.parse()?, args.with.as_deref()).await?;
     let (found, sides) = (&replay.comparison, [("recorded", &replay.original), ("replayed", &replay.again)]);
     let verdict = |same| if same { "the same" } else { "different" };
     let on = replay.again.record.subject.as_ref().map(|subject| subject.digest.short()).unwrap_or_default();
@@ -148,7 +149,7 @@ pub(super) async fn replay(host: &Host, args: &Replay) -> Result<Reply> {
 }
 
 #[derive(Args)]
-pub(super) struct Revoke {
+pub(crate) struct Revoke {
     /// A pack's digest or file; or a key, as its .pub file, its fingerprint or its trust root's name
     #[arg(value_name = "DIGEST-OR-KEY")]
     subject: String,
@@ -157,7 +158,7 @@ pub(super) struct Revoke {
     reason: Option<String>,
 }
 
-pub(super) fn revoke(host: &Host, args: Revoke) -> Result<Reply> {
+pub(crate) fn revoke(host: &Host, args: Revoke) -> Result<Reply> {
     let subject = host.operator.subject(&args.subject)?;
     let unfinished = host.operator.revoke(&subject, args.reason)?;
     // That the revocation has not gone everywhere matters more than that its report cannot be made.

@@ -4,33 +4,19 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use clap::{Args, ValueEnum};
+use clap::ValueEnum;
 use globset::GlobBuilder;
 use serde::Serialize;
 use serde_json::json;
 use unicode_normalization::UnicodeNormalization;
 
-use super::shell::Reply;
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
 use crate::contract::{self, Code, Error, IoContext, PackName, Result, text};
 use crate::os::files;
 
-#[derive(Args)]
-pub(super) struct New {
-    /// The folder to write, which may exist already
-    #[arg(value_name = "DIR")]
-    folder: PathBuf,
-    /// The language of the tools
-    #[arg(long)]
-    lang: Lang,
-    /// The pack's name, in lower-case letters and digits [default: from the folder's]
-    #[arg(long)]
-    name: Option<PackName>,
-}
-
 #[derive(Clone, Copy, Serialize, ValueEnum)]
 #[serde(rename_all = "lowercase")]
-enum Lang {
+pub(crate) enum Lang {
     Rust,
     #[value(alias = "py")]
     Python,
@@ -100,12 +86,22 @@ impl Lang {
 const THEN: [&str; 3] =
     ["toolpen test . --build", "toolpen keygen signing.key", "toolpen pack . --build --key signing.key"];
 
-pub(super) fn new(args: &New) -> Result<Reply> {
-    let absolute = resolve(&args.folder)?;
-    let name = args.name.clone().map_or_else(|| name_from(&absolute), Ok)?;
+/// A pack that has just been written.
+pub(crate) struct Scaffold {
+    pub(crate) name: PackName,
+    /// The first holds the tools' code.
+    pub(crate) files: Vec<&'static str>,
+    /// The commands that build, test and sign it.
+    pub(crate) commands: Vec<&'static str>,
+}
+
+/// Writes a new pack into a folder, which may exist already. Without a `name` it takes the folder's.
+pub(crate) fn scaffold(folder: &Path, lang: Lang, name: Option<PackName>) -> Result<Scaffold> {
+    let absolute = resolve(folder)?;
+    let name = name.map_or_else(|| name_from(&absolute), Ok)?;
     contract::tool_name(&name, &"append".parse()?).map_err(|error| error.and("Choose the pack's name with --name"))?;
 
-    let (kit, lang) = (args.lang.kit(), json!(args.lang));
+    let (kit, lang) = (lang.kit(), json!(lang));
     let commands = [kit.install, &THEN].concat();
     let root = if is_claimed_by_a_workspace(&absolute) { "" } else { include_str!("templates/rust/root.toml") };
     let values = [
@@ -119,21 +115,13 @@ pub(super) fn new(args: &New) -> Result<Reply> {
     ];
     let templates = [kit.files, COMMON].concat();
     let paths: Vec<&str> = templates.iter().map(|(path, _)| *path).collect();
-    check_free(&args.folder, &paths)?;
+    check_free(folder, &paths)?;
     for (path, template) in templates {
         let content = values.iter().fold(template.to_owned(), |content, (key, value)| content.replace(key, value));
-        create(&args.folder.join(path), &content)?;
+        create(&folder.join(path), &content)?;
     }
 
-    let next: Vec<String> = enter(&args.folder).into_iter().chain(commands.into_iter().map(Into::into)).collect();
-    let shown = args.folder.display().to_string();
-    let steps: String = next.iter().map(|command| format!("\n  {}", text::one_line(command))).collect();
-    let text = format!(
-        "Wrote the pack `{name}` in {}. Its tools are in {}. Next:\n{steps}",
-        text::one_line(&shown),
-        kit.files[0].0
-    );
-    Ok(Reply::new(json!({"name": name, "lang": lang, "path": shown, "files": paths, "next": next}), text))
+    Ok(Scaffold { name, files: paths, commands })
 }
 
 /// The folder's absolute path, which for `.` or `..` ends in its real name.
@@ -193,14 +181,4 @@ fn check_free(folder: &Path, paths: &[&str]) -> Result<()> {
 fn create(path: &Path, content: &str) -> Result<()> {
     fs::create_dir_all(files::parent(path)).cannot("create", files::parent(path))?;
     File::create_new(path).and_then(|mut file| file.write_all(content.as_bytes())).cannot("write", path)
-}
-
-/// The command that enters the folder, unless it is the current one.
-fn enter(folder: &Path) -> Option<String> {
-    if folder == Path::new(".") {
-        return None;
-    }
-    let path = folder.to_string_lossy();
-    let prefix = if path.starts_with('-') { "./" } else { "" };
-    Some(format!("cd {prefix}{}", shlex::try_quote(&path).ok()?))
 }

@@ -7,17 +7,20 @@ use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 use zeroize::Zeroizing;
 
-use super::shell::{Reply, Shell, pretty, read_input};
-use super::view::{self, table};
 use crate::api::Host;
+use crate::cli::developer::skills;
+use crate::cli::shell::{Reply, Shell, pretty, read_input};
+use crate::cli::view::{self, table};
 use crate::contract::limits::{MAX_SECRET_BYTES, Unit};
 use crate::contract::{self, Class, Code, Error, IoContext, Label, Result, Standing, json, text};
 use crate::ledger::PastDecision;
+use crate::operator::Operator;
 use crate::pack::PublicKey;
+use crate::records::Records;
 use crate::runtime::session::Tool;
 
 #[derive(Args)]
-pub(super) struct Trust {
+pub(crate) struct Trust {
     /// A name for the publisher. Removing trust-roots/NAME.toml takes the trust back
     name: Label,
     #[arg(value_name = "KEY.pub")]
@@ -27,11 +30,11 @@ pub(super) struct Trust {
     packs: Vec<String>,
 }
 
-pub(super) fn trust(host: &Host, args: Trust) -> Result<Reply> {
+pub(crate) fn trust(operator: &Operator, args: Trust) -> Result<Reply> {
     let split = |glob: &String| {
         if glob.contains('{') { vec![glob.clone()] } else { glob.split(',').map(|one| one.trim().to_owned()).collect() }
     };
-    let root = host.operator.trust(
+    let root = operator.trust(
         args.name,
         PublicKey::read(&args.key)?,
         &args.packs.iter().flat_map(split).collect::<Vec<_>>(),
@@ -45,8 +48,8 @@ pub(super) fn trust(host: &Host, args: Trust) -> Result<Reply> {
     Ok(Reply::new(json!({"name": root.name, "key": root.key, "fingerprint": fingerprint, "packs": packs}), text))
 }
 
-pub(super) fn list(shell: &Shell, host: &Host) -> Result<Reply> {
-    let status = host.records.status()?;
+pub(crate) fn list(shell: &Shell, records: &Records) -> Result<Reply> {
+    let status = records.status()?;
     status.problems.iter().for_each(|problem| shell.note(&format!("warning: {problem}")));
     let rows = status.tools.iter().map(|tool| {
         let note = match (tool.standing, &tool.quarantined_by) {
@@ -77,14 +80,14 @@ pub(super) fn list(shell: &Shell, host: &Host) -> Result<Reply> {
     });
     let tools = (!status.tools.is_empty())
         .then(|| table(["TOOL", "CLASS", "STANDING", "EVIDENCE", "VERSION", "DIGEST", ""], rows));
-    let skills = (!status.skills.is_empty()).then(|| super::skills::list(&status.skills));
+    let skills = (!status.skills.is_empty()).then(|| skills::list(&status.skills));
     let text = tools.into_iter().chain(skills).reduce(|tools, skills| format!("{tools}\n\n{skills}"));
     let text =
         text.unwrap_or("No tools are in force. Run `toolpen init --with files=DIR`, or `toolpen pin`.".to_owned());
     Ok(Reply::new(&status, text))
 }
 
-pub(super) fn verify(host: &Host) -> Result<Reply> {
+pub(crate) fn verify(host: &Host) -> Result<Reply> {
     let verified = host.operator.verify()?;
     let mut lines = Vec::new();
     for pack in &verified.packs {
@@ -108,13 +111,13 @@ pub(super) fn verify(host: &Host) -> Result<Reply> {
 }
 
 #[derive(Subcommand)]
-pub(super) enum Secret {
+pub(crate) enum Secret {
     /// Store a secret, read from a prompt or from stdin
     Set { pack: String, name: Label },
 }
 
-pub(super) fn secret(shell: &Shell, host: &Host, Secret::Set { pack, name }: Secret) -> Result<Reply> {
-    let is_pinned = host.operator.set_secret(&pack, &name, || {
+pub(crate) fn secret(shell: &Shell, operator: &Operator, Secret::Set { pack, name }: Secret) -> Result<Reply> {
+    let is_pinned = operator.set_secret(&pack, &name, || {
         let text = Zeroizing::new(match shell.is_interactive {
             true => rpassword::prompt_password(format!("Value of `{name}`: ")).cannot("read", "the secret")?,
             false => read_input(Path::new("-"), MAX_SECRET_BYTES)?,
@@ -129,7 +132,7 @@ pub(super) fn secret(shell: &Shell, host: &Host, Secret::Set { pack, name }: Sec
     .remark(if is_pinned { String::new() } else { format!("warning: no pack or server `{pack}` is pinned yet") }))
 }
 
-pub(super) fn toolset(host: &Host, which: Option<&str>) -> Result<Reply> {
+pub(crate) fn toolset(host: &Host, which: Option<&str>) -> Result<Reply> {
     let (digest, tools) = match which {
         Some(which) => host.records.past_toolset(which)?,
         None => host.session.preview().map(|(digest, tools)| (digest, tools.iter().map(Tool::to_mcp).collect()))?,
@@ -149,7 +152,7 @@ pub(super) fn toolset(host: &Host, which: Option<&str>) -> Result<Reply> {
     Ok(Reply::new(&json, pretty(&json)).remark(remark))
 }
 
-pub(super) fn history(host: &Host, pack: Option<&str>) -> Result<Reply> {
+pub(crate) fn history(host: &Host, pack: Option<&str>) -> Result<Reply> {
     let decisions = host.records.history(pack)?;
     let rows = decisions.iter().map(|made| {
         let PastDecision { at, who, action, pack, subject, detail, .. } = made;
@@ -177,7 +180,7 @@ pub(super) fn history(host: &Host, pack: Option<&str>) -> Result<Reply> {
 }
 
 #[derive(Args)]
-pub(super) struct Prune {
+pub(crate) struct Prune {
     /// Drop kept changes older than this, such as 7d or 0s. They can then be neither approved nor undone [default:
     /// `age` under [retention]]
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
@@ -187,8 +190,8 @@ pub(super) struct Prune {
     records: Option<Duration>,
 }
 
-pub(super) fn prune(host: &Host, args: &Prune) -> Result<Reply> {
-    let pruned = host.operator.prune(args.older_than, args.records)?;
+pub(crate) fn prune(operator: &Operator, args: &Prune) -> Result<Reply> {
+    let pruned = operator.prune(args.older_than, args.records)?;
     let [changes, packs, records] =
         [(pruned.changes, "call"), (pruned.packs, "unused pack"), (pruned.records, "record")]
             .map(|(n, noun)| text::count(n, noun));

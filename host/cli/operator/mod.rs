@@ -1,0 +1,9 @@
+//! The commands of an operator: trusting, pinning, promoting, and looking back.
+
+pub(super) mod console;
+pub(super) mod folder;
+pub(super) mod incident;
+pub(super) mod ledger;
+pub(super) mod observing;
+pub(super) mod pinning;
+pub(super) mod servers;
