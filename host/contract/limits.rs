@@ -171,7 +171,7 @@ pub(crate) const MAX_RETRIES: u32 = 3;
 pub(crate) const FIRST_RETRY_PAUSE: Duration = Duration::from_millis(250);
 /// Whatever `Retry-After` asks for.
 pub(crate) const MAX_RETRY_PAUSE: Duration = Duration::from_secs(10);
-/// To look a name up, and again to connect and agree on TLS. A tool's request has it for each address of a host.
+/// To look a name up, connect and agree on TLS. A tool's request has it for each address of a host.
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Without a byte moving.
 pub(crate) const STALL_TIMEOUT: Duration = Duration::from_secs(30);

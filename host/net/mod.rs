@@ -1,10 +1,12 @@
 //! Connections, whoever makes or takes them.
 //!
-//! - [`tls`] and [`proxy`] say how a connection is secured and routed, and [`address`] where a guest's may go.
+//! - [`client`] is the HTTP client for registries, downloads and pinned servers. A guest's is in `sandbox/http`.
+//! - [`tls`] and `proxy` say how a connection is secured and routed, and [`address`] where a guest's may go.
 //! - `listener` is the HTTP server under both the MCP server and the console, with its guard on Host and Origin.
 
 pub(crate) mod address;
+pub(crate) mod client;
 #[cfg(feature = "cli")]
 pub(crate) mod listener;
-pub(crate) mod proxy;
+mod proxy;
 pub(crate) mod tls;

@@ -1,19 +1,18 @@
 //! The proxy that the environment names for an address.
 //!
-//! ureq's own reading of the variables sends loopback through the proxy, takes a `NO_PROXY` entry for one host and not
-//! its domain, and goes around a SOCKS proxy without a word.
+//! reqwest's own reading of the variables sends loopback through the proxy, and goes around a proxy whose address it
+//! cannot parse without a word.
 
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use ureq::{Proxy, ProxyProtocol};
 use url::Url;
 
 use super::address::is_loopback;
 use crate::contract::{Code, Error, Result};
 
 /// `http_proxy` has no say, since all that leaves this machine is https.
-pub(crate) fn for_url(url: &Url, variable: impl Fn(&str) -> Option<String>) -> Result<Option<Proxy>> {
+pub(super) fn for_url(url: &Url, variable: impl Fn(&str) -> Option<String>) -> Result<Option<Url>> {
     let first = |names: &[&'static str]| {
         names.iter().find_map(|name| Some((*name, variable(name).filter(|value| !value.is_empty())?)))
     };
@@ -22,8 +21,8 @@ pub(crate) fn for_url(url: &Url, variable: impl Fn(&str) -> Option<String>) -> R
         return Ok(None);
     }
     let Some((name, value)) = first(&["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY"]) else { return Ok(None) };
-    match Proxy::new(&value) {
-        Ok(proxy) if matches!(proxy.protocol(), ProxyProtocol::Http | ProxyProtocol::Https) => Ok(Some(proxy)),
+    match Url::parse(&if value.contains("://") { value } else { format!("http://{value}") }) {
+        Ok(proxy) if matches!(proxy.scheme(), "http" | "https") => Ok(Some(proxy)),
         // The value may hold a password.
         _ => Err(Error::environment(Code::BadProxy, format!("{name} is no http:// or https:// proxy: set it to one"))),
     }
@@ -47,7 +46,7 @@ mod tests {
 
     fn chosen(url: &str, variables: &[(&str, &str)]) -> Result<Option<u16>> {
         let variable = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
-        Ok(for_url(&url.parse().unwrap(), variable)?.map(|proxy| proxy.port()))
+        Ok(for_url(&url.parse().unwrap(), variable)?.and_then(|proxy| proxy.port()))
     }
 
     #[test]
@@ -66,6 +65,7 @@ mod tests {
             let variables = [("ALL_PROXY", "localhost:1"), ("HTTPS_PROXY", "http://localhost:2"), ("NO_PROXY", exempt)];
             assert_eq!(chosen(url, &variables).unwrap(), is_proxied.then_some(2), "{url} with {exempt}");
         }
+        assert_eq!(chosen("https://example.com", &[("ALL_PROXY", "ops:hunter2@localhost:1")]).unwrap(), Some(1));
         let error = chosen("https://example.com", &[("all_proxy", "socks5://ops:hunter2@localhost")]).unwrap_err();
         assert!(error.code == Code::BadProxy && !error.to_string().contains("hunter2"));
     }

@@ -4,6 +4,7 @@ use std::cell::{OnceCell, RefCell};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use bytes::Bytes;
 use http::header::WWW_AUTHENTICATE;
 use http::{HeaderValue, Method, StatusCode};
 use http_auth::ChallengeRef;
@@ -96,7 +97,7 @@ impl Login {
             let mut form = form_urlencoded::Serializer::new(String::new());
             form.extend_pairs([("grant_type", "refresh_token"), ("client_id", "toolpen"), ("refresh_token", token)]);
             let form = Zeroizing::new(form.extend_pairs(service).append_pair("scope", &scopes.join(" ")).finish());
-            let body = Some((FORM, form.as_bytes()));
+            let body = Some((FORM, Bytes::from_owner(form)));
             client.send(&Request { method: Method::POST, body, ..Request::get(realm, MAX_TOKEN_REPLY_BYTES) })?
         } else {
             realm.query_pairs_mut().extend_pairs(service).extend_pairs(scopes.iter().map(|scope| ("scope", scope)));

@@ -39,9 +39,9 @@ pub(crate) fn push(path: &Path, to: &Reference, force: bool, progress: Progress)
         if is_fixed && let Some(manifest) = published(&repository, tag, pack.digest)? {
             return Ok((manifest, true));
         }
-        repository.put_blob(&bytes, progress)?;
-        repository.put_blob(&artifact.config, &|_, _| {})?;
-        repository.put_manifest(tag, &artifact.manifest).map(|manifest| (manifest, false))
+        repository.put_blob(bytes.into(), progress)?;
+        repository.put_blob(artifact.config.into(), &|_, _| {})?;
+        repository.put_manifest(tag, artifact.manifest.into()).map(|manifest| (manifest, false))
     };
     let reference = to.with_tag(tag);
     let (manifest, was_there) = publish().map_err(|error| error.about(&reference))?;

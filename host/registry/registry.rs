@@ -1,5 +1,6 @@
 //! One repository, over the OCI distribution API. Whatever has a digest is checked against it here.
 
+use bytes::Bytes;
 use http::header::{LINK, LOCATION};
 use http::{Method, StatusCode};
 use semver::Version;
@@ -126,10 +127,11 @@ impl Repository {
     }
 
     /// Uploads a blob, unless the repository has it. A retry begins anew, since a broken upload's state is unknown.
-    pub(super) fn put_blob(&self, bytes: &[u8], progress: Progress) -> Result<()> {
-        let digest = Digest::of(bytes);
+    pub(super) fn put_blob(&self, bytes: Bytes, progress: Progress) -> Result<()> {
+        let digest = Digest::of(&bytes);
         let is_there = Request::new(Method::HEAD, self.url(&format!("blobs/sha256:{digest}")));
-        let begin = Request { body: Some((BLOB, &[])), ..Request::new(Method::POST, self.url("blobs/uploads/")) };
+        let begin =
+            Request { body: Some((BLOB, Bytes::new())), ..Request::new(Method::POST, self.url("blobs/uploads/")) };
         self.client.retrying(|| {
             if if_found(self.attempt(&is_there))?.is_some() {
                 return Ok(());
@@ -138,15 +140,15 @@ impl Repository {
             let named = begun.header(LOCATION).ok_or_else(|| bad_reply("it names no address for the upload"))?;
             let mut url = location::follow(&begun.url, named)?;
             url.query_pairs_mut().append_pair("digest", &format!("sha256:{digest}"));
-            let done =
-                self.attempt(&Request { body: Some((BLOB, bytes)), progress, ..Request::new(Method::PUT, url) })?;
+            let body = Some((BLOB, bytes.clone()));
+            let done = self.attempt(&Request { body, progress, ..Request::new(Method::PUT, url) })?;
             check("blob", Some(digest), stated_digest(&done).unwrap_or(digest))
         })
     }
 
-    pub(super) fn put_manifest(&self, tag: &str, manifest: &[u8]) -> Result<Digest> {
+    pub(super) fn put_manifest(&self, tag: &str, manifest: Bytes) -> Result<Digest> {
         let (request, digest) =
-            (Request::new(Method::PUT, self.url(&format!("manifests/{tag}"))), Digest::of(manifest));
+            (Request::new(Method::PUT, self.url(&format!("manifests/{tag}"))), Digest::of(&manifest));
         let done = self.send(&Request { body: Some((MANIFEST, manifest)), ..request })?;
         check("manifest", Some(digest), stated_digest(&done).unwrap_or(digest)).map(|()| digest)
     }

@@ -1,41 +1,41 @@
 //! HTTP with a bound on everything: bytes, time, redirects and retries.
 
 use std::cell::{Cell, RefCell};
-use std::io::{self, Read};
-use std::sync::LazyLock;
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::io;
+use std::pin::pin;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use http::header::{self, AsHeaderName, HeaderMap, HeaderValue};
 use http::{Method, StatusCode};
 use serde_json::Value;
+use tokio::sync::mpsc;
 use tokio_rustls::rustls;
-use ureq::tls::{Certificate, TlsConfig};
-use ureq::{Agent, Body, SendBody, Timeout};
-use url::{Position, Url};
+use url::{Origin, Position, Url};
 use zeroize::Zeroizing;
 
 use super::location;
 use crate::contract::limits::{
-    CONNECT_TIMEOUT, FIRST_RETRY_PAUSE, MAX_ERROR_BODY_BYTES, MAX_HEADER_BYTES, MAX_QUOTE_BYTES, MAX_REDIRECTS,
-    MAX_RETRIES, MAX_RETRY_PAUSE, STALL_TIMEOUT, TRANSFER_TIMEOUT, Unit,
+    FIRST_RETRY_PAUSE, MAX_ERROR_BODY_BYTES, MAX_HEADER_BYTES, MAX_QUOTE_BYTES, MAX_REDIRECTS, MAX_RETRIES,
+    MAX_RETRY_PAUSE, STALL_TIMEOUT, TRANSFER_TIMEOUT, Unit,
 };
 use crate::contract::{Code, Error, Result, text};
-use crate::net::{proxy, tls};
+use crate::net::client;
 
 /// Is told how many bytes of a pack have moved, and of how many.
 pub(crate) type Progress<'a> = &'a dyn Fn(u64, Option<u64>);
 
 pub(super) const FORM: &str = "application/x-www-form-urlencoded";
 
+const NOT_HTTP: &str = "it is not valid HTTP";
+
 /// The codes of the failures that another attempt may mend.
 const TRANSIENT: [Code; 2] = [Code::ConnectionCut, Code::ServerError];
 
-/// The system's certificates, or those that `SSL_CERT_FILE` or `SSL_CERT_DIR` names.
-static TLS: LazyLock<TlsConfig> = LazyLock::new(|| {
-    let roots = tls::system_certificates();
-    let roots = roots.iter().map(|root| Certificate::from_der(root).to_owned());
-    TlsConfig::builder().unversioned_rustls_crypto_provider(tls::provider()).root_certs(roots.into()).build()
-});
+/// An upload shows progress, and so that it has not stalled, each time that the connection takes this much.
+const UPLOAD_PIECE_BYTES: usize = 8 << 10;
 
 #[derive(Clone)]
 pub(super) struct Request<'a> {
@@ -43,7 +43,7 @@ pub(super) struct Request<'a> {
     pub(super) url: Url,
     pub(super) accept: &'a str,
     /// Its media type and its bytes.
-    pub(super) body: Option<(&'a str, &'a [u8])>,
+    pub(super) body: Option<(&'a str, Bytes)>,
     /// It goes to the origin of `url` alone.
     pub(super) authorization: Option<HeaderValue>,
     /// The most that a successful reply may hold. Without one, its body is not read.
@@ -79,7 +79,9 @@ impl Response {
 
 /// The requests of one transfer, which share its deadline.
 pub(super) struct Client {
-    agent: Agent,
+    /// Each origin's client, which keeps its connections open for the next request.
+    origins: RefCell<HashMap<Origin, reqwest::Client>>,
+    stall: Duration,
     deadline: Instant,
     /// The pause that the last reply's `Retry-After` asked for.
     asked_pause: Cell<Duration>,
@@ -92,19 +94,8 @@ impl Client {
     }
 
     fn with_timeouts(stall: Duration, overall: Duration) -> Self {
-        let config = Agent::config_builder()
-            .user_agent(concat!("toolpen/", env!("CARGO_PKG_VERSION")))
-            .tls_config(TLS.clone())
-            .proxy(None)
-            .http_status_as_error(false)
-            .max_redirects(0)
-            .max_response_header_size(MAX_HEADER_BYTES)
-            .timeout_resolve(Some(CONNECT_TIMEOUT))
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_per_read(Some(stall))
-            .timeout_per_write(Some(stall));
-        let (agent, deadline) = (config.build().into(), Instant::now() + overall);
-        Self { agent, deadline, asked_pause: Cell::default(), secrets: RefCell::default() }
+        let deadline = Instant::now() + overall;
+        Self { origins: RefCell::default(), stall, deadline, asked_pause: Cell::default(), secrets: RefCell::default() }
     }
 
     /// No error will quote a server's text that holds this.
@@ -128,11 +119,20 @@ impl Client {
 
     /// One attempt, with its redirects. A status that calls for another attempt is an error.
     pub(super) fn send(&self, request: &Request) -> Result<Response> {
+        client::block_on(self.follow_redirects(request))?
+    }
+
+    async fn follow_redirects(&self, request: &Request<'_>) -> Result<Response> {
         let (mut url, mut has_strayed) = (request.url.clone(), false);
         for _ in 0..=MAX_REDIRECTS {
             let authorization = request.authorization.as_ref().filter(|_| !has_strayed);
-            let (head, body) = self.exchange(request, &url, authorization)?.into_parts();
-            let mut response = Response { status: head.status, headers: head.headers, body: vec![], url, has_strayed };
+            let mut reply = self.exchange(request, &url, authorization).await?;
+            let (status, headers) = (reply.status(), std::mem::take(reply.headers_mut()));
+            // hyper has a bound of its own, about six times ours, which reqwest cannot lower.
+            if headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum::<usize>() > MAX_HEADER_BYTES {
+                return Err(bad_reply(NOT_HTTP));
+            }
+            let mut response = Response { status, headers, body: vec![], url, has_strayed };
             if let Some(next) = redirect(request, &response)? {
                 has_strayed |= next.origin() != request.url.origin();
                 url = next;
@@ -140,9 +140,13 @@ impl Client {
             }
             if !response.status.is_success() {
                 // The status is the answer. As much of the reason as arrives is welcome.
-                let _ = body.into_reader().take(MAX_ERROR_BODY_BYTES).read_to_end(&mut response.body);
+                let _ = self.read_body(reply, &mut response, MAX_ERROR_BODY_BYTES, &|_, _| {}).await;
             } else if let Some(cap) = request.cap {
-                response.body = read_capped(body, cap, &response.url, request.progress)?;
+                // `Content-Length` can spare a download that is too large. It is never relied on.
+                if reply.content_length().is_some_and(|total| total > cap) {
+                    return Err(too_large(&response.url, cap));
+                }
+                self.read_body(reply, &mut response, cap, request.progress).await?;
             }
             if response.status.is_server_error() || matches!(response.status.as_u16(), 408 | 429) {
                 let seconds = response.header(header::RETRY_AFTER).and_then(|seconds| seconds.parse().ok());
@@ -154,33 +158,78 @@ impl Client {
         Err(bad_reply(&format!("it redirects more than {MAX_REDIRECTS} times")))
     }
 
-    fn exchange(
+    /// Sends one request, and waits for the head of its reply.
+    async fn exchange(
         &self,
-        request: &Request,
+        request: &Request<'_>,
         url: &Url,
         authorization: Option<&HeaderValue>,
-    ) -> Result<http::Response<Body>> {
-        // Without its userinfo, which ureq would send as credentials.
+    ) -> Result<reqwest::Response> {
+        // Without its userinfo, which reqwest would send as credentials.
         let target = url.origin().ascii_serialization() + &url[Position::BeforePath..Position::AfterQuery];
-        let mut head = http::Request::builder().method(&request.method).uri(target);
-        head = head.header(header::ACCEPT, request.accept);
+        let mut outgoing = self.for_origin(url)?.request(request.method.clone(), target);
+        outgoing = outgoing.header(header::ACCEPT, request.accept);
         if let Some(authorization) = authorization {
-            head = head.header(header::AUTHORIZATION, authorization);
+            outgoing = outgoing.header(header::AUTHORIZATION, authorization);
         }
-        let Some((media_type, bytes)) = request.body else { return self.run(head, SendBody::none(), url) };
-        head = head.header(header::CONTENT_TYPE, media_type).header(header::CONTENT_LENGTH, bytes.len());
-        let mut upload = Counted { inner: bytes, done: 0, total: Some(bytes.len() as u64), progress: request.progress };
-        self.run(head, SendBody::from_reader(&mut upload), url)
+        let (report, mut uploaded) = mpsc::unbounded_channel();
+        let total = request.body.as_ref().map(|(_, bytes)| bytes.len() as u64);
+        if let Some((media_type, bytes)) = &request.body {
+            outgoing = outgoing.header(header::CONTENT_TYPE, *media_type).header(header::CONTENT_LENGTH, bytes.len());
+            outgoing = outgoing.body(in_pieces(bytes.clone(), report));
+            (request.progress)(0, total);
+        }
+        let mut reply = pin!(outgoing.send());
+        loop {
+            tokio::select! {
+                biased;
+                Some(done) = uploaded.recv() => (request.progress)(done, total),
+                reply = self.unless_late(url, &mut reply) => return reply,
+            }
+        }
     }
 
-    fn run(&self, head: http::request::Builder, body: SendBody, url: &Url) -> Result<http::Response<Body>> {
-        let whole = head.body(body).map_err(|error| failure(error.into(), url))?;
-        let configured = self
-            .agent
-            .configure_request(whole)
-            .proxy(proxy::for_url(url, |name| std::env::var(name).ok())?)
-            .timeout_global(Some(self.deadline.saturating_duration_since(Instant::now())));
-        self.agent.run(configured.build()).map_err(|error| failure(error, url))
+    fn for_origin(&self, url: &Url) -> Result<reqwest::Client> {
+        let mut origins = self.origins.borrow_mut();
+        let client = origins.get(&url.origin()).cloned().map_or_else(|| client::for_origin(url), Ok)?;
+        origins.insert(url.origin(), client.clone());
+        Ok(client)
+    }
+
+    /// Fills `response.body` up to `cap`. After a failure it holds what had arrived.
+    async fn read_body(
+        &self,
+        mut reply: reqwest::Response,
+        response: &mut Response,
+        cap: u64,
+        progress: Progress<'_>,
+    ) -> Result<()> {
+        let (Response { body, url, .. }, total) = (response, reply.content_length());
+        progress(0, total);
+        while let Some(piece) = self.unless_late(url, reply.chunk()).await? {
+            let room = cap as usize - body.len();
+            body.extend_from_slice(&piece[..piece.len().min(room)]);
+            if piece.len() > room {
+                return Err(too_large(url, cap));
+            }
+            progress(body.len() as u64, total);
+        }
+        Ok(())
+    }
+
+    /// Waits for one step of an exchange, until that has stalled or the whole transfer is out of time.
+    async fn unless_late<T>(&self, url: &Url, step: impl Future<Output = reqwest::Result<T>>) -> Result<T> {
+        let left = self.deadline.saturating_duration_since(Instant::now());
+        // `timeout` alone would never end a transfer whose next step is always ready.
+        if !left.is_zero()
+            && let Ok(outcome) = tokio::time::timeout(left.min(self.stall), step).await
+        {
+            return outcome.map_err(|error| failure(error, url));
+        }
+        Err(match left > self.stall {
+            true => network_error(Code::Timeout, format!("{} has stalled", server(url))),
+            false => network_error(Code::Timeout, format!("the transfer with {} took too long", server(url))),
+        })
     }
 
     /// The response, if it is a success.
@@ -213,83 +262,73 @@ fn redirect(request: &Request, response: &Response) -> Result<Option<Url>> {
     let status = response.status.as_u16();
     let (301..=303 | 307 | 308, Some(named)) = (status, response.header(header::LOCATION)) else { return Ok(None) };
     let next = location::follow(&response.url, named)?;
-    let may_repeat =
-        request.body.is_none_or(|(kind, _)| status >= 307 && (kind != FORM || next.origin() == request.url.origin()));
+    let may_repeat = request
+        .body
+        .as_ref()
+        .is_none_or(|(kind, _)| status >= 307 && (*kind != FORM || next.origin() == request.url.origin()));
     Ok(may_repeat.then_some(next))
 }
 
-/// `Content-Length` can spare a download that is too large. It is never relied on.
-fn read_capped(body: Body, cap: u64, url: &Url, progress: Progress) -> Result<Vec<u8>> {
-    let too_large = || {
-        let (server, cap) = (server(url), Unit::Bytes.show(cap));
-        Error::refused(
-            Code::TooLarge,
-            format!("the reply of {server} is too large: the limit is {cap}. Check the address"),
-        )
-    };
-    let total = body.content_length();
-    if total.is_some_and(|total| total > cap) {
-        return Err(too_large());
-    }
-    let (mut reader, mut bytes) =
-        (Counted { inner: body.into_reader(), done: 0, total, progress }.take(cap + 1), vec![]);
-    reader.read_to_end(&mut bytes).map_err(|error| failure(error.into(), url))?;
-    if bytes.len() as u64 > cap { Err(too_large()) } else { Ok(bytes) }
+/// A body that reports how many of its bytes the connection has taken.
+fn in_pieces(bytes: Bytes, report: mpsc::UnboundedSender<u64>) -> reqwest::Body {
+    let pieces = (0..bytes.len()).step_by(UPLOAD_PIECE_BYTES).map(move |start| {
+        let end = bytes.len().min(start + UPLOAD_PIECE_BYTES);
+        let _ = report.send(end as u64);
+        Ok::<_, Infallible>(bytes.slice(start..end))
+    });
+    reqwest::Body::wrap_stream(futures_util::stream::iter(pieces))
 }
 
-struct Counted<'a, R> {
-    inner: R,
-    done: u64,
-    total: Option<u64>,
-    progress: Progress<'a>,
+fn failure(error: reqwest::Error, url: &Url) -> Error {
+    use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, InvalidData, InvalidInput, UnexpectedEof};
+
+    // Its URL may have a secret in its query. None of its causes holds one.
+    let (error, server) = (error.without_url(), server(url));
+    let http = cause::<hyper::Error>(&error);
+    let kind = cause::<io::Error>(&error).map(io::Error::kind);
+    let is_cut = matches!(kind, Some(BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof))
+        || http.is_some_and(|http| http.is_incomplete_message() || http.is_canceled() || http.is_closed());
+    let is_malformed = http.is_some_and(|http| http.is_parse() || matches!(kind, Some(InvalidData | InvalidInput)));
+    let failure = if let Some(tls) = cause::<rustls::Error>(&error) {
+        Error::environment(Code::Tls, format!("TLS with {server} failed: {}", quote(&tls.to_string())))
+            .and("If a private authority issued its certificate, name that authority's in SSL_CERT_FILE")
+    } else if is_cut {
+        network_error(Code::ConnectionCut, format!("the connection to {server} was cut"))
+    } else if is_malformed {
+        bad_reply(NOT_HTTP)
+    } else if error.is_timeout() && error.is_connect() {
+        network_error(Code::Timeout, format!("connecting to {server} took too long"))
+    } else if error.is_timeout() {
+        network_error(Code::Timeout, format!("{server} has stalled"))
+    } else if error.is_builder() {
+        network_error(Code::Unreachable, format!("HTTP cannot carry a URL of {server}"))
+    } else {
+        let root = causes(&error).last().unwrap_or(&error);
+        network_error(Code::Unreachable, format!("cannot reach {server}: {root}"))
+    };
+    failure.caused_by(error)
 }
 
-impl<R: Read> Read for Counted<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.done == 0 {
-            (self.progress)(0, self.total);
-        }
-        let read = self.inner.read(buffer)?;
-        self.done += read as u64;
-        (self.progress)(self.done, self.total);
-        Ok(read)
-    }
+/// An error and all that led to it. `source` alone would skip the error that an `io::Error` wraps.
+fn causes(error: &reqwest::Error) -> impl Iterator<Item = &(dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error as &dyn std::error::Error), |error| match error.downcast_ref::<io::Error>() {
+        Some(io) => Some(io.get_ref()?),
+        None => error.source(),
+    })
 }
 
-fn failure(error: ureq::Error, url: &Url) -> Error {
-    use io::ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
+/// The innermost cause of this type.
+fn cause<E: std::error::Error + 'static>(error: &reqwest::Error) -> Option<&E> {
+    causes(error).filter_map(|cause| cause.downcast_ref()).last()
+}
 
-    let server = server(url);
-    let tls = match &error {
-        ureq::Error::Rustls(cause) => Some(cause),
-        ureq::Error::Io(error) => error.get_ref().and_then(|cause| cause.downcast_ref::<rustls::Error>()),
-        _ => None,
-    };
-    if let Some(cause) = tls {
-        let next = "If a private authority issued its certificate, name that authority's in SSL_CERT_FILE";
-        return Error::environment(
-            Code::Tls,
-            format!("TLS with {server} failed: {}. {next}", quote(&cause.to_string())),
-        );
-    }
-    let is_cut = match &error {
-        ureq::Error::Io(io) => matches!(io.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof),
-        other => matches!(other, ureq::Error::BodyStalled),
-    };
-    let (code, problem) = match error {
-        _ if is_cut => (Code::ConnectionCut, format!("the connection to {server} was cut")),
-        ureq::Error::Timeout(Timeout::Global) => (Code::Timeout, format!("the transfer with {server} took too long")),
-        ureq::Error::Timeout(Timeout::PerRead | Timeout::PerWrite) => (Code::Timeout, format!("{server} has stalled")),
-        ureq::Error::Timeout(_) => (Code::Timeout, format!("connecting to {server} took too long")),
-        ureq::Error::Protocol(_) | ureq::Error::LargeResponseHeader(..) => return bad_reply("it is not valid HTTP"),
-        // These could quote the URL.
-        ureq::Error::Http(_) | ureq::Error::BadUri(_) => {
-            (Code::Unreachable, format!("HTTP cannot carry a URL of {server}"))
-        }
-        ureq::Error::Io(cause) => (Code::Unreachable, format!("cannot reach {server}: {cause}")),
-        other => (Code::Unreachable, format!("cannot reach {server}: {other}")),
-    };
+fn network_error(code: Code, problem: String) -> Error {
     Error::environment(code, problem).and("Check the address, the network and HTTPS_PROXY, and try again")
+}
+
+fn too_large(url: &Url, cap: u64) -> Error {
+    let (server, cap) = (server(url), Unit::Bytes.show(cap));
+    Error::refused(Code::TooLarge, format!("the reply of {server} is too large: the limit is {cap}. Check the address"))
 }
 
 /// All of a URL that an error may name.
@@ -309,35 +348,110 @@ pub(super) fn bad_reply(problem: &str) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use std::io::Write;
+    use std::io::{BufRead, BufReader, Read, Write};
     use std::net::TcpListener;
+    use std::thread;
 
     use super::*;
 
     const SHORT: Duration = Duration::from_millis(50);
     const LONG: Duration = Duration::from_secs(60);
+    const UPLOAD_BYTES: u64 = 32 << 20;
+
+    /// A request to a server that reads its head, and then does this.
+    fn served_by(
+        serve: impl FnOnce(&mut BufReader<std::net::TcpStream>) -> io::Result<()> + Send + 'static,
+    ) -> Request<'static> {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/?token=hunter2", listener.local_addr().unwrap());
+        thread::spawn(move || {
+            let mut stream = BufReader::new(listener.accept()?.0);
+            stream.by_ref().lines().map_while(Result::ok).find(String::is_empty);
+            serve(&mut stream)
+        });
+        Request::get(url.parse().unwrap(), 1 << 20)
+    }
+
+    fn answered(reply: impl Into<String>) -> Request<'static> {
+        let reply = reply.into();
+        served_by(move |stream| stream.get_mut().write_all(reply.as_bytes()))
+    }
+
+    fn stalling_after(reply: &'static str) -> Request<'static> {
+        served_by(|stream| stream.get_mut().write_all(reply.as_bytes()).map(|()| thread::sleep(LONG)))
+    }
+
+    /// Its server takes two seconds over the body, and never pauses for long.
+    fn slow_upload() -> Request<'static> {
+        as_upload(served_by(|stream| {
+            for _ in 0..UPLOAD_BYTES >> 18 {
+                thread::sleep(Duration::from_millis(16));
+                stream.read_exact(&mut vec![0; 1 << 18])?;
+            }
+            stream.get_mut().write_all(b"HTTP/1.1 204 No Content\r\n\r\n")
+        }))
+    }
+
+    fn as_upload(request: Request) -> Request {
+        Request {
+            method: Method::PUT,
+            body: Some(("a/b", vec![0; UPLOAD_BYTES as usize].into())),
+            cap: None,
+            ..request
+        }
+    }
+
+    fn complaint(stall: Duration, overall: Duration, request: Request) -> String {
+        Client::with_timeouts(stall, overall).send(&request).err().unwrap().to_string()
+    }
 
     #[test]
     fn a_server_that_stalls_or_drips_is_given_up_on() {
-        let listen = || {
-            let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-            let url = format!("http://{}/", listener.local_addr().unwrap());
-            (listener, Request::get(url.parse().unwrap(), 1 << 20))
-        };
-        let complaint = |client: Client, request| client.send(&request).err().unwrap().to_string();
-
-        let (_silent, request) = listen();
-        assert!(complaint(Client::with_timeouts(SHORT, LONG), request).contains("has stalled"));
-
-        let (dripping, request) = listen();
-        std::thread::spawn(move || {
-            let (mut stream, _) = dripping.accept()?;
-            stream.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
-            (0..6000).try_for_each(|_| {
-                std::thread::sleep(Duration::from_millis(10));
-                stream.write_all(b".")
-            })
+        for stalled in [stalling_after(""), stalling_after("HTTP/1.1 200 OK\r\n\r\n."), as_upload(stalling_after(""))] {
+            assert!(complaint(SHORT, LONG, stalled).contains("has stalled"));
+        }
+        let dripping = served_by(|stream| {
+            stream.get_mut().write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+            (0..6000).try_for_each(|_| stream.get_mut().write_all(b".").map(|()| thread::sleep(SHORT / 5)))
         });
-        assert!(complaint(Client::with_timeouts(LONG, SHORT), request).contains("took too long"));
+        for slow in [dripping, slow_upload()] {
+            assert!(complaint(LONG, SHORT, slow).contains("took too long"));
+        }
+    }
+
+    #[test]
+    fn an_upload_that_moves_has_not_stalled_and_shows_its_progress() {
+        let told = RefCell::new(Vec::new());
+        let progress = |done, total| told.borrow_mut().push((done, total));
+        let client = Client::with_timeouts(Duration::from_millis(1500), LONG);
+        client.send(&Request { progress: &progress, ..slow_upload() }).unwrap();
+        let (told, total) = (told.take(), Some(UPLOAD_BYTES));
+        assert!(told.is_sorted() && told.starts_with(&[(0, total)]) && told.ends_with(&[(UPLOAD_BYTES, total)]));
+    }
+
+    #[test]
+    fn a_broken_reply_has_the_code_of_its_fault_and_no_cause_holds_the_query() {
+        let padded = |length| format!("HTTP/1.1 200 OK\r\na: {}\r\n\r\n", "a".repeat(length));
+        for (reply, code) in [
+            ("", Code::ConnectionCut),
+            ("HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nshort", Code::ConnectionCut),
+            ("HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\nxyz\r\n", Code::BadReply),
+            ("HTTP/1.1 302 Found\r\nlocation: http://127.0.0.1:99999/?hunter2\r\n\r\n", Code::BadReply),
+            ("SSH-2.0\r\n\r\n", Code::BadReply),
+            (&padded(MAX_HEADER_BYTES), Code::BadReply),
+            (&padded(16 * MAX_HEADER_BYTES), Code::BadReply),
+        ] {
+            let error = Client::new().send(&answered(reply)).err().unwrap();
+            assert!(error.code == code && !format!("{error:?}").contains("hunter2"), "{error:?}");
+        }
+    }
+
+    #[tokio::test]
+    async fn a_request_can_be_sent_from_a_task_and_from_a_blocking_thread() {
+        // In more pieces than Tokio lets one task take without yielding.
+        let reply = "HTTP/1.1 200 OK\r\ntransfer-encoding: chunked\r\n\r\n".to_owned() + &"1\r\n.\r\n".repeat(999);
+        let fetch = move || Client::new().send(&answered(reply + "0\r\n\r\n")).unwrap().body.len();
+        assert_eq!(fetch.clone()(), 999);
+        assert_eq!(tokio::task::spawn_blocking(fetch).await.unwrap(), 999);
     }
 }
