@@ -1,67 +1,41 @@
-//! The driver of the fuzz tests. Each target lies beside its parser, in a file named `fuzz.rs`.
+//! Running a fuzz target. A target is a test that calls [`run`], in a `fuzz.rs` beside its parser.
 //!
-//! A run is a fixed number of rounds from a fixed seed. `TOOLPEN_FUZZ_SECONDS` makes each target run that long
-//! instead, and `TOOLPEN_FUZZ_SEED` gives it other inputs.
+//! - `cargo test` gives each target its seeds, and a fixed series of edits of them.
+//! - `.ci/fuzz` builds with `--cfg fuzzing`, and `libfuzzer` then chooses the inputs by their coverage.
+//! - [`mutate`] edits JSON and TOML as trees for both, since few edits of their bytes get past the syntax.
 
+#[cfg(fuzzing)]
+mod libfuzzer;
 mod mutate;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::{Duration, Instant};
 
-use proptest::prelude::Rng as _;
-use proptest::test_runner::{RngAlgorithm, TestRng};
+pub(crate) use self::mutate::Dice;
+use self::mutate::Mutator;
 
-use crate::contract::Digest;
-
-/// A run ends at this many failures, since one fault seldom comes alone.
-const SHOWN: usize = 5;
-
-pub(crate) struct Fuzzer {
-    rng: TestRng,
-    /// What the target's parser gives a meaning to.
-    words: &'static [&'static str],
-}
-
-impl Fuzzer {
-    pub(crate) fn below(&mut self, count: usize) -> usize {
-        self.rng.next_u32() as usize % count
-    }
-
-    pub(crate) fn pick<'a, T>(&mut self, choices: &'a [T]) -> &'a T {
-        &choices[self.below(choices.len())]
-    }
-}
-
-/// Gives `check` each input that `make` draws. `words` is a dictionary, with `|` between its entries.
+/// Gives `check` the seeds and inputs made from them: `rounds` of those, unless libFuzzer runs it.
 ///
-/// `check` asserts its properties, and says whether the input was accepted. Either answer being rare would leave the
-/// target with little to catch, and fails it.
+/// `words` is what the parser gives a meaning to, with `|` between the entries. `check` asserts the target's properties
+/// for any bytes, and says whether they were accepted. Either answer being rare would leave the target with little to
+/// catch, and fails it.
 pub(crate) fn run(
     rounds: usize,
     words: &'static str,
-    mut make: impl FnMut(&mut Fuzzer) -> Vec<u8>,
+    seeds: &[impl AsRef<[u8]>],
     mut check: impl FnMut(&[u8]) -> bool,
 ) {
-    let seed = std::env::var("TOOLPEN_FUZZ_SEED").unwrap_or_default();
-    let seconds = std::env::var("TOOLPEN_FUZZ_SECONDS").ok().map(|seconds| seconds.parse().expect("whole seconds"));
-    let end = seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
-    let rng = TestRng::from_seed(RngAlgorithm::ChaCha, Digest::of(&seed).as_bytes());
-    let mut fuzzer = Fuzzer { rng, words: Vec::from_iter(words.split('|')).leak() };
-    let (mut done, mut accepted, mut failed) = (0, 0, 0);
-    while failed < SHOWN && end.map_or(done < rounds, |end| Instant::now() < end) {
-        let input = make(&mut fuzzer);
-        match catch_unwind(AssertUnwindSafe(|| check(&input))) {
-            Ok(is_accepted) => accepted += usize::from(is_accepted),
-            Err(_) => {
-                failed += 1;
-                let shown = str::from_utf8(&input).map(|text| format!("{text:?}"));
-                let shown = shown.unwrap_or_else(|_| format!("b\"{}\"", input.escape_ascii()));
-                println!("round {done} of the seed {seed:?} failed on {shown}");
-            }
-        }
-        done += 1;
-    }
-    println!("{done} inputs, {accepted} accepted");
-    assert_eq!(failed, 0, "the inputs are printed above");
-    assert!(accepted.min(done - accepted) > done / 100, "{accepted} of {done} inputs were accepted");
+    let mut check = |input: &[u8]| {
+        let outcome = catch_unwind(AssertUnwindSafe(|| check(input)));
+        outcome.unwrap_or_else(|_| panic!("the input was b\"{}\"", input.escape_ascii()))
+    };
+    #[cfg(fuzzing)]
+    libfuzzer::run_and_exit(words, seeds, &mut check);
+    let mut mutator = Mutator::new(0, words);
+    let edits = (0..rounds).map(|round| {
+        let seed = seeds[round % seeds.len()].as_ref();
+        mutator.tree(seed).unwrap_or_else(|| mutator.splice(seed))
+    });
+    let inputs = seeds.iter().map(|seed| seed.as_ref().to_vec()).chain(edits);
+    let (all, accepted) = (seeds.len() + rounds, inputs.filter(|input| check(input)).count());
+    assert!(accepted.min(all - accepted) > all / 100, "{accepted} of {all} inputs were accepted");
 }

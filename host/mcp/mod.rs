@@ -3,6 +3,8 @@
 
 mod approval;
 mod batches;
+#[cfg(test)]
+mod fuzz;
 pub(crate) mod http;
 mod lines;
 mod message;

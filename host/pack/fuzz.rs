@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Draft, Manifest, Signed, SigningKey, envelope, section};
 use crate::contract::{Access, Class, Descriptions, Digest, Error, json, schema, text};
-use crate::fuzz::{Fuzzer, run};
+use crate::fuzz::run;
 use crate::review::render::{self, Shape};
 use crate::review::{diff, filter};
 
@@ -59,14 +59,9 @@ fn assert_only_the_original_passes(input: &[u8], original: &[u8]) {
 #[test]
 fn a_pack_splits_into_its_own_bytes_and_no_other_passes() {
     let (code, envelope, pack) = signed();
-    let make = |fuzzer: &mut Fuzzer| match fuzzer.below(4) {
-        0 => fuzzer.bytes(&pack),
-        1 => [fuzzer.bytes(&pack[..code.len() + 12]), envelope.clone()].concat(),
-        2 => section::append(&fuzzer.bytes(&code), &envelope),
-        _ => section::append(&code, &fuzzer.bytes(&envelope)),
-    };
-    run(2000, "\0asm|\0\x08\x07toolpen|\x07toolpen|\0\x01\0|\x01\0", make, |input| {
+    run(2000, "\0asm|\0\x08\x07toolpen|\x07toolpen|\0\x01\0|\x01\0", &[&pack, &code], |input| {
         assert_only_the_original_passes(input, &pack);
+        assert_only_the_original_passes(&section::append(input, &envelope), &pack);
         let Ok(parts) = section::split(input) else { return false };
         assert!(input.starts_with(parts.code) && input.ends_with(parts.envelope));
         let again = section::append(parts.code, parts.envelope);
@@ -78,31 +73,31 @@ fn a_pack_splits_into_its_own_bytes_and_no_other_passes() {
 #[test]
 fn an_envelope_opens_only_to_what_was_signed_and_has_one_spelling_in_a_pack() {
     let (code, sealed, pack) = signed();
-    let (tree, contents) = (json::parse(&sealed).unwrap(), envelope::open(&sealed).unwrap());
-    let make = |fuzzer: &mut Fuzzer| match fuzzer.below(3) {
-        0 => fuzzer.bytes(&sealed),
-        _ => fuzzer.json(&tree).to_string().into_bytes(),
-    };
-    run(1500, "payload|payloadType|payloadSha256|signatures|keyid|sig|null|=|-|_| comment|\\u0041", make, |input| {
-        assert_only_the_original_passes(&section::append(&code, input), &pack);
-        envelope::open(input).map(|opened| assert_eq!(opened, contents)).is_ok()
-    });
+    let contents = envelope::open(&sealed).unwrap();
+    run(
+        1500,
+        "payload|payloadType|payloadSha256|signatures|keyid|sig|null|=|-|_| comment|\\u0041",
+        &[&sealed],
+        |input| {
+            assert_only_the_original_passes(&section::append(&code, input), &pack);
+            envelope::open(input).map(|opened| assert_eq!(opened, contents)).is_ok()
+        },
+    );
 }
 
 #[test]
 fn a_manifest_that_parses_is_canonical_keeps_its_rules_and_can_be_reviewed() {
-    let seed = manifest(b"");
-    let first = Manifest::parse(&json::canonical(&seed).unwrap()).unwrap().as_version();
+    let seed = json::canonical(&manifest(b"")).unwrap();
+    let first = Manifest::parse(&seed).unwrap().as_version();
     let words = "type|properties|items|prefixItems|anyOf|enum|const|required|default|description|title|pattern|$ref|\
                  object|array|read_only|mutating|write|DELETE|tmp|stdin|flag|returns_content|output_schema|files_read|\
                  http://a@b/|{\"type\":\"null\"}";
-    let make = |fuzzer: &mut Fuzzer| {
-        let bytes = json::canonical(&json::rounded(&fuzzer.json(&seed))).unwrap();
-        if fuzzer.below(8) == 0 { fuzzer.bytes(&bytes) } else { bytes }
-    };
-    run(600, words, make, |input| {
-        let Ok(manifest) = Manifest::parse(input) else { return false };
-        assert_eq!(json::canonical(&json::parse(input).unwrap()).unwrap(), input);
+    run(600, words, &[seed], |input| {
+        // Few edits leave JSON canonical, so one that is refused gets a second try in that form.
+        let canonical = || json::canonical(&json::rounded(&serde_json::from_slice(input).ok()?)).ok();
+        let parsed = |bytes: Vec<u8>| Some((Manifest::parse(&bytes).ok()?, bytes));
+        let Some((manifest, input)) = parsed(input.into()).or_else(|| parsed(canonical()?)) else { return false };
+        assert_eq!(json::canonical(&json::parse(&input).unwrap()).unwrap(), input);
         assert_eq!(Manifest::parse(&json::canonical(&json!(manifest)).unwrap()).unwrap(), manifest);
         for tool in &manifest.tools {
             assert!(tool.contract.name.starts_with(&format!("{}_", manifest.name)));
@@ -146,18 +141,13 @@ fn a_recipe_only_narrows_the_schema_that_its_types_give() {
     let values = json!([null, 0, -1, 9, 256, 0.5, "9007199254740993", "-9007199254740993", "", "a", [], [true], [1]]);
     let words = "minimum|maximum|minLength|maxLength|minItems|maxItems|pattern|enum|default|description|path_in|type|\
                  optional|nan|inf|2024-01-31|300|(|.*";
-    run(
-        400,
-        words,
-        |fuzzer| fuzzer.toml(&seed),
-        |input| {
-            let Ok(narrowed) = text::decode(input.into()).and_then(|recipe| derive(&recipe)) else { return false };
-            for (name, parameter) in schema::properties(&narrowed) {
-                let [wide, narrow] = [&whole["properties"][name], parameter].map(|one| schema::validator(one).unwrap());
-                assert!(values.as_array().unwrap().iter().all(|value| wide.is_valid(value) || !narrow.is_valid(value)));
-                assert!(parameter.get("default").is_none_or(|value| narrow.is_valid(value) && wide.is_valid(value)));
-            }
-            true
-        },
-    );
+    run(400, words, &[seed], |input| {
+        let Ok(narrowed) = text::decode(input.into()).and_then(|recipe| derive(&recipe)) else { return false };
+        for (name, parameter) in schema::properties(&narrowed) {
+            let [wide, narrow] = [&whole["properties"][name], parameter].map(|one| schema::validator(one).unwrap());
+            assert!(values.as_array().unwrap().iter().all(|value| wide.is_valid(value) || !narrow.is_valid(value)));
+            assert!(parameter.get("default").is_none_or(|value| narrow.is_valid(value) && wide.is_valid(value)));
+        }
+        true
+    });
 }

@@ -3,15 +3,14 @@
 use serde_json::{Value, json};
 
 use super::{ACTIVE_SCHEMES, as_text, from_guest, from_server};
-use crate::fuzz::{Fuzzer, run};
+use crate::fuzz::run;
 
 const WORDS: &str = "case|value|type|text|image|audio|link|document|resource|resource_link|blob|uri|data|mime_type|\
                      mimeType|content|structuredContent|image/png|text/plain|file:///a|javascript:a|skill://a/b";
 
 fn only_sound_blocks_come_of(seed: &Value, convert: fn(Value) -> Option<Value>) {
-    let make = |fuzzer: &mut Fuzzer| fuzzer.json(seed).to_string().into_bytes();
-    run(2000, WORDS, make, |input| {
-        let Some(blocks) = convert(serde_json::from_slice(input).unwrap()) else { return false };
+    run(2000, WORDS, &[seed.to_string()], |input| {
+        let Some(blocks) = serde_json::from_slice(input).ok().and_then(convert) else { return false };
         for block in blocks.as_array().unwrap() {
             assert!(block["type"] == "text" || as_text(block).starts_with('['));
             let uri = block["uri"].as_str().or(block["resource"]["uri"].as_str()).unwrap_or_default();

@@ -1,5 +1,7 @@
 //! From a WASI preview 1 module to a component, with Wasmtime's adapter.
 
+#[cfg(test)]
+mod fuzz;
 mod shims;
 mod slide;
 
@@ -18,6 +20,14 @@ pub(super) fn adapt(code: Vec<u8>) -> Result<Vec<u8>> {
     if !code.starts_with(MODULE_HEADER) {
         return Ok(code);
     }
+    match has_start(&code) {
+        true => encode(&slide::slide(&code).unwrap_or(code), adapters::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER),
+        false => encode(&code, adapters::WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER),
+    }
+}
+
+/// Joins a core module and an adapter into a component.
+fn encode(module: &[u8], adapter: &[u8]) -> Result<Vec<u8>> {
     let bad = |problem: String| {
         let message = format!(
             "it is a core module that cannot be adapted: {}. Build it for WASI preview 1, or as a WASI 0.2 component",
@@ -25,11 +35,7 @@ pub(super) fn adapt(code: Vec<u8>) -> Result<Vec<u8>> {
         );
         Error::refused(Code::BadComponent, message)
     };
-    let (code, adapter) = match has_start(&code) {
-        true => (slide::slide(&code).unwrap_or(code), adapters::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER),
-        false => (code, adapters::WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER),
-    };
-    let module = keep_exit_status(&code).ok_or_else(|| bad("its sections are damaged".into()))?;
+    let module = keep_exit_status(module).ok_or_else(|| bad("its sections are damaged".into()))?;
     let encoder = ComponentEncoder::default().validate(true).module(&module);
     let encoder = encoder.and_then(|encoder| encoder.adapter(PREVIEW_1, adapter));
     encoder.and_then(|mut encoder| encoder.encode()).map_err(|error| bad(format!("{error:#}")))

@@ -3,7 +3,7 @@
 use super::{FrontMatter, warnings};
 use crate::contract::limits::MAX_FRONT_MATTER_BYTES;
 use crate::contract::{Descriptions, SKILL_FILE, Skill, SkillFile, is_skill_name, json, text};
-use crate::fuzz::{Fuzzer, run};
+use crate::fuzz::run;
 use crate::review::render::Served;
 
 const SEEDS: [&str; 2] = [
@@ -20,11 +20,7 @@ fn skill(bytes: impl Into<Vec<u8>>) -> Skill {
 fn front_matter_is_bounded_and_the_same_however_its_file_was_saved() {
     let words = "---\n|\n...\n|: |- |? |&m |*m|<<: *m\n|!!binary |!x |[|]|{|}|>-|#|%YAML 1.2\n|name: |.nan|.inf|1e999|\
                  0x|99999999999999999999|\\x|\\ud800|\n  |](|%ff";
-    let make = |fuzzer: &mut Fuzzer| {
-        let seed = fuzzer.pick(&SEEDS);
-        fuzzer.bytes(seed.as_bytes())
-    };
-    run(1000, words, make, |input| {
+    run(1000, words, &SEEDS, |input| {
         let (front, said) = (FrontMatter::of(&skill(input)), warnings(&skill(input)));
         assert!(json::size(&front.fields.clone().into()) <= 2 * MAX_FRONT_MATTER_BYTES as u64 + 6 * input.len() as u64);
         assert!(front.name().is_none_or(is_skill_name));

@@ -5,7 +5,7 @@ use percent_encoding::percent_decode;
 
 use super::rules::judge;
 use crate::contract::HttpRule;
-use crate::fuzz::{Fuzzer, run};
+use crate::fuzz::run;
 
 /// A rule's URL and method, with its scheme, host, port and the names of its path.
 type Rule<'a> = (&'a str, &'a str, &'a str, &'a str, u16, &'a [&'a str]);
@@ -39,16 +39,10 @@ fn a_url_that_a_rule_admits_lies_under_it_for_any_server() {
     });
     let words = "/..|/../|/.|.|%2e|%2E%2e|%2f|%5c|%25|%252e|%252f|%3b|%00|;|?|#|@|:|:443|:80|//|.example.org|。|ａ|v1|\
                  /..;/|..%2f|/%2e%2e%5c";
-    let make = |fuzzer: &mut Fuzzer| {
-        let (url, ..) = fuzzer.pick(&RULES);
-        match fuzzer.below(3) {
-            0 => fuzzer.text(&format!("{url}/x?y=z")).into(),
-            _ => format!("{url}{}", fuzzer.text("/x/..y/%2e/z")).into(),
-        }
-    };
-    run(20_000, words, make, |input| {
+    let seeds = RULES.map(|(url, ..)| [format!("{url}/x?y=z"), format!("{url}/x/..y/%2e/z")]);
+    run(20_000, words, seeds.as_flattened(), |input| {
+        let Ok(asked) = str::from_utf8(input) else { return false };
         let admits = |method: &&str| {
-            let asked = str::from_utf8(input).unwrap();
             let Ok((rule, url)) = judge(&rules, method, asked, &HeaderMap::new()) else { return false };
             let (_, granted, scheme, host, port, under) = RULES[rules.iter().position(|one| one == rule).unwrap()];
             // What this parser refuses cannot be sent.

@@ -1,5 +1,6 @@
 //! Generated WIT types and mutated values: the schema that `pack` derives must agree with what crosses the boundary.
 
+use std::collections::HashMap;
 use std::fs;
 
 use serde_json::{Map, Value, json};
@@ -9,15 +10,16 @@ use wasmtime::component::types::ComponentItem;
 
 use super::{Signature, to_json};
 use crate::contract::{Contract, json, json_key, schema};
-use crate::fuzz::{Fuzzer, run};
+use crate::fuzz::{Dice, run};
 use crate::pack::{Draft, SigningKey};
 
 const NAMES: [&str; 4] = ["a", "b-c", "HTTP-x2", "value"];
-/// Compiling costs far more than checking a value.
-const VALUES_FOR_A_TYPE: usize = 100;
+/// Types are drawn by their number. Compiling one costs far more than checking a value, so each is kept.
+const TYPES: u64 = 1000;
+const SEEDED_TYPES: u64 = 30;
 
 /// Adds a type's definitions to `wat`, and gives its name there with a value of it, as that would come back.
-fn draw(fuzzer: &mut Fuzzer, wat: &mut String, depth: usize) -> (String, Value) {
+fn draw(dice: &mut Dice, wat: &mut String, depth: usize) -> (String, Value) {
     let plain = json!([
         ["bool", true],
         ["u8", 255],
@@ -36,19 +38,19 @@ fn draw(fuzzer: &mut Fuzzer, wat: &mut String, depth: usize) -> (String, Value) 
         ["string", "é"],
         ["(list u8)", "AP8="],
     ]);
-    if depth == 0 || fuzzer.below(6) == 0 {
-        let pair = fuzzer.pick(plain.as_array().unwrap());
+    if depth == 0 || dice.below(6) == 0 {
+        let pair = dice.pick(plain.as_array().unwrap());
         return (pair[0].as_str().unwrap().into(), pair[1].clone());
     }
-    let names = &NAMES[fuzzer.below(NAMES.len())..];
-    let parts: Vec<(String, Value)> = names.iter().map(|_| draw(fuzzer, wat, depth - 1)).collect();
+    let names = &NAMES[dice.below(NAMES.len())..];
+    let parts: Vec<(String, Value)> = names.iter().map(|_| draw(dice, wat, depth - 1)).collect();
     let each = |spell: fn(&str, &str) -> String| -> String {
         names.iter().zip(&parts).map(|(name, (ty, _))| spell(name, ty)).collect()
     };
     let ((first, value), values) = (&parts[0], parts.iter().map(|(_, value)| value.clone()));
-    let (kind, body, value) = match fuzzer.below(8) {
+    let (kind, body, value) = match dice.below(8) {
         0 if first != "u8" => return (format!("(list {first})"), json!([value, value])),
-        0 | 1 => return (format!("(option {first})"), fuzzer.pick(&[value, &Value::Null]).to_owned().clone()),
+        0 | 1 => return (format!("(option {first})"), dice.pick(&[value, &Value::Null]).to_owned().clone()),
         2 => return (format!("(tuple {})", each(|_, ty| format!("{ty} "))), values.collect()),
         3 => return (format!("(result (error {first}))"), json!({"case": "err", "value": value})),
         4 => ("enum", each(|name, _| format!("{name:?} ")), json!(names[0])),
@@ -67,9 +69,10 @@ fn draw(fuzzer: &mut Fuzzer, wat: &mut String, depth: usize) -> (String, Value) 
     (format!("$t{n}"), value)
 }
 
-fn component(fuzzer: &mut Fuzzer) -> (String, Value) {
+/// A component that takes and returns the type of this number, and arguments for it.
+fn component(number: u64) -> (String, Value) {
     let mut types = String::new();
-    let (ty, value) = draw(fuzzer, &mut types, 3);
+    let (ty, value) = draw(&mut Dice::new(number), &mut types, 3);
     let wat = format!(
         r#"(component {types} (core module $m (memory (export "m") 0)
              (func (export "f") (param i32 i32) (result i32) unreachable)
@@ -107,26 +110,19 @@ fn is_kept(given: &Value, back: &Value) -> bool {
 
 #[test]
 fn a_value_that_fits_its_derived_schema_crosses_the_boundary_and_comes_back_unchanged() {
-    let (engine, mut drawn, mut count, mut loaded) = (Engine::default(), Default::default(), 0, None);
-    let make = |fuzzer: &mut Fuzzer| {
-        let is_example = count % VALUES_FOR_A_TYPE == 0;
-        count += 1;
-        if is_example {
-            drawn = component(fuzzer);
-        }
-        let (wat, example): &(String, Value) = &drawn;
-        json!([wat, is_example, if is_example { example.clone() } else { fuzzer.json(example) }]).to_string().into()
-    };
+    let (engine, mut loaded) = (Engine::default(), HashMap::new());
+    let seeds = Vec::from_iter((0..SEEDED_TYPES).map(|number| json!([number, component(number).1]).to_string()));
     let words = "a|b-c|b_c|http_x2|value|case|ok|err|none|null|=|0|+|\"9007199254740992\"|\"18446744073709551616\"";
-    run(3000, words, make, |input| {
-        let input = json::parse(input).unwrap();
-        let (is_example, given) = (input[1] == true, &input[2]);
-        if is_example {
-            let (contract, signature) = load(&engine, input[0].as_str().unwrap());
+    run(4000, words, &seeds, |input| {
+        let input = json::parse(input).unwrap_or_default();
+        let (Some(number), given) = (input[0].as_u64(), &input[1]) else { return false };
+        let (example, [takes, gives], signature) = loaded.entry(number % TYPES).or_insert_with_key(|number| {
+            let (wat, example) = component(*number);
+            let (contract, signature) = load(&engine, &wat);
             let schemas = [&contract.input_schema, contract.output_schema.as_ref().unwrap()];
-            loaded = Some((schemas.map(|one| schema::validator(one).unwrap()), signature));
-        }
-        let ([takes, gives], signature) = loaded.as_ref().unwrap();
+            (example, schemas.map(|one| schema::validator(one).unwrap()), signature)
+        });
+        let is_example = given == example;
         let (fits, mut values) = match (takes.is_valid(given), signature.arguments(given)) {
             (fits, Ok(values)) => (fits, values),
             (fits, Err(problem)) => {

@@ -49,10 +49,10 @@ fn with_own_ledger() -> Operator {
     operator
 }
 
-/// `no_change_to_a_single_byte_passes_even_without_a_pin` takes every byte. So does this, in a long fuzz run.
+/// `no_change_to_a_single_byte_passes_even_without_a_pin` takes every byte. So does this, if `TOOLPEN_EVERY_BYTE` is set.
 #[test]
 fn a_pack_with_a_flipped_byte_is_neither_pinned_nor_run_with_or_without_its_digest() {
-    let every = if std::env::var_os("TOOLPEN_FUZZ_SECONDS").is_some() { 1 } else { 61 };
+    let every = if std::env::var_os("TOOLPEN_EVERY_BYTE").is_some() { 1 } else { 61 };
     let operator = Operator::new();
     let pack = operator.sign(&tiny(&operator, "tiny", "", RUN));
     let digest = text(&operator.ok(&["pin", &pack, "--yes"])["digest"]).to_owned();

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::super::Signal;
 use super::{Report, Risk, Version, compare, summaries};
 use crate::contract::{Digest, json, text};
-use crate::fuzz::{Fuzzer, run};
+use crate::fuzz::run;
 use crate::review::filter::{self, Source};
 
 const WORDS: &str = "type|properties|required|items|prefixItems|additionalProperties|patternProperties|anyOf|oneOf|\
@@ -45,13 +45,8 @@ fn risk(report: &Report) -> Risk {
 
 #[test]
 fn a_listing_equals_itself_in_any_key_order_and_a_change_is_told_in_one_line() {
-    let seed = seed();
-    let make = |fuzzer: &mut Fuzzer| {
-        let old = if fuzzer.below(2) == 0 { seed.clone() } else { fuzzer.json(&seed) };
-        json!([old, fuzzer.json(&old)]).to_string().into_bytes()
-    };
-    run(250, WORDS, make, |input| {
-        let pair = json::parse(input).unwrap();
+    run(250, WORDS, &[json!([seed(), seed()]).to_string()], |input| {
+        let Ok(pair) = json::parse(input) else { return false };
         let (Ok(old), Ok(new)) = (Version::from_listing(&pair[0]), Version::from_listing(&pair[1])) else {
             return false;
         };

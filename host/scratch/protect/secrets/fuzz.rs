@@ -1,7 +1,7 @@
 //! Mutated files that hold secrets of every kind.
 
 use super::super::{Guard, ProtectSettings, Protection, Rule, Ruling};
-use crate::fuzz::{Fuzzer, run};
+use crate::fuzz::run;
 
 const SEEDS: [&str; 5] = [
     "-----BEGIN RSA PRIVATE KEY-----\nMIIEowIBAAKCAQEA\nx+/9==\n-----END RSA PRIVATE KEY-----\n",
@@ -17,11 +17,7 @@ fn every_secret_lies_within_its_file() {
     let settings = Ruling { guard: Guard::ReadOnly, masked_by: Some(Rule::Token), ..Ruling::default() };
     let words =
         "://|@|:|\n|\r\n|\\|\\n|- |-|#|\"|'|%3D|\x1b[1m|-----BEGIN |-----END|PRIVATE KEY|whsec_|xoxp-|hvs.|token:";
-    let make = |fuzzer: &mut Fuzzer| {
-        let seed = fuzzer.pick(&SEEDS);
-        fuzzer.bytes(seed.as_bytes())
-    };
-    run(3_000, words, make, |input| {
+    run(3_000, words, &SEEDS, |input| {
         let found = [Ruling::default(), settings].map(|ruling| protection.secrets(input, &ruling)).concat();
         assert!(found.iter().all(|(secret, _)| input.get(secret.clone()).is_some()));
         !found.is_empty()
