@@ -50,11 +50,14 @@ fn has_start(module: &[u8]) -> bool {
 
 /// The adapter turns every failure into status 1, and programs mean something by theirs. `exit-with-code` has the same
 /// core type as `proc_exit`, so the import is only renamed.
+///
+/// `None` if any section runs past the module's end, where the encoder would panic.
 fn keep_exit_status(module: &[u8]) -> Option<Vec<u8>> {
     let name = |module: &str, field: &str| [module, field].map(|name| section::sized(name.as_bytes())).concat();
     let from = name(PREVIEW_1, "proc_exit");
     let to = name("wasi:cli/exit@0.2.12", "exit-with-code");
     let mut reader = BinaryReader::new(&module[MODULE_HEADER.len()..], MODULE_HEADER.len());
+    let mut renamed = MODULE_HEADER.to_vec();
     while !reader.eof() {
         let start = reader.original_position();
         let (id, body) = section::next(&mut reader)?;
@@ -65,8 +68,20 @@ fn keep_exit_status(module: &[u8]) -> Option<Vec<u8>> {
                 rest = &rest[at + from.len()..];
             }
             imports.extend(rest);
-            return Some([&module[..start], &[id], &section::sized(&imports), &module[body.range().end..]].concat());
+            renamed.extend([&[id][..], &section::sized(&imports)].concat());
+        } else {
+            renamed.extend(&module[start..body.range().end]);
         }
     }
-    Some(module.to_vec())
+    Some(renamed)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_module_that_is_cut_short_after_its_imports_is_refused() {
+        let mut module = wat::parse_str(r#"(module (import "a" "b" (func)) (func nop))"#).unwrap();
+        module.pop();
+        assert!(super::adapt(module).unwrap_err().to_string().contains("its sections are damaged"));
+    }
 }
