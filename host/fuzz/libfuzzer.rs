@@ -6,7 +6,8 @@
 
 use std::cell::Cell;
 use std::ffi::{CString, c_char, c_int, c_uint};
-use std::{env, fs, ptr, slice};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{env, fs, process, ptr, slice};
 
 use super::mutate::{self, Mutator};
 
@@ -38,16 +39,14 @@ pub(super) fn run_and_exit<F: FnMut(&[u8]) -> bool>(words: &'static str, seeds: 
     CHECK.set(ptr::from_mut(check).cast());
     WORDS.set(words);
     // SAFETY: the arguments and `check` outlive the call, and `test_one` is for the type of `check`.
-    std::process::exit(unsafe {
-        LLVMFuzzerRunDriver(&mut (arguments.len() as c_int), &mut argv.as_ptr(), test_one::<F>)
-    })
+    process::exit(unsafe { LLVMFuzzerRunDriver(&mut (arguments.len() as c_int), &mut argv.as_ptr(), test_one::<F>) })
 }
 
-/// A panic cannot leave this, and so aborts. libFuzzer then saves the input.
+/// Aborts after a panic, which makes libFuzzer save the input.
 unsafe extern "C" fn test_one<F: FnMut(&[u8]) -> bool>(data: *const u8, size: usize) -> c_int {
     // SAFETY: `CHECK` points to an `F` that nothing else uses meanwhile, and libFuzzer allocates even an empty input.
-    unsafe { (*CHECK.get().cast::<F>())(slice::from_raw_parts(data, size)) };
-    0
+    let (check, input) = unsafe { (&mut *CHECK.get().cast::<F>(), slice::from_raw_parts(data, size)) };
+    catch_unwind(AssertUnwindSafe(|| check(input))).map_or_else(|_| process::abort(), |_| 0)
 }
 
 /// libFuzzer finds this by its name, and asks it for each new input.
