@@ -75,9 +75,10 @@ mod runtime;
 #[cfg(feature = "cli")]
 mod mcp;
 
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "the fronts are its only callers"))]
 mod operator;
 
-#[cfg(feature = "cli")]
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "the fronts are its only callers"))]
 mod records;
 
 #[cfg(feature = "cli")]

@@ -171,7 +171,7 @@ pub(crate) const MAX_RETRIES: u32 = 3;
 pub(crate) const FIRST_RETRY_PAUSE: Duration = Duration::from_millis(250);
 /// The longest pause before a retry, whatever `Retry-After` asks for.
 pub(crate) const MAX_RETRY_PAUSE: Duration = Duration::from_secs(10);
-/// The time for a DNS lookup, and again for connecting with TLS. A tool's request has it for each address.
+/// The time to look a name up, connect and agree on TLS. A tool's request has it for each address of a host.
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long a transfer may go without a byte moving.
 pub(crate) const STALL_TIMEOUT: Duration = Duration::from_secs(30);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use rusqlite::types::{FromSql, ToSql, ToSqlOutput, Value};
 
-use crate::contract::{Code, Error, Result};
+use crate::contract::{Code, Digest, Error, Result};
 
 /// How long a query may take on a server, unless it reads the whole ledger.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -123,4 +123,14 @@ pub(super) fn cells(params: Params) -> rusqlite::Result<Vec<Value>> {
         })
     };
     params.iter().map(cell).collect()
+}
+
+/// How many denials a fleet's store has, and the latest arrival.
+pub(super) type Tally = (i64, i64);
+
+/// A fleet store's answer to an exchange.
+pub(super) struct Answer {
+    /// None if it has no link of this writer's.
+    pub(super) head: Option<(i64, Digest)>,
+    pub(super) denials: Tally,
 }

@@ -1,10 +1,11 @@
 //! [`Operator`]: every decision that gives or takes authority. No front that serves a model has one.
 //!
-//! A pack is got by [`fetch`], and a server listed by [`servers`]. Either gets a [`review`], and with the operator's
-//! [`consent`] goes to [`pinning`]. One that would replace a pin may wait among the held [`updates`], as may what [`sources`]
+//! A pack is got by [`fetch`], and a server listed by [`servers`]. Either gets a [`review`], whose changes [`compare`] finds,
+//! and with the operator's [`consent`] goes to [`pinning`]. One that would replace a pin may wait among the held [`updates`], as may what [`sources`]
 //! finds. [`promotion`], [`revocation`] and [`waivers`] change what is believed of a tool. The rest is upkeep: [`undo`],
 //! [`tokens`], [`export`], [`verify`] and [`prune`].
 
+mod compare;
 mod consent;
 mod export;
 mod fetch;

@@ -1,8 +1,8 @@
 //! Changing what the folder trusts and pins, and the secrets that it holds.
 
-use super::Operator;
-use super::consent::{self, Accepted};
+use super::consent::Accepted;
 use super::review::Review;
+use super::{Operator, compare};
 use crate::contract::{Code, Error, Label, PackName, Result, Secret, text};
 use crate::ledger::Action;
 use crate::pack::{PublicKey, TrustRoot};
@@ -112,7 +112,7 @@ impl Operator {
         let pack = &*loaded.backend;
         findings::check(&toolset.findings_with(&to, pack), Some("pin its file with --waive")).map_err(about)?;
         self.core.load(pack, &toolset.settings.limits(&to.name))?;
-        let rollback = Rollback { report: consent::compare(folder, &from, &to, pack), from, to };
+        let rollback = Rollback { report: compare::with_current(folder, &from, &to, pack), from, to };
         consent(&rollback)?;
 
         let _alone = folder.lock_for_change()?;

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
 
-use super::Operator;
-use super::consent::{compare, takeover};
 use super::fetch::Source;
+use super::{Operator, compare};
 use crate::contract::{Code, Digest, EffectsMode, Error, Label, Outcome, Purpose, Result, STATE_MOUNT, text};
 use crate::ledger::{Action, Decided, Filter, PastDecision};
 use crate::pack::{Manifest, Signed, TrustRoot};
@@ -90,8 +89,8 @@ impl Operator {
         }
         let current = toolset.lock.pin(&pin.name).cloned();
         let report = match &current {
-            Some(current) => compare(self.folder(), current, &pin, &pack),
-            None => takeover(self.last_unpin(&pin.name)?.as_ref(), &pin),
+            Some(current) => compare::with_current(self.folder(), current, &pin, &pack),
+            None => compare::takeover(self.last_unpin(&pin.name)?.as_ref(), &pin),
         };
         Ok(Review {
             effects: effects.unwrap_or(toolset.settings.pack(&pin.name).effects),

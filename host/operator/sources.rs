@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 
 use super::fetch::Source;
 use super::servers::Wanted;
-use super::{Operator, consent};
+use super::{Operator, compare};
 use crate::contract::{Code, Digest, Error, Result, words};
 use crate::pack::{self, VerifiedPack};
 use crate::policy::{Pin, PinKind, store};
@@ -155,7 +155,7 @@ impl Operator {
             return Err(Error::refused(Code::OtherName, message));
         }
         let candidate = Candidate {
-            report: consent::compare(&self.core.folder, current, &pin, &pack),
+            report: compare::with_current(&self.core.folder, current, &pin, &pack),
             is_revoked: toolset.is_revoked(&pin),
             is_filtered: findings::check(&toolset.findings_with(&pin, &pack), None).is_err(),
             pin,

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use rusqlite::types::Value;
 
-use super::{Address, Answer};
+use super::Address;
 use crate::contract::{Code, Error, Result};
-use crate::ledger::store::{Row, Store};
+use crate::ledger::store::{Answer, Row, Store};
 
 pub(super) enum Postgres {}
 

@@ -24,8 +24,8 @@ use super::chain::{self, Entry, Tip};
 use super::local::LocalStore;
 use super::local::database::{Statements, Survives};
 use super::local::standing::Denial;
-use super::store::Store;
-use crate::contract::{Code, Digest, Error, Result, text};
+use super::store::{Store, Tally};
+use crate::contract::{Code, Error, Result, text};
 
 /// With the 200 ms at which a server looks at its own file, clients hear of a denial well within a second.
 const INTERVAL: Duration = Duration::from_millis(400);
@@ -43,16 +43,6 @@ pub(super) struct Fleet {
 /// What the store last said.
 struct Known {
     tip: Option<Tip>,
-    denials: Tally,
-}
-
-/// How many denials the store has, and the latest arrival.
-type Tally = (i64, i64);
-
-/// The store's answer to an exchange.
-struct Answer {
-    /// None if it has no link of this writer's.
-    head: Option<(i64, Digest)>,
     denials: Tally,
 }
 

@@ -2,6 +2,8 @@
 //!
 //! `slide` moves a program's memory up to make room for the adapter, and `shims` has the functions that it adds.
 
+#[cfg(test)]
+mod fuzz;
 mod shims;
 mod slide;
 
@@ -20,6 +22,14 @@ pub(super) fn adapt(code: Vec<u8>) -> Result<Vec<u8>> {
     if !code.starts_with(MODULE_HEADER) {
         return Ok(code);
     }
+    match has_start(&code) {
+        true => encode(&slide::slide(&code).unwrap_or(code), adapters::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER),
+        false => encode(&code, adapters::WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER),
+    }
+}
+
+/// Joins a core module and an adapter into a component.
+fn encode(module: &[u8], adapter: &[u8]) -> Result<Vec<u8>> {
     let bad = |problem: String| {
         let message = format!(
             "it is a core module that cannot be adapted: {}. Build it for WASI preview 1, or as a WASI 0.2 component",
@@ -27,11 +37,7 @@ pub(super) fn adapt(code: Vec<u8>) -> Result<Vec<u8>> {
         );
         Error::refused(Code::BadComponent, message)
     };
-    let (code, adapter) = match has_start(&code) {
-        true => (slide::slide(&code).unwrap_or(code), adapters::WASI_SNAPSHOT_PREVIEW1_COMMAND_ADAPTER),
-        false => (code, adapters::WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER),
-    };
-    let module = keep_exit_status(&code).ok_or_else(|| bad("its sections are damaged".into()))?;
+    let module = keep_exit_status(module).ok_or_else(|| bad("its sections are damaged".into()))?;
     let encoder = ComponentEncoder::default().validate(true).module(&module);
     let encoder = encoder.and_then(|encoder| encoder.adapter(PREVIEW_1, adapter));
     encoder.and_then(|mut encoder| encoder.encode()).map_err(|error| bad(format!("{error:#}")))
@@ -46,11 +52,14 @@ fn has_start(module: &[u8]) -> bool {
 
 /// Binds `proc_exit` to `exit-with-code`, since the adapter would turn every failure into status 1. Both have the same
 /// core type, so the import is only renamed.
+///
+/// `None` if any section runs past the module's end, where the encoder would panic.
 fn keep_exit_status(module: &[u8]) -> Option<Vec<u8>> {
     let name = |module: &str, field: &str| [module, field].map(|name| section::sized(name.as_bytes())).concat();
     let from = name(PREVIEW_1, "proc_exit");
     let to = name("wasi:cli/exit@0.2.12", "exit-with-code");
     let mut reader = BinaryReader::new(&module[MODULE_HEADER.len()..], MODULE_HEADER.len());
+    let mut renamed = MODULE_HEADER.to_vec();
     while !reader.eof() {
         let start = reader.original_position();
         let (id, body) = section::next(&mut reader)?;
@@ -61,8 +70,20 @@ fn keep_exit_status(module: &[u8]) -> Option<Vec<u8>> {
                 rest = &rest[at + from.len()..];
             }
             imports.extend(rest);
-            return Some([&module[..start], &[id], &section::sized(&imports), &module[body.range().end..]].concat());
+            renamed.extend([&[id][..], &section::sized(&imports)].concat());
+        } else {
+            renamed.extend(&module[start..body.range().end]);
         }
     }
-    Some(module.to_vec())
+    Some(renamed)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_module_that_is_cut_short_after_its_imports_is_refused() {
+        let mut module = wat::parse_str(r#"(module (import "a" "b" (func)) (func nop))"#).unwrap();
+        module.pop();
+        assert!(super::adapt(module).unwrap_err().to_string().contains("its sections are damaged"));
+    }
 }

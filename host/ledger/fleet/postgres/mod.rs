@@ -12,10 +12,10 @@ use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{Address, Answer};
+use super::Address;
 use crate::contract::limits::{FLEET_TIMEOUT, MAX_FLEET_CONNECTIONS};
 use crate::contract::{Code, Error, Result, text};
-use crate::ledger::store::{Row, Store};
+use crate::ledger::store::{Answer, Row, Store};
 
 /// A released migration never changes.
 const MIGRATIONS: &[&str] = &[include_str!("1.sql")];

@@ -171,12 +171,12 @@ fn set_header(file: &File, Header { lease, taken }: Header) -> io::Result<()> {
     file.write_all_at(&frame([lease, taken].map(u64::to_be_bytes).as_flattened()), 0)
 }
 
-fn frame(payload: &[u8]) -> Vec<u8> {
+pub(super) fn frame(payload: &[u8]) -> Vec<u8> {
     [&(payload.len() as u32).to_be_bytes(), &crc32fast::hash(payload).to_be_bytes(), payload].concat()
 }
 
 /// A frame's payload, and what follows it. None is empty, so zeros are no frame.
-fn unframe(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+pub(super) fn unframe(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let (length, rest) = bytes.split_first_chunk()?;
     let (check, rest) = rest.split_first_chunk()?;
     let (payload, rest) = rest.split_at_checked(u32::from_be_bytes(*length) as usize)?;

@@ -9,6 +9,8 @@
 
 mod entry;
 mod file;
+#[cfg(test)]
+mod fuzz;
 
 use std::collections::HashMap;
 use std::io;
