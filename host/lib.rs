@@ -68,6 +68,7 @@ mod landing;
 
 mod policy;
 
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the fronts and the client call most of it"))]
 mod upstream;
 
 mod runtime;
@@ -75,13 +76,13 @@ mod runtime;
 #[cfg(feature = "cli")]
 mod mcp;
 
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "the fronts are its only callers"))]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the fronts call most of it"))]
 mod operator;
 
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "the fronts are its only callers"))]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the fronts call most of it"))]
 mod records;
 
-#[cfg(feature = "cli")]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the fronts call most of it"))]
 mod author;
 
 mod api;

@@ -72,7 +72,7 @@ impl Exploration {
         for (review, path) in reviews.iter().zip(packs) {
             let explored = describe(review, path, seeds, &runner)?;
             runner.core.ledger.decide(&decision(
-                Action::Explore(explored),
+                Action::Explore(explored.into()),
                 Some(&review.pin.name),
                 review.pin.digest,
             ))?;
@@ -110,7 +110,7 @@ pub(crate) fn explored(operator: &Operator, run: Option<&str>) -> Result<Vec<Use
         if operator.folder().explored_for.is_none() { operator.core.toolset()?.roots.clone() } else { Vec::new() };
     let decisions = operator.core.ledger.decisions(Decided::Explorations)?.into_iter();
     let packs =
-        decisions.filter_map(|decision| if let Action::Explore(pack) = decision.typed()? { Some(pack) } else { None });
+        decisions.filter_map(|decision| if let Action::Explore(pack) = decision.typed()? { Some(*pack) } else { None });
     let (mut used, mut tried) = (Vec::<Used>::new(), HashSet::new());
     // A client may have started the server many times in one run. Of a pack's versions, the last that it called counts.
     for pack in packs.filter(|pack| pack.run == run).rev() {

@@ -11,7 +11,10 @@ mod throwaway;
 mod toolchain;
 mod trial;
 
-pub(crate) use self::explore::{Exploration, Used, explored};
-pub(crate) use self::scaffold::{Lang, Scaffold, scaffold};
-pub(crate) use self::toolchain::build_component;
-pub(crate) use self::trial::{Ran, Trial};
+#[cfg(feature = "cli")]
+pub(crate) use self::{
+    explore::{Exploration, Used, explored},
+    scaffold::{Lang, Scaffold, scaffold},
+    toolchain::build_component,
+    trial::{Ran, Trial},
+};

@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use clap::ValueEnum;
 use globset::GlobBuilder;
 use serde::Serialize;
 use serde_json::json;
@@ -14,13 +13,14 @@ use crate::contract::limits::MAX_TEXT_FILE_BYTES;
 use crate::contract::{self, Code, Error, IoContext, PackName, Result, text};
 use crate::os::files;
 
-#[derive(Clone, Copy, Serialize, ValueEnum)]
+#[derive(Clone, Copy, Serialize)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Lang {
     Rust,
-    #[value(alias = "py")]
+    #[cfg_attr(feature = "cli", value(alias = "py"))]
     Python,
-    #[value(alias = "javascript")]
+    #[cfg_attr(feature = "cli", value(alias = "javascript"))]
     Js,
 }
 

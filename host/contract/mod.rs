@@ -11,6 +11,7 @@ mod digest;
 mod error;
 mod grant;
 pub(crate) mod json;
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "it lists the limits of every feature"))]
 pub(crate) mod limits;
 mod mark;
 pub(crate) mod moved;

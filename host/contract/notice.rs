@@ -17,6 +17,7 @@ words! {
     }
 }
 
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only that feature reads it all"))]
 pub(crate) enum Notice {
     Progress { done: f64, total: Option<f64>, message: Option<String> },
     Log { level: Level, message: String },

@@ -83,7 +83,7 @@ pub(crate) enum Action {
         packs: BTreeSet<String>,
         toolset: Digest,
     },
-    Explore(Explored),
+    Explore(Box<Explored>),
     /// Records from before the time that is the subject were deleted.
     Prune {
         records: u64,
@@ -122,6 +122,7 @@ pub(crate) struct Explored {
 
 /// A decision as it is read back. Its action is text, since a newer host of the fleet may have written it.
 #[derive(Serialize)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only that feature reads it all"))]
 pub(crate) struct PastDecision {
     pub(crate) at: Time,
     pub(crate) who: String,

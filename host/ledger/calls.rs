@@ -105,7 +105,7 @@ impl Ledger {
         let end = End::unrun(Ending::Refused(refusal));
         let is_evidence = self.complete(&ticket, &end)?;
         let receipt = self.receipt(&ticket, &end, is_evidence, Reach::of(shared.and_then(|()| self.share())));
-        Ok(Admission::Withdrawn(end, receipt))
+        Ok(Admission::Withdrawn((end, receipt).into()))
     }
 
     /// Records a call that was refused before it was admitted.

@@ -90,6 +90,7 @@ pub(crate) enum Whose {
 
 /// All that is on record of one call. It is for reading: a call is written from the types in `stages`.
 #[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only that feature reads it all"))]
 pub(crate) struct Record {
     pub(crate) id: CallId,
     pub(crate) host: String,

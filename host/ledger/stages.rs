@@ -80,7 +80,7 @@ pub(crate) enum Admission {
     /// Nothing was written.
     Denied(Denied),
     /// Its start was written, and then the fleet stopped it or could not be reached. It is on record as refused.
-    Withdrawn(End, Receipt),
+    Withdrawn(Box<(End, Receipt)>),
 }
 
 /// Proof that a call's start is on record, so that it may run. Only the ledger makes one.

@@ -5,7 +5,6 @@ use super::review::Review;
 use crate::contract::{Code, Error, Result};
 use crate::policy::PinKind;
 use crate::review::diff::{Report, Risk};
-use crate::runtime::backend;
 use crate::runtime::toolset::findings;
 
 /// A review whose findings are waived and whose changes are accepted. Nothing else can be pinned.

@@ -34,13 +34,16 @@ use crate::runtime::call::Runner;
 use crate::runtime::call::reply::Call;
 use crate::runtime::core::Core;
 
-pub(crate) use self::export::Export;
 pub(crate) use self::fetch::Source;
-pub(crate) use self::promotion::Evidence;
 pub(crate) use self::review::{Review, bindable};
-pub(crate) use self::servers::Wanted;
-pub(crate) use self::sources::{Candidate, Checked};
-pub(crate) use self::updates::{Drifted, Update};
+#[cfg(feature = "cli")]
+pub(crate) use self::{
+    export::Export,
+    promotion::Evidence,
+    servers::Wanted,
+    sources::{Candidate, Checked},
+    updates::{Drifted, Update},
+};
 
 #[derive(Clone)]
 pub(crate) struct Operator {

@@ -18,6 +18,7 @@ use crate::contract::{
 use crate::os::files;
 
 /// A pack that lacks only its signature.
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only that feature reads it all"))]
 pub(crate) struct Draft {
     name: PackName,
     version: String,

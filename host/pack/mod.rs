@@ -9,6 +9,8 @@ mod build;
 mod envelope;
 #[cfg(test)]
 mod fuzz;
+#[cfg(feature = "cli")]
+mod key_file;
 mod keys;
 mod manifest;
 mod narrow;
@@ -21,7 +23,10 @@ mod verify;
 mod world;
 
 pub(crate) use build::{Draft, is_recipe};
-pub(crate) use keys::{KEY_VARIABLE, KeyText, PublicKey, SigningKey};
+#[cfg(feature = "cli")]
+pub(crate) use key_file::KeyText;
+pub(crate) use keys::{KEY_VARIABLE, PublicKey, SigningKey};
 pub(crate) use manifest::{Manifest, ToolManifest};
+#[cfg(feature = "cli")]
 pub(crate) use skills::read as read_skill;
 pub(crate) use verify::{Signed, TrustRoot, VerifiedPack, check_digest, read};

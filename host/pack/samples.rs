@@ -27,6 +27,7 @@ pub(crate) fn draft(name: &str) -> Result<Draft> {
     find(name).and_then(|sample| Draft::from_parts(sample.recipe, sample.wit, sample.code))
 }
 
+#[cfg(feature = "cli")]
 pub(crate) fn component(name: &str) -> Result<&'static [u8]> {
     find(name).map(|sample| sample.code)
 }

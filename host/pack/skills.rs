@@ -32,6 +32,7 @@ pub(super) fn read_all(base: &Path, named: &[PathBuf]) -> Result<(Vec<Skill>, Ve
     Ok((skills, left_out))
 }
 
+#[cfg(feature = "cli")]
 pub(crate) fn read(folder: &Path) -> Result<Skill> {
     Reader::read(folder).map(|reader| reader.skill)
 }

@@ -136,6 +136,7 @@ impl Signed {
 
 /// A pack that a trust root signed, with the very bytes that were checked.
 #[derive(Debug)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only that feature reads it all"))]
 pub(crate) struct VerifiedPack {
     signed: Signed,
     root: Label,
@@ -168,6 +169,7 @@ impl VerifiedPack {
     }
 
     /// The name of the trust root that vouched for it.
+    #[cfg(feature = "cli")]
     pub(crate) fn root(&self) -> &Label {
         &self.root
     }

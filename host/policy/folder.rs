@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use etcetera::BaseStrategy;
 
 use super::residence::{self, key};
-use super::{Lock, PackSettings, Pin, PinKind, Settings, settings_file};
+use super::{Lock, settings_file};
+#[cfg(feature = "cli")]
+use super::{PackSettings, Pin, PinKind, Settings};
 use crate::contract::limits::MAX_UNPINNED_COMPILED;
 use crate::contract::moved::FolderMove;
 use crate::contract::{
@@ -104,6 +106,7 @@ impl Folder {
     }
 
     /// The nearest folder at or above `start`. A cloned repository could hold one, so it must have been adopted.
+    #[cfg(feature = "cli")]
     pub(crate) fn find_upward(start: &Path) -> Result<PathBuf> {
         let root = start.ancestors().find(|folder| folder.join(SETTINGS_FILE).exists()).ok_or_else(|| {
             let message = format!(
@@ -126,6 +129,7 @@ impl Folder {
     }
 
     /// What adopting a folder would put in force, a line for each pack. Empty if it is new, or adopted already.
+    #[cfg(feature = "cli")]
     pub(crate) fn unadopted_pins(root: &Path, state: Option<&Path>) -> Result<Vec<String>> {
         let folder = root.join(SETTINGS_FILE).exists().then(|| Self::locate(root, state)).transpose()?;
         let Some(folder) = folder else { return Ok(Vec::new()) };

@@ -262,6 +262,7 @@ pub(super) fn left_behind(folder: &Folder) -> Option<String> {
 }
 
 /// Whether a folder has been adopted, at this path or at the one that it was moved from.
+#[cfg(feature = "cli")]
 pub(super) fn is_adopted(Folder { root, state, .. }: &Folder) -> Result<bool> {
     if adoption(state, root).exists() {
         return Ok(true);

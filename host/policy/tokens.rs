@@ -113,6 +113,7 @@ impl Holder {
     }
 
     /// The patterns that match none of `tools`, and so may be misspelt.
+    #[cfg(feature = "cli")]
     pub(crate) fn unmatched(&self, tools: &[&str]) -> Vec<&String> {
         let misses = |pattern: &str, part: fn(&str) -> &str| {
             Glob::new(pattern)

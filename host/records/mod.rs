@@ -20,11 +20,14 @@ use crate::ledger::{Audit, Head};
 use crate::runtime::call::Runner;
 use crate::runtime::core::Core;
 
-pub(crate) use self::attention::Attention;
-pub(crate) use self::calls::{Details, Dossier};
-pub(crate) use self::incident::{BlastRadius, Incident};
-pub(crate) use self::profile::Profile;
-pub(crate) use self::status::{SkillStatus, ToolStatus};
+#[cfg(feature = "cli")]
+pub(crate) use self::{
+    attention::Attention,
+    calls::{Details, Dossier},
+    incident::{BlastRadius, Incident},
+    profile::Profile,
+    status::{SkillStatus, ToolStatus},
+};
 
 #[derive(Clone)]
 pub(crate) struct Records {

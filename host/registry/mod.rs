@@ -6,13 +6,17 @@ mod auth;
 mod credentials;
 mod location;
 mod pull;
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only `push` calls it"))]
 mod push;
-mod registry;
+mod repository;
 mod transport;
 mod version;
 
-pub(crate) use location::{Location, Reference, is_url, pin_command};
+#[cfg(feature = "cli")]
+pub(crate) use location::Reference;
+pub(crate) use location::{Location, is_url, pin_command};
 pub(crate) use pull::{Download, Offer, Survey, download, download_again, survey};
+#[cfg(feature = "cli")]
 pub(crate) use push::push;
 pub(crate) use transport::Progress;
 pub(crate) use version::compare as compare_versions;

@@ -5,7 +5,7 @@ use url::Url;
 
 use super::artifact::Layer;
 use super::location::{Location, Reference};
-use super::registry::{Repository, if_found};
+use super::repository::{Repository, if_found};
 use super::transport::{Client, Progress, Request};
 use super::{auth, version};
 use crate::contract::limits::MAX_PACK_BYTES;

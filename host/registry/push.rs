@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::artifact::Artifact;
 use super::location::{Reference, bad_reference, is_tag};
-use super::registry::{Repository, if_found};
+use super::repository::{Repository, if_found};
 use super::transport::Progress;
 use super::version;
 use crate::contract::{Code, Digest, Error, Result};

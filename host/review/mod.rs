@@ -14,4 +14,5 @@ pub(crate) mod skill;
 mod unveil;
 pub(crate) mod usage;
 
+#[cfg(feature = "cli")]
 pub(crate) use unveil::is_invisible;

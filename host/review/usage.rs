@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
+#[cfg(feature = "cli")]
 use url::Url;
 
-use crate::contract::{Event, EventKind, HttpRule, Trace};
+#[cfg(feature = "cli")]
+use crate::contract::HttpRule;
+use crate::contract::{Event, EventKind, Trace};
 
 #[derive(Default)]
 pub(crate) struct Usage {
@@ -69,12 +72,14 @@ impl Usage {
     }
 
     /// How many requests went out with this method under a rule.
+    #[cfg(feature = "cli")]
     pub(crate) fn sent_under(&self, rule: &HttpRule, method: &str) -> u64 {
         let is_under = |url: &str| Url::parse(url).is_ok_and(|url| rule.covers(&url));
         self.requests.iter().filter(|((url, sent), _)| sent == method && is_under(url)).map(|(_, count)| count).sum()
     }
 
     /// How many requests each origin got.
+    #[cfg(feature = "cli")]
     pub(crate) fn hosts(&self) -> BTreeMap<String, u64> {
         let mut hosts = BTreeMap::new();
         for ((url, _), count) in &self.requests {

@@ -13,7 +13,7 @@ pub(crate) mod backend;
 pub(crate) mod call;
 pub(crate) mod core;
 pub(crate) mod run;
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "the fronts are its only callers"))]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the fronts call most of it"))]
 pub(crate) mod session;
 mod slots;
 pub(crate) mod toolset;

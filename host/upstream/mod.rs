@@ -27,6 +27,7 @@ pub(crate) use self::client::{Link, check_available, survey};
 pub(crate) use self::drift::Drift;
 pub(crate) use self::endpoint::Endpoint;
 pub(crate) use self::launch::Launch;
+#[cfg(feature = "cli")]
 pub(crate) use self::secrecy::{may_hold_secret, names_secret};
 pub(crate) use self::snapshot::{Live, Snapshot};
 use crate::contract::{Failure, Listener, Result};

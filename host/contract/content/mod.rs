@@ -21,6 +21,7 @@ pub(crate) fn from_guest(returned: Value) -> Result<Value, String> {
 }
 
 /// Checks a server's result as a guest's is checked, and drops each member that a guest's block cannot have.
+#[cfg(feature = "upstream")]
 pub(crate) fn from_server(result: &Value) -> Result<Value, String> {
     let structured = result.get("structuredContent").filter(|structured| !structured.is_null());
     let mut blocks = match &result["content"] {
@@ -38,6 +39,7 @@ pub(crate) fn from_server(result: &Value) -> Result<Value, String> {
     Ok(relayed)
 }
 
+#[cfg(feature = "upstream")]
 fn relayed(given: &Value) -> Result<Value, String> {
     let (case, members) = match given["type"].as_str().unwrap_or_default() {
         "text" => return block(json!({"case": "text", "value": given["text"]})),

@@ -10,6 +10,7 @@ macro_rules! codes {
     ($($variant:ident = $spelling:literal,)*) => {
         /// What went wrong, by its cause. The message beside it has the particulars.
         #[derive(Clone, Debug, PartialEq, Eq)]
+        #[expect(clippy::enum_variant_names, reason = "`AlteredCode` is about a pack's code")]
         pub(crate) enum Code {
             $($variant,)*
             /// A call went past a limit that the operator can set. It is spelt `limit_NAME`.
@@ -233,6 +234,7 @@ codes! {
 
 impl Code {
     /// The name of the limit that a call went past.
+    #[cfg(feature = "cli")]
     pub(crate) fn limit(&self) -> Option<&'static str> {
         match self {
             Self::Limit(limit) => Some(limit.name()),
@@ -242,6 +244,7 @@ impl Code {
     }
 
     /// Whether a name that a person or a program gave stands for nothing.
+    #[cfg(feature = "cli")]
     pub(crate) fn is_unknown_name(&self) -> bool {
         use Code::*;
         matches!(

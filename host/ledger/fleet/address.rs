@@ -9,8 +9,10 @@ use zeroize::Zeroizing;
 /// `postgres://...`, as it was given.
 #[derive(Clone, Deserialize)]
 #[serde(from = "String")]
+#[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "only that feature reads it all"))]
 pub(crate) struct Url(pub(super) Zeroizing<String>);
 
+#[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "only that feature reads it all"))]
 pub(crate) struct Address {
     pub(crate) url: Url,
     /// It serves if the URL has none.
@@ -27,6 +29,7 @@ impl From<String> for Url {
 
 impl Url {
     /// Its server, for a person to judge.
+    #[cfg(feature = "cli")]
     pub(crate) fn server(&self) -> &str {
         let rest =
             self.0.rsplit_once('@').map_or_else(|| self.0.split_once("://").unwrap_or_default().1, |(_, rest)| rest);

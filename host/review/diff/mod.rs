@@ -7,12 +7,15 @@
 
 mod bounds;
 mod grants;
+#[cfg(feature = "cli")]
+mod listing;
 mod phrase;
 mod report;
 mod schema;
 mod skills;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "cli")]
 pub(crate) mod texts;
 mod tool;
 mod value;
@@ -23,9 +26,11 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use bounds::Budget;
+#[cfg(feature = "cli")]
+pub(crate) use listing::listed;
 use phrase::{code, from_to};
 pub(crate) use report::{Change, Report, Risk, Signal};
-pub(crate) use version::{ToolVersion, Version, listed};
+pub(crate) use version::{ToolVersion, Version};
 
 /// Every difference between two versions. For a first version, `old` is [`Version::default`].
 pub(crate) fn compare(old: &Version, new: &Version) -> Report {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+#[cfg(feature = "cli")]
 use serde_json::{Value, json};
 
 use crate::contract::words;
@@ -112,6 +113,7 @@ impl Report {
         self.changes.iter().any(|change| change.signals.contains(&Signal::ExternalRef))
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn to_json(&self) -> Value {
         json!({"risk": self.risk(), "changes": self.changes})
     }

@@ -3,11 +3,14 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+#[cfg(feature = "cli")]
+use serde_json::Value;
+use serde_json::json;
 
 use crate::contract::{Digest, words};
 
 /// How many quotes a finding's sentence holds. Its JSON has them all.
+#[cfg(feature = "cli")]
 const QUOTES_SAID: usize = 3;
 
 words! {
@@ -131,6 +134,7 @@ impl Finding {
         format!("Its author should {}", self.rule.meaning().1)
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn to_json(&self) -> Value {
         let quotes: Vec<_> = self.quotes.iter().take(QUOTES_SAID).map(|quote| format!("\"{}\"", quote.text)).collect();
         json!({

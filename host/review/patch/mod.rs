@@ -10,7 +10,9 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-pub(crate) use self::page::{Cursor, Line, Page, Shown, page};
+pub(crate) use self::page::{Cursor, Page, page};
+#[cfg(feature = "cli")]
+pub(crate) use self::page::{Line, Shown};
 use crate::contract::change::{Blob, Change, ChangeSet, Entry, Move, Moved, Place};
 use crate::contract::limits::{MAX_DIFFED_FILE_BYTES, Unit};
 use crate::contract::{Digest, Result, text, words};

@@ -19,6 +19,7 @@ pub(crate) struct Cursor {
     pub(crate) line: usize,
 }
 
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only that feature reads it all"))]
 pub(crate) struct Page {
     pub(crate) files: Vec<Shown>,
     pub(crate) from: Cursor,
@@ -27,6 +28,7 @@ pub(crate) struct Page {
     pub(crate) totals: BTreeMap<(String, Kind), usize>,
 }
 
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only that feature reads it all"))]
 pub(crate) struct Shown {
     pub(crate) name: String,
     pub(crate) kind: Kind,
@@ -117,6 +119,7 @@ fn pieces(Line { sign, mut old, mut new, text, .. }: Line) -> impl Iterator<Item
 }
 
 impl Page {
+    #[cfg(feature = "cli")]
     pub(crate) fn total(&self) -> usize {
         self.totals.values().sum()
     }

@@ -5,8 +5,11 @@
 
 use std::collections::BTreeMap;
 
+#[cfg(feature = "cli")]
 use base64::prelude::{BASE64_STANDARD, Engine};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+#[cfg(feature = "cli")]
+use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{QUOTED, object, quote};
@@ -15,6 +18,7 @@ use crate::review::skill::FrontMatter;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'/');
 
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only that feature reads it all"))]
 pub(crate) struct Served {
     /// The URI of its folder, not yet escaped.
     root: String,
@@ -64,6 +68,7 @@ impl Served {
     }
 
     /// What `resources/read` gives for a URI, if that is one of its files.
+    #[cfg(feature = "cli")]
     pub(crate) fn read(&self, skill: &Skill, wanted: &str) -> Option<Value> {
         let path = self.path(wanted)?;
         let (resource, SkillFile(bytes)) = (self.resources.get(&path)?, skill.files.get(&path)?);
@@ -75,6 +80,7 @@ impl Served {
     }
 
     /// What `resources/directory/read` gives for a URI, if that is one of its folders.
+    #[cfg(feature = "cli")]
     pub(crate) fn children(&self, wanted: &str) -> Option<Vec<Value>> {
         let folder = self.path(&format!("{wanted}/"))?;
         let child = |(path, resource): (&String, &Value)| match path.strip_prefix(&folder)?.split_once('/') {
@@ -89,6 +95,7 @@ impl Served {
         Some(children).filter(|children| !children.is_empty())
     }
 
+    #[cfg(feature = "cli")]
     fn path(&self, uri: &str) -> Option<String> {
         let rest = percent_decode_str(uri.strip_prefix(SKILL_SCHEME)?.strip_prefix("://")?).decode_utf8().ok()?;
         Some(rest.strip_prefix(&self.root)?.strip_prefix('/')?.to_owned())

@@ -6,6 +6,7 @@ use crate::contract::limits::{MAX_FRONT_MATTER_BYTES, MAX_NAME_CHARS, Unit};
 use crate::contract::{SKILL_FILE, Skill, SkillFile, json, text};
 
 #[derive(Default)]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only that feature reads it all"))]
 pub(crate) struct FrontMatter {
     pub(crate) fields: Map<String, Value>,
     /// Why it was not read as YAML.

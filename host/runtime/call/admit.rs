@@ -245,7 +245,7 @@ async fn start(
         Admission::Admitted(ticket) => Ok(Some(ticket)),
         Admission::Denied(Denied::NeedsTurn) => Ok(None),
         Admission::Denied(Denied::Refused(failure)) => Err(failure.into()),
-        Admission::Withdrawn(end, receipt) => Err(Stop::Ended(Box::new((end, receipt).into()))),
+        Admission::Withdrawn(refused) => Err(Stop::Ended(Box::new((*refused).into()))),
     }
 }
 

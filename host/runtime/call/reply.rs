@@ -79,6 +79,7 @@ impl Call {
     }
 
     /// Whether it has landed, and has file changes that an undo would take back.
+    #[cfg(feature = "cli")]
     pub(crate) fn has_landed_files(&self) -> bool {
         self.record.fate == Some(Fate::Landed)
     }

@@ -18,11 +18,14 @@ use crate::os;
 
 pub use self::listing::Tool;
 pub(crate) use self::listing::WATCH_INTERVAL;
+#[cfg(feature = "cli")]
 pub(crate) use self::telemetry::Vitals;
+#[cfg(feature = "cli")]
 pub(crate) use self::tokens::TokenFiles;
 pub use super::approval::Approval;
 pub use super::call::reply::Call;
 pub use super::toolset::skills::Skill;
+#[cfg(feature = "cli")]
 pub(crate) use crate::policy::tokens::{Holder, Token};
 
 /// One run of one client. A clone belongs to the same run.

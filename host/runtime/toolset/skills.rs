@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+#[cfg(feature = "cli")]
 use serde_json::Value;
 
 use super::pinned::PinnedPack;
@@ -45,6 +46,7 @@ impl Skill {
         self.folder().files.iter().map(|(path, file)| (path.as_str(), file.0.as_slice()))
     }
 
+    #[cfg(feature = "cli")]
     pub(crate) fn read(&self, uri: &str) -> Option<Value> {
         self.served.read(self.folder(), uri)
     }
