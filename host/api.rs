@@ -164,8 +164,8 @@ impl Host {
         self.session.blocking(|session| session.list(|all| Ok(0..all.len()))).await
     }
 
-    /// Waits until [`tools`](Self::tools) would differ from what it last gave this run, as after a pin, a promotion or a
-    /// quarantine. If it has given nothing yet, that is at once.
+    /// Waits until [`tools`](Self::tools) would differ from what it last gave this run, as after a pin, a promotion or
+    /// a quarantine. If it has given nothing yet, that is at once.
     pub async fn tools_changed(&self) -> Result<()> {
         while self.session.blocking(Session::is_as_last_listed).await? {
             tokio::time::sleep(WATCH_INTERVAL).await;

@@ -100,3 +100,8 @@ pub use cli::main;
 pub use contract::{Class, Effect, Error, ErrorKind, Outcome, Standing};
 pub use review::render::Shape;
 pub use runtime::session::{Approval, Call, Skill, Tool};
+
+/// Compiles the program of the developer's path.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/for-developers.md")]
+struct DevelopersPath;

@@ -1,7 +1,8 @@
 //! What an author does before a pack is signed for others: start it, build it and try it.
 //!
-//! [`mod@scaffold`] writes a new pack, and [`toolchain`] builds its component. A [`trial`] runs the author's [`cases`], on
-//! which [`advice`] comments, and [`explore`] serves unpinned packs to a model. Both of those work in a [`throwaway`] folder.
+//! [`mod@scaffold`] writes a new pack, and [`toolchain`] builds its component. A [`trial`] runs the author's [`cases`],
+//! on which [`advice`] comments, and [`explore`] serves unpinned packs to a model. Both of those work in a
+//! [`throwaway`] folder.
 
 pub(crate) mod advice;
 pub(crate) mod cases;

@@ -16,7 +16,7 @@ use crate::runtime::run::Run;
 use crate::runtime::toolset::mounts;
 use crate::scratch::{Protection, copy_visible};
 
-/// It goes, with its mounts and its state, when this does.
+/// A temporary operator's folder. Dropping this removes it, with its mounts and its state.
 pub(super) struct Throwaway {
     /// It pins, and runs nothing.
     setup: Operator,

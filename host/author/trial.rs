@@ -24,7 +24,7 @@ use crate::runtime::toolset::findings::Judged;
 pub(crate) struct Trial {
     runner: Runner,
     review: Review<Component>,
-    /// As an operator would be shown them.
+    /// The filter's findings, as an operator would be shown them.
     pub(crate) findings: Vec<Judged>,
     throwaway: Throwaway,
 }

@@ -1,4 +1,4 @@
-//! The commands. Each parses its arguments, calls [`Host`](crate::Host), and returns what to print.
+//! The commands. Each parses its arguments, calls the session, the operator or the records, and returns what to print.
 //!
 //! [`args`] names them all, in three groups that each have a folder here. [`shell`] is the edge of every command, and
 //! [`view`] lays out what several of them print.

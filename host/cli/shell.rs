@@ -84,7 +84,8 @@ impl Shell {
         self.open(&self.root()?, Host::options()).await
     }
 
-    /// In an incident, a slip in the operator's files must not stand in the way.
+    /// Opens the host even if the operator's files cannot be read, since in an incident a slip must not stand in the
+    /// way.
     pub(super) async fn host_for_records(&self) -> Result<Host> {
         self.open(&self.root()?, lenient()).await
     }

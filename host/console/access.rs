@@ -1,4 +1,5 @@
-//! Who may use the console: a link that works once, and the browsers that have used one. None of it outlives the process.
+//! Who may use the console: a link that works once, and the browsers that have used one. None of it outlives the
+//! process.
 
 use std::collections::HashMap;
 use std::sync::Arc;

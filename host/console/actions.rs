@@ -119,7 +119,7 @@ fn revoke(host: &Host, subject: String, form: &Fields) -> Result<Done> {
     done(link::incident(&subject), "Revoked. It will not run again.", [last])
 }
 
-/// As `outdated` does.
+/// Asks each pack's source for a newer version, as `outdated` does.
 fn check(host: &Host, packs: &[String], next: String) -> Result<Done> {
     let (mut found, mut more) = (0, Vec::new());
     for pin in host.operator.pins(packs)? {

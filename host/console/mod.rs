@@ -1,4 +1,8 @@
 //! The operator's console: pages that are rendered on the server, over [`Host`], with no policy of their own.
+//!
+//! [`gate`] checks each request, by [`access`]. [`routes`] then picks one of the [`pages`], which are made of
+//! [`view`]'s parts, or [`actions`] carries out a form. [`link`] makes and reads addresses, and [`export`] writes an
+//! incident's files.
 
 mod access;
 mod actions;

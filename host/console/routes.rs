@@ -15,9 +15,9 @@ const TEXT: &str = "text/plain; charset=utf-8";
 
 pub(super) enum Content {
     Page(Page),
-    /// With its media type.
+    /// A media type, and bytes to show.
     Data(&'static str, Bytes),
-    /// The same, to be saved under a name that is ours.
+    /// A media type, a file name of our choosing, and bytes to save under it.
     File(&'static str, String, Bytes),
     Elsewhere(String),
 }

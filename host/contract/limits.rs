@@ -253,8 +253,8 @@ struct Spec {
     what: &'static str,
 }
 
-// Each row: the name in toolpen.toml, the scope, the unit, the default, the range, and what a call did that went past it.
-// A new row is all that the settings, the error and its code need. Enforce it with `Limits::check`.
+// Each row: the variant, the name in toolpen.toml, the scope, the unit, the default, the range, and what a call did
+// that went past it. A new row is all that the settings, the error and its code need. Enforce it with `Limits::check`.
 limits! {
     Timeout "timeout" Pack Millis 30_000, 1..=86_400_000, "ran too long";
     Memory "memory" Pack Bytes 256 * MIB, 64 * KIB..=64 * GIB, "asked for too much memory";

@@ -1,6 +1,7 @@
 //! Handing a target to libFuzzer, which `.ci/fuzz` links in.
 //!
-//! The crates that wrap it would have Wasmtime built again: libfuzzer-sys by a feature of `cc`, and bolero by `RUSTFLAGS`.
+//! The crates that wrap it would have Wasmtime built again: libfuzzer-sys by a feature of `cc`, and bolero by
+//! `RUSTFLAGS`.
 
 #![allow(unsafe_code, reason = "libFuzzer is a C library")]
 

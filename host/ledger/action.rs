@@ -166,7 +166,7 @@ impl Action {
 }
 
 impl PastDecision {
-    /// None if this build does not know the action, or its details are damaged.
+    /// The action with its details. None if this build does not know it, or the details are damaged.
     pub(crate) fn typed(&self) -> Option<Action> {
         serde_json::from_value(json!({"action": self.action, "detail": self.detail})).ok()
     }

@@ -24,8 +24,8 @@ use crate::contract::{
 use crate::os::random_bytes;
 
 impl Ledger {
-    /// Records that a call starts, in one step with the check of its standing and its budget. An approval takes over the
-    /// record of the held call. In a fleet, the rule is applied again once the fleet has answered with its denials.
+    /// Records that a call starts, in one step with the check of its standing and its budget. An approval takes over
+    /// the record of the held call. In a fleet, the rule is applied again once the fleet has answered with its denials.
     pub(crate) fn admit(&self, asked: &Asked, subject: &Subject, rule: Rule) -> Result<Admission> {
         // First, so that a call which cannot run spends none of its budget.
         self.check_reachable()?;
@@ -114,8 +114,9 @@ impl Ledger {
         Ok((end, Receipt { reach: Reach::of(self.share()), ..receipt }))
     }
 
-    /// Records a call that an error stopped before it was admitted, if the error may be the fleet's. The fleet hears of the
-    /// refusal once it is back. Without a fleet it is this host's own store that has failed, and the error is returned.
+    /// Records a call that an error stopped before it was admitted, if the error may be the fleet's. The fleet hears of
+    /// the refusal once it is back. Without a fleet it is this host's own store that has failed, and the error is
+    /// returned.
     pub(crate) fn abandon(&self, asked: &mut Asked, error: Error) -> Result<(End, Receipt)> {
         if !self.is_shared() {
             return Err(error);
@@ -171,8 +172,8 @@ impl Ledger {
         self.finish_within(ticket, end, |commit| commit()).map(|((), receipt)| receipt)
     }
 
-    /// Completes a call's record at the moment that `work` chooses. A landing commits between its renames and its cleaning,
-    /// and has let go of its lock by the time that the fleet is waited for.
+    /// Completes a call's record at the moment that `work` chooses. A landing commits between its renames and its
+    /// cleaning, and has let go of its lock by the time that the fleet is waited for.
     pub(crate) fn finish_within<T>(
         &self,
         ticket: &Ticket,
@@ -201,7 +202,7 @@ impl Ledger {
         self.finish(ticket, &end).map(|receipt| (end, receipt))
     }
 
-    /// True if the call counts as evidence.
+    /// Completes a record on this host, by a transaction. True if the call counts as evidence.
     fn complete(&self, ticket: &Ticket, end: &End) -> Result<bool> {
         self.local.note_finished_call();
         let lands = end.outcome() == Outcome::Landed;
@@ -218,7 +219,8 @@ impl Ledger {
         })
     }
 
-    /// Moves a call from one fate to the next, with the decision to do so. The fleet hears of it with the next exchange.
+    /// Moves a call from one fate to the next, with the decision to do so. The fleet hears of it with the next
+    /// exchange.
     pub(crate) fn decide_call(&self, call: &CallId, from: Fate, to: Fate, decision: &Decision) -> Result<()> {
         let is_moved = self.local.write(Survives::PowerCut, |db| {
             Ok(db.set_fate(call, from, to)? && db.add_decision(decision).map(|()| true)?)

@@ -82,7 +82,7 @@ pub(crate) struct Subject {
 /// Which host has a call's changes, and can decide on it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Whose {
-    /// This one, which is in no fleet.
+    /// This host, which is in no fleet.
     Alone,
     Here,
     Elsewhere,
@@ -110,7 +110,7 @@ pub(crate) struct Record {
     /// None if no such tool is pinned.
     pub(crate) subject: Option<Subject>,
     pub(crate) standing: Option<Standing>,
-    /// As the caller gave them.
+    /// The arguments as the caller gave them.
     pub(crate) arguments: Value,
     pub(crate) marks: Vec<Mark>,
 
@@ -118,7 +118,7 @@ pub(crate) struct Record {
     pub(crate) fate: Option<Fate>,
     /// False for a call that went through the intake, until its record is read back.
     pub(crate) is_evidence: bool,
-    /// None while it runs, or if its process died.
+    /// How long it took. None while it runs, or if its process died.
     pub(crate) micros: Option<i64>,
     pub(crate) failure: Option<Failure>,
     /// A staged call has this and a failure both: the result is given once it lands.

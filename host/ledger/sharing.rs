@@ -26,7 +26,8 @@ impl Ledger {
         Ok(Self { fleet: Some(Fleet::new(self.local.clone(), address)?.into()), ..self })
     }
 
-    /// Keeps up with the fleet from now on. One that cannot be reached is no error here: calls are refused until it can.
+    /// Keeps up with the fleet from now on. One that cannot be reached is no error here: calls are refused until it
+    /// can.
     pub(crate) fn follow_fleet(&self) {
         let _ = self.share();
         self.fleet.iter().for_each(Fleet::follow);

@@ -109,7 +109,8 @@ fn convert<T: FromSql>(cells: &[Value], index: usize) -> rusqlite::Result<T> {
         .map_err(|error| rusqlite::Error::FromSqlConversionFailure(index, cell.data_type(), error.into()))
 }
 
-/// Turns parameters into cells. PostgreSQL's text cannot hold a NUL, and a model can send one, so neither store gets any.
+/// Turns parameters into cells. PostgreSQL's text cannot hold a NUL, and a model can send one, so neither store gets
+/// any.
 pub(super) fn cells(params: Params) -> rusqlite::Result<Vec<Value>> {
     let cell = |param: &&dyn ToSql| {
         let value = match param.to_sql()? {
@@ -130,7 +131,7 @@ pub(super) type Tally = (i64, i64);
 
 /// A fleet store's answer to an exchange.
 pub(super) struct Answer {
-    /// None if it has no link of this writer's.
+    /// The number and hash of this writer's last link there, if it has any.
     pub(super) head: Option<(i64, Digest)>,
     pub(super) denials: Tally,
 }

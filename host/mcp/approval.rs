@@ -47,7 +47,7 @@ fn question(approval: &Approval) -> Result<ElicitRequest, ErrorData> {
     typed(json!({"mode": "form", "message": approval.text(), "requestedSchema": form})).map(ElicitRequest::new)
 }
 
-/// None if the person dismissed the question.
+/// Whether an answer approves. None if the person dismissed the question.
 fn reading(answer: &Value) -> Option<bool> {
     match answer["action"].as_str()? {
         "accept" => answer["content"][APPROVE].as_bool(),
@@ -56,7 +56,7 @@ fn reading(answer: &Value) -> Option<bool> {
     }
 }
 
-/// None if no answer comes.
+/// Asks by elicitation, and gives whether the person approves. None if no answer comes.
 pub(super) async fn elicit(context: &RequestContext<RoleServer>, approval: &Approval, stop: &Stop) -> Option<bool> {
     let request = ServerRequest::ElicitRequest(question(approval).ok()?);
     let mut asked = context.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await.ok()?;
@@ -117,7 +117,8 @@ impl Questions {
         ))
     }
 
-    /// The question that a request answers, and its answer. Each is given out once, and only to the call that raised it.
+    /// The question that a request answers, and its answer. Each is given out once, and only to the call that raised
+    /// it.
     pub(super) fn take(
         &self,
         request: &CallToolRequestParams,

@@ -34,7 +34,7 @@ pub(super) struct Lines<R, W> {
     batches: Batches,
     /// What is left of the last batch.
     unserved: VecDeque<ClientJsonRpcMessage>,
-    /// With the rest of a line whose sender gave up, which goes before the next.
+    /// Stdout, and the unwritten rest of a line whose sender gave up. That goes out before the next line.
     output: Arc<Mutex<(W, Bytes)>>,
 }
 

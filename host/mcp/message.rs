@@ -33,7 +33,7 @@ fn even_if_null<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Value>, D
     Value::deserialize(source).map(Some)
 }
 
-/// None for a malformed notification, which is never answered.
+/// Reads one message. None for a malformed notification, which is never answered.
 pub(super) fn one(bytes: &[u8]) -> Option<Read> {
     let problem = match json::check_count(bytes).and_then(|()| parse(bytes)) {
         // The SDK takes such a request for a notification, so its client would wait for ever.

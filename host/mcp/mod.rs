@@ -1,8 +1,8 @@
 //! The MCP server: a thin front over a `Session`, with no policy of its own. It holds no type that can pin, grant or
 //! promote, and the test of the modules' order keeps it so.
 //!
-//! [`server`] answers each request, and [`approval`] puts a call's question to a person. [`stdio`] and [`http`] are the two
-//! transports, which share [`message`]. [`watch`], [`notices`] and [`metrics`] tell of what happens meanwhile.
+//! [`server`] answers each request, and [`approval`] puts a call's question to a person. [`stdio`] and [`http`] are the
+//! two transports, which share [`message`]. [`watch`], [`notices`] and [`metrics`] tell of what happens meanwhile.
 
 mod approval;
 mod batches;

@@ -47,7 +47,7 @@ pub(super) struct Server {
 enum Ended {
     Call(Call),
     Question(Question),
-    /// It answers a question that another host asked.
+    /// The request answers a question that another host asked.
     Elsewhere(InputRequiredResult),
 }
 
@@ -56,7 +56,8 @@ impl Server {
         Self { client, session: OnceLock::new(), log_level: notices::DEFAULT_LEVEL.into(), ended: Default::default() }
     }
 
-    /// The instructions look at every pack, so they are no part of `get_info`, which the SDK calls for each stateless request.
+    /// The instructions look at every pack, so they are no part of `get_info`, which the SDK calls for each stateless
+    /// request.
     async fn instructions(&self) -> Result<String, ErrorData> {
         self.client.session.blocking(Session::instructions).await.map_err(unavailable)
     }

@@ -33,8 +33,9 @@ fn blindly(current: &Pin, pin: &Pin) -> Report {
     Report { changes }
 }
 
-/// Whether a first pin takes over from another publisher. What was unpinned under its name has left its settings, secrets
-/// and private folder behind, and they pass to no other key or endpoint unasked. An unpin that cannot be read may be anyone's.
+/// Whether a first pin takes over from another publisher. What was unpinned under its name has left its settings,
+/// secrets and private folder behind, and they pass to no other key or endpoint unasked. An unpin that cannot be read
+/// may be anyone's.
 pub(super) fn takeover(last_unpin: Option<&PastDecision>, pin: &Pin) -> Report {
     let is_same = |unpin: &PastDecision| match (unpin.typed(), pin.kind()) {
         (Some(Action::Unpin { publisher, .. }), PinKind::Pack) => publisher == pin.signer(),

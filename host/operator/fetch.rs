@@ -102,7 +102,8 @@ impl Operator {
     }
 }
 
-/// A pin of another folder, by its name, its digest or the start of that. What the other folder has revoked does not leave it.
+/// A pin of another folder, by its name, its digest or the start of that. What the other folder has revoked does not
+/// leave it.
 fn other_folders_pin(root: &Path, wanted: &str) -> Result<(Pin, Vec<u8>)> {
     let root = root.canonicalize().cannot("open", root)?;
     let other = Folder { state: Folder::default_state(&root)?, root, explored_for: None };

@@ -1,9 +1,9 @@
 //! [`Operator`]: every decision that gives or takes authority. No front that serves a model has one.
 //!
-//! A pack is got by [`fetch`], and a server listed by [`servers`]. Either gets a [`review`], whose changes [`compare`] finds,
-//! and with the operator's [`consent`] goes to [`pinning`]. One that would replace a pin may wait among the held [`updates`], as may what [`sources`]
-//! finds. [`promotion`], [`revocation`] and [`waivers`] change what is believed of a tool. The rest is upkeep: [`undo`],
-//! [`tokens`], [`export`], [`verify`] and [`prune`].
+//! A pack is got by [`fetch`], and a server listed by [`servers`]. Either gets a [`review`], whose changes [`compare`]
+//! finds, and with the operator's [`consent`] goes to [`pinning`]. One that would replace a pin may wait among the held
+//! [`updates`], as may what [`sources`] finds. [`promotion`], [`revocation`] and [`waivers`] change what is believed of
+//! a tool. The rest is upkeep: [`undo`], [`tokens`], [`export`], [`verify`] and [`prune`].
 
 mod compare;
 mod consent;
@@ -75,8 +75,8 @@ impl Operator {
         self.runner.reject(id, shown)
     }
 
-    /// Sends the fleet all that it lacks of this host's records, and gives its name. `progress` is told how many links of
-    /// how many it has.
+    /// Sends the fleet all that it lacks of this host's records, and gives its name. `progress` is told how many links
+    /// of how many it has.
     pub(crate) fn move_ledger(&self, progress: &dyn Fn(u64, u64)) -> Result<String> {
         let unset = "no PostgreSQL URL is set: set TOOLPEN_LEDGER, or `url` under [ledger] in toolpen.toml";
         let fleet = self.core.ledger.fleet().ok_or_else(|| Error::usage(Code::NoFleet, unset))?;

@@ -50,7 +50,8 @@ impl Operator {
         Ok(())
     }
 
-    /// Pins what was accepted. It is compiled first, so that no client waits for it, and what cannot run is never pinned.
+    /// Pins what was accepted. It is compiled first, so that no client waits for it, and what cannot run is never
+    /// pinned.
     pub(crate) fn pin(&self, accepted: Accepted) -> Result<()> {
         self.core.load(&accepted.0.pack, &self.core.toolset()?.settings.limits(&accepted.0.pin.name))?;
         self.pin_uncompiled(accepted)
@@ -145,8 +146,8 @@ impl Operator {
         store::drop_unused(&self.core.folder, before, after)
     }
 
-    /// Stores a secret. It checks the names before it asks for the value, so that none is typed in vain. Returns whether the pack is
-    /// pinned.
+    /// Stores a secret. It checks the names before it asks for the value, so that none is typed in vain. Returns
+    /// whether the pack is pinned.
     pub(crate) fn set_secret(&self, pack: &str, name: &Label, ask: impl FnOnce() -> Result<Secret>) -> Result<bool> {
         let toolset = self.core.toolset()?;
         let pack: PackName = pack.parse()?;

@@ -13,7 +13,7 @@ use crate::upstream::{self, Drift, Endpoint, Launch, Snapshot};
 /// A server that an operator asks to pin.
 pub(crate) struct Wanted {
     pub(crate) name: PackName,
-    /// None for the one that is pinned.
+    /// None means the endpoint that is pinned already.
     pub(crate) endpoint: Option<Endpoint>,
     pub(crate) bindings: ServerBindings,
     pub(crate) effects: Option<EffectsMode>,

@@ -35,7 +35,7 @@ pub(crate) struct Checked {
 
 /// A pack that a trust root signed, under the pin's name.
 pub(crate) struct Candidate {
-    /// Its source is as `toolpen pin` takes it.
+    /// The pin that it would get, with a source that `toolpen pin` takes.
     pub(crate) pin: Pin,
     pub(crate) report: Report,
     pub(crate) is_revoked: bool,

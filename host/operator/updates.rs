@@ -18,7 +18,7 @@ pub(crate) struct Update {
     pub(crate) review: Box<Review>,
     pub(crate) current: Pin,
     pub(crate) since: Time,
-    /// None if the pinned version's file is gone.
+    /// The pinned version's contracts, unless its file is gone.
     pub(crate) old: Option<Version>,
     /// For each changed tool, the clients that have called it.
     pub(crate) clients: BTreeMap<String, Vec<String>>,

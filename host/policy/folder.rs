@@ -189,7 +189,8 @@ impl Folder {
         self.explored_for.clone().unwrap_or_else(|| self.state.join("ledger.sqlite"))
     }
 
-    /// The identity under which the ledger keeps a tool's standing. What an explored tool does counts for no pinned one.
+    /// The identity under which the ledger keeps a tool's standing. What an explored tool does counts for no pinned
+    /// one.
     pub(crate) fn identity(&self, pinned: Identity) -> Identity {
         match self.explored_for {
             Some(_) => Identity(Digest::of(format!("{} {}", pinned.0, key(&self.root)))),

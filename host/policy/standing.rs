@@ -1,4 +1,5 @@
-//! A tool's standing, from the lock and the ledger, and the terms on which it may run. Wherever they disagree, the denial wins.
+//! A tool's standing, from the lock and the ledger, and the terms on which it may run. Wherever they disagree, the
+//! denial wins.
 
 use crate::contract::{Class, Code, Failure, Limit, Limits, Purpose, Result, Standing, Trace};
 use crate::ledger::{CallId, Conduct, Denied, Facts, Terms};
@@ -7,7 +8,8 @@ use crate::ledger::{CallId, Conduct, Denied, Facts, Terms};
 #[derive(Clone, Debug)]
 pub(crate) struct Declared {
     pub(crate) class: Class,
-    /// The lock promotes this identity or `assume_read_only` names it, and the settings let any tool be honoured as read-only.
+    /// The lock promotes this identity or `assume_read_only` names it, and the settings let any tool be honoured as
+    /// read-only.
     pub(crate) is_promoted: bool,
     /// The violations that its promotion knew of.
     pub(crate) despite: Vec<CallId>,

@@ -1,4 +1,5 @@
-//! Where a pin's file is found, a pack or a server's listing. Every copy is judged by its digest, so none has to be trusted.
+//! Where a pin's file is found, a pack or a server's listing. Every copy is judged by its digest, so none has to be
+//! trusted.
 
 use std::path::{Path, PathBuf};
 

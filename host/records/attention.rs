@@ -14,7 +14,7 @@ pub(crate) struct Attention {
     pub(crate) pins: usize,
     /// Each tool that is quarantined for a violation, with the call.
     pub(crate) violations: Vec<(String, Option<Record>)>,
-    /// Newest first, and without those that are past their retention.
+    /// The calls that wait, newest first, without those that are past their retention.
     pub(crate) staged: Vec<Record>,
     pub(crate) has_more_staged: bool,
     /// Each with the pinned version.

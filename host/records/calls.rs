@@ -23,7 +23,7 @@ pub(crate) struct Details<D = String> {
 }
 
 pub(crate) struct Dossier {
-    /// Its diff comes with the real folder of each mount.
+    /// The call, with one page of its diff and the real folder of each mount.
     pub(crate) details: Details<(patch::Page, BTreeMap<Label, PathBuf>)>,
     /// What a decision on it must name.
     pub(crate) seal: Digest,

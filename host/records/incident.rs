@@ -27,7 +27,7 @@ pub(crate) struct BlastRadius {
     pub(crate) hosts: BTreeSet<String>,
     /// Staged calls, which can no longer land.
     pub(crate) staged: Vec<CallId>,
-    /// In the order in which to run them.
+    /// The commands that undo its landed calls, in the order in which to run them.
     pub(crate) undo: Vec<String>,
     /// The landed calls that only another host can undo, by that host, newest first.
     pub(crate) undo_elsewhere: BTreeMap<String, Vec<CallId>>,
@@ -48,11 +48,11 @@ pub(crate) struct Incident {
     pub(crate) revocation: Option<Revocation>,
     /// How many calls and refusals name it, up to a limit.
     pub(crate) count: u64,
-    /// These two are newest first.
+    /// The latest calls. These and the runs are newest first.
     pub(crate) calls: Vec<Record>,
     pub(crate) runs: Vec<Exposure>,
     pub(crate) has_all_runs: bool,
-    /// In the order in which to undo them.
+    /// The landed calls, in the order in which to undo them.
     pub(crate) undoable: Vec<CallId>,
 }
 

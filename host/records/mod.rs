@@ -1,8 +1,8 @@
 //! [`Records`]: reading what has happened. Nothing here gives authority or changes a mount.
 //!
-//! [`calls`] has single calls, past toolsets and decisions, and [`replay`] runs a call again in scratch. [`status`] is the
-//! tools as they stand, [`profile`] one tool's conduct, [`incident`] all that a pack touched, and [`attention`] what waits
-//! for a person.
+//! [`calls`] has single calls, past toolsets and decisions, and [`replay`] runs a call again in scratch. [`status`] is
+//! the tools as they stand, [`profile`] one tool's conduct, [`incident`] all that a pack touched, and [`attention`]
+//! what waits for a person.
 
 mod attention;
 mod calls;

@@ -24,7 +24,7 @@ pub(crate) struct Profile {
     /// How many observations a promotion needs.
     pub(crate) observations: u64,
     pub(crate) promotion: Option<Promotion>,
-    /// As the model reads it, while it is listed.
+    /// The tool as the model reads it, while it is listed.
     pub(crate) listing: Value,
     pub(crate) descriptions: Descriptions,
     pub(crate) findings: Vec<Judged>,

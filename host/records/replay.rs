@@ -27,7 +27,7 @@ pub(crate) struct Replay {
 #[derive(Serialize)]
 pub(crate) struct Comparison {
     pub(crate) same_result: bool,
-    /// The same attempts, and the same bytes written where both calls' changes are still kept.
+    /// Whether both calls tried the same changes, and wrote the same bytes where both calls' changes are still kept.
     pub(crate) same_effects: bool,
     /// What the recorded call read, and is no longer that version.
     pub(crate) changed_files: Vec<String>,

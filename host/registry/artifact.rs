@@ -91,7 +91,7 @@ pub(super) struct Layer {
 struct Manifest {
     config: Option<Descriptor>,
     layers: Option<Vec<Descriptor>>,
-    /// Only an index has these.
+    /// Only an index lists other manifests.
     manifests: Option<IgnoredAny>,
 }
 

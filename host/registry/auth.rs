@@ -79,7 +79,7 @@ impl Login {
         basic(client, user, password).map(Some)
     }
 
-    /// Without a credential, a realm gives a token for what is public.
+    /// Gets a bearer token. Without a credential, a realm gives a token for what is public.
     fn token(&self, client: &Client, from: &Url, challenge: &ChallengeRef) -> Result<HeaderValue> {
         let parameter = |name| {
             challenge.params.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, it)| it.to_unescaped())

@@ -13,7 +13,7 @@ use crate::contract::limits::MAX_TEXT_FILE_BYTES;
 use crate::contract::{Code, Error, Result};
 use crate::os::files;
 
-/// It has no `Debug`, so that it cannot be printed.
+/// A user's login to a registry. It has no `Debug`, so that it cannot be printed.
 pub(super) enum Credential {
     Password {
         user: String,
@@ -23,7 +23,7 @@ pub(super) enum Credential {
     IdentityToken(Zeroizing<String>),
 }
 
-/// From the first file that has any for this repository.
+/// The credential in the first file that has one for this repository.
 pub(super) fn find(reference: &Reference) -> Result<Option<Credential>> {
     let variable = |name| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
     let in_home = |path| std::env::home_dir().map(|home| home.join(path));

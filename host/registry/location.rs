@@ -19,7 +19,7 @@ const HUB: &str = "docker.io";
 const HUB_API: &str = "registry-1.docker.io";
 const HUB_LOGIN: &str = "https://index.docker.io/v1/";
 
-/// It displays as the lock records it, with no userinfo and no query.
+/// Where a pack is published. It displays as the lock records it, with no userinfo and no query.
 #[derive(Clone)]
 pub(crate) enum Location {
     Registry(Reference),
@@ -29,7 +29,7 @@ pub(crate) enum Location {
 /// `HOST/NAME[:TAG][@sha256:MANIFEST]`. Each part is safe to put in a URL as it is.
 #[derive(Clone)]
 pub(crate) struct Reference {
-    /// With its port, as Docker's files spell it.
+    /// The registry's name with its port, as Docker's files spell it.
     pub(super) host: String,
     pub(super) name: String,
     pub(super) tag: Option<String>,
@@ -93,7 +93,7 @@ impl Reference {
         Self { tag: Some(tag.to_owned()), manifest: None, ..self.clone() }
     }
 
-    /// Its name as the registry knows it.
+    /// The repository's name as the registry knows it.
     pub(super) fn repository(&self) -> String {
         if self.host == HUB && !self.name.contains('/') { format!("library/{}", self.name) } else { self.name.clone() }
     }

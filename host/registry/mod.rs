@@ -1,5 +1,9 @@
 //! Packs on other machines: OCI registries and web servers. What comes back is bytes, which nothing trusts until
 //! they are verified.
+//!
+//! A [`location`] names a pack, and [`pull`] and `push` move it. They speak to a [`repository`], which holds it as an
+//! [`artifact`] under a tag for its [`version`]. [`auth`] signs in with [`credentials`], and [`transport`] bounds each
+//! request.
 
 mod artifact;
 mod auth;

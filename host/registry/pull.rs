@@ -15,7 +15,7 @@ const DEFAULT_TAG: &str = "latest";
 
 /// Bytes that nobody has verified.
 pub(crate) struct Download {
-    /// With the tag that was chosen, if none was given.
+    /// Where it came from, with the tag that was chosen if none was given.
     pub(crate) from: Location,
     pub(crate) bytes: Vec<u8>,
 }
@@ -78,9 +78,9 @@ fn get(url: &Url, progress: Progress) -> Result<Vec<u8>> {
 
 /// What a source has in place of a pinned pack.
 pub(crate) enum Offer {
-    /// Its tag claims a higher version.
+    /// A pack whose tag claims a higher version.
     Higher(Download),
-    /// It is where the pinned one was.
+    /// Another pack, at the place where the pinned one was.
     InItsPlace(Download),
 }
 

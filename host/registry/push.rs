@@ -12,14 +12,14 @@ use crate::pack::{self, Signed};
 
 pub(crate) struct Pushed {
     pub(crate) pack: Signed,
-    /// With its tag.
+    /// Where the pack now is, with its tag.
     pub(crate) reference: Reference,
     pub(crate) manifest: Digest,
     /// Whether the tag named this pack already, so that nothing was sent.
     pub(crate) was_there: bool,
 }
 
-/// Without `force`, the tag of a version stays on the pack that it names.
+/// Publishes a pack. Without `force`, the tag of a version stays on the pack that it names.
 pub(crate) fn push(path: &Path, to: &Reference, force: bool, progress: Progress) -> Result<Pushed> {
     if to.manifest.is_some() {
         return Err(bad_reference("a push takes a tag, and no digest"));

@@ -42,9 +42,9 @@ pub(super) struct Request<'a> {
     pub(super) method: Method,
     pub(super) url: Url,
     pub(super) accept: &'a str,
-    /// Its media type and its bytes.
+    /// The body's media type and its bytes.
     pub(super) body: Option<(&'a str, Bytes)>,
-    /// It goes to the origin of `url` alone.
+    /// This header is sent only to the origin of `url`.
     pub(super) authorization: Option<HeaderValue>,
     /// The most that a successful reply may hold. Without one, its body is not read.
     pub(super) cap: Option<u64>,

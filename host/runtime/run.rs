@@ -18,7 +18,7 @@ pub(crate) struct Run {
     scope: Option<Scope>,
     /// Any host of the fleet may get its next request, so what it has seen is read from the ledger.
     pub(super) spans_hosts: bool,
-    /// None until the first listing.
+    /// The tools that it has been shown. None until the first listing.
     pub(super) seen: Mutex<Option<Seen>>,
     /// The toolset whose skills it was last shown.
     pub(super) skills_seen: Mutex<Option<Digest>>,
@@ -53,7 +53,7 @@ pub(super) struct Backlog {
 }
 
 impl Run {
-    /// Without a name it gets a random one.
+    /// A new run. Without a `name` it gets a random one.
     pub(crate) fn new(client: &str, name: Option<&str>) -> Result<Self> {
         Ok(Self {
             id: name.map_or_else(|| random_bytes::<6>().map(hex::encode), |name| Ok(tidy(name)))?,

@@ -85,7 +85,7 @@ fn status((_, checked): &Row) -> &'static str {
     checked.as_ref().map_or("failed", |checked| checked.freshness.word())
 }
 
-/// It has no `--yes`, so that the review is read first.
+/// The command that would pin a candidate. It has no `--yes`, so that the review is read first.
 fn command(Candidate { pin, report, is_revoked, .. }: &Candidate) -> Option<String> {
     let classes: Vec<String> = report.unaccepted(&[]).iter().map(Risk::to_string).collect();
     let accept = if classes.is_empty() { String::new() } else { format!(" --accept {}", classes.join(",")) };

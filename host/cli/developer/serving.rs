@@ -112,7 +112,8 @@ pub(crate) enum Token {
     Create {
         /// The name that goes on the record of its calls
         client: Label,
-        /// The packs that it may see and call, with their skills, such as `acme*` [default: all, unless --tools is given]
+        /// The packs that it may see and call, with their skills, such as `acme*` [default: all, unless --tools is
+        /// given]
         #[arg(long, value_name = "GLOB,...", value_delimiter = ',')]
         packs: Vec<String>,
         /// Single tools that it may see and call, such as `files_read`

@@ -20,7 +20,8 @@ pub(crate) struct Verify {
     /// Check the ledger's hash chains instead, and print their heads
     #[arg(long)]
     ledger: bool,
-    /// Also check against the heads in what `verify --ledger` printed earlier, as text or as JSON. Only this shows a cut tail
+    /// Also check against the heads in what `verify --ledger` printed earlier, as text or as JSON. Only this shows a
+    /// cut tail
     #[arg(long, value_name = "FILE", requires = "ledger")]
     heads: Option<PathBuf>,
 }

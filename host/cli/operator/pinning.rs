@@ -101,7 +101,8 @@ pub(crate) async fn init(shell: &Shell, args: &Init) -> Result<Reply> {
 
 #[derive(Args)]
 pub(crate) struct Pin {
-    /// The pack's file, oci://HOST/NAME[:TAG] or https://...; or, with --from, its name or digest; or, with --server, a URL
+    /// The pack's file, oci://HOST/NAME[:TAG] or https://...; or, with --from, its name or digest; or, with --server, a
+    /// URL
     #[arg(required_unless_present_any = ["server", "import"])]
     pub(crate) source: Option<String>,
     /// Take the pin that another operator's folder has, such as a staging one

@@ -39,7 +39,7 @@ pub(crate) struct Servers {
     command: Vec<String>,
 }
 
-/// None if the arguments name no server.
+/// Pins the servers that the arguments name. None if they name no server.
 pub(crate) fn pin(shell: &Shell, host: &Host, args: &Pin) -> Option<Result<Reply>> {
     match (&args.servers.import, &args.servers.server) {
         (Some(file), only) => Some(pin_all(shell, host, file, only.as_ref(), args)),

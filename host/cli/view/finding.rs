@@ -32,7 +32,7 @@ pub(in crate::cli) fn list(findings: &[Shown]) -> String {
     findings.iter().map(one).collect::<Vec<_>>().join("\n")
 }
 
-/// The same under a heading, or nothing if there are none.
+/// The findings under a heading, or nothing if there are none.
 pub(in crate::cli) fn section(findings: &[Shown]) -> String {
     match findings {
         [] => String::new(),

@@ -12,7 +12,7 @@ use crate::contract::{Code, Event, EventKind, Fate, Outcome, Purpose, Result, te
 use crate::ledger::{CallId, Record, Whose};
 use crate::records::{Details, Dossier};
 
-/// Of each argument, and of a result.
+/// How much is shown of each argument, and of a result.
 const SHOWN_BYTES: usize = 16 << 10;
 /// A longer trace starts closed.
 const OPEN_EVENTS: usize = 40;

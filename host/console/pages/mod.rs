@@ -1,4 +1,4 @@
-//! The pages. Each asks [`Host`](crate::Host) for what it shows, and offers the actions that fit.
+//! The pages. Each asks the host for what it shows, and offers the actions that fit.
 
 mod call;
 mod calls;

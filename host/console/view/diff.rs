@@ -8,7 +8,7 @@ use super::{Tone, badge, block, code, count, list, number, pager};
 use crate::console::link::Fields;
 use crate::review::patch::{Kind, Line, Page, Shown};
 
-/// Of a diff on several pages, the folders that are summed up.
+/// How many folders the summary of a diff on several pages lists.
 const FOLDERS: usize = 12;
 
 /// `path` is the call's own address.

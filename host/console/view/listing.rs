@@ -11,7 +11,7 @@ use super::{Tone, badge, block, code, line, list, prose};
 use crate::review::filter::Severity;
 use crate::runtime::toolset::findings::Judged;
 
-/// So many letters in a row are taken to be of a quote.
+/// Text is marked as part of a finding's quote if this many letters in a row match.
 const PIECE: usize = 14;
 
 /// Every member of a listing, in its order: a string as the text that it is, and anything else as JSON.

@@ -55,7 +55,7 @@ pub(in crate::console) fn evidence(count: u64, needed: u64) -> Markup {
     html! { span.evidence { meter max=(needed) value=(count.min(needed)) aria-hidden="true" {} " " (number(count)) " of " (needed) } }
 }
 
-/// In UTC, as the commands print it.
+/// A time in UTC, as the commands print it.
 pub(in crate::console) fn when(time: Time) -> Markup {
     html! { time datetime=(String::from(time)) { (time.to_string().replace('T', " ").trim_end_matches('Z')) } }
 }

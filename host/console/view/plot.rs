@@ -15,7 +15,7 @@ const HEIGHT: f64 = 100.0;
 struct Bucket {
     calls: i64,
     errors: i64,
-    /// Of those that ran, in order.
+    /// How long each call that ran took, in order.
     micros: Vec<i64>,
 }
 

@@ -14,7 +14,7 @@ pub(in crate::console) fn line(text: &str) -> Markup {
     html! { bdi { (spelt(text, "")) } }
 }
 
-/// With its own line breaks and tabs, for a `pre`.
+/// Text with its own line breaks and tabs, for a `pre`.
 pub(in crate::console) fn block(text: &str) -> Markup {
     spelt(text, "\n\t")
 }

@@ -9,7 +9,7 @@ use crate::review::usage::Touches;
 
 /// The rest of a deeper path is one name.
 const DEPTH: usize = 10;
-/// In one folder, and in all.
+/// How many names are listed in one folder, and in all.
 const NAMES: usize = 30;
 const NODES: usize = 600;
 /// A folder with more paths than this starts closed.
@@ -18,7 +18,7 @@ const OPEN: usize = 15;
 #[derive(Default)]
 struct Node<'a> {
     children: BTreeMap<&'a str, Node<'a>>,
-    /// Of it and all below it.
+    /// What touched this path or any below it.
     touches: Touches,
     paths: usize,
 }

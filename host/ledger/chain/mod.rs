@@ -89,7 +89,8 @@ pub(super) struct Link {
     pub(super) hash: String,
 }
 
-/// The digests of a record's fixed columns and of the rest. They are apart so that a later link cannot vouch for other arguments.
+/// The digests of a record's fixed columns and of the rest. They are apart so that a later link cannot vouch for other
+/// arguments.
 #[derive(PartialEq)]
 pub(super) struct Digests {
     pub(super) fixed: String,
@@ -135,7 +136,8 @@ pub(super) fn hash_at(store: &dyn Store, writer: &str, n: i64) -> Result<Option<
     if n == 0 { Ok(Some(Tip::start(writer).hash.into())) } else { Ok(store.column(sql, &[&writer, &n])?.pop()) }
 }
 
-/// Writes cells as bytes. Each is a letter for its type, and then 8 bytes: a number, or the length of the text that follows.
+/// Writes cells as bytes. Each is a letter for its type, and then 8 bytes: a number, or the length of the text that
+/// follows.
 pub(super) fn encode(cells: &[Value], mut write: impl FnMut(&[u8])) {
     for cell in cells {
         let (letter, number, text) = match cell {

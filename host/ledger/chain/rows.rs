@@ -1,5 +1,5 @@
-//! A call's columns as typed rows: the [`Opening`], which never changes, and the [`Closing`]. The order of their fields is
-//! the order in which the chain hashes them and the intake stores them, so it is part of both formats.
+//! A call's columns as typed rows: the [`Opening`], which never changes, and the [`Closing`]. The order of their fields
+//! is the order in which the chain hashes them and the intake stores them, so it is part of both formats.
 
 use rusqlite::params;
 use rusqlite::types::Value as Cell;

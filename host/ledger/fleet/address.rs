@@ -15,7 +15,7 @@ pub(crate) struct Url(pub(super) Zeroizing<String>);
 #[cfg_attr(not(feature = "postgres"), allow(dead_code, reason = "only that feature reads it all"))]
 pub(crate) struct Address {
     pub(crate) url: Url,
-    /// It serves if the URL has none.
+    /// The password to use if the URL has none.
     pub(crate) password: Option<Zeroizing<String>>,
     /// What a relative path in the URL starts from.
     pub(crate) folder: PathBuf,
@@ -28,7 +28,7 @@ impl From<String> for Url {
 }
 
 impl Url {
-    /// Its server, for a person to judge.
+    /// The server that the URL names, for a person to judge.
     #[cfg(feature = "cli")]
     pub(crate) fn server(&self) -> &str {
         let rest =

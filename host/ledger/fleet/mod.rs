@@ -59,7 +59,7 @@ struct Exchange {
 pub(super) type Progress<'a> = &'a dyn Fn(u64, u64);
 
 impl Fleet {
-    /// It connects at first use.
+    /// A host's side of a fleet, which connects at first use.
     pub(super) fn new(local: Arc<LocalStore>, address: &Address) -> Result<Self> {
         let denials = local.read(|db| db.first("SELECT denials, last_denial FROM own", [], |row| row.try_into()))?;
         let known = Mutex::new(Known { tip: None, denials: denials.unwrap_or_default() });
@@ -76,7 +76,8 @@ impl Fleet {
         });
     }
 
-    /// When this succeeds, the fleet has all that this host has written, and this host obeys all of the fleet's denials.
+    /// When this succeeds, the fleet has all that this host has written, and this host obeys all of the fleet's
+    /// denials.
     pub(super) fn share(&self, progress: Progress) -> Result<()> {
         self.share_asking_after(SENT_UNASKED, progress)
     }

@@ -66,7 +66,8 @@ impl Ledger {
         })
     }
 
-    /// Drops the changes from before `oldest_kept`, and then the oldest until the rest fit in `size`. Their records stay.
+    /// Drops the changes from before `oldest_kept`, and then the oldest until the rest fit in `size`. Their records
+    /// stay.
     ///
     /// Pre-images have the size to themselves, and so has all the rest: a call that nobody approved must not cost an
     /// undo, and a full store of pre-images must not stop a staging. Of the rest, what can never land goes first.
@@ -126,8 +127,8 @@ impl Ledger {
         Ok(pruned)
     }
 
-    /// Deletes this host's records of older calls, but for those that a standing, an approval or an undo still rests on.
-    /// A held call waits for as long as a staged one. It goes in steps, so that calls go on meanwhile.
+    /// Deletes this host's records of older calls, but for those that a standing, an approval or an undo still rests
+    /// on. A held call waits for as long as a staged one. It goes in steps, so that calls go on meanwhile.
     pub(crate) fn prune_records(&self, before: Time, retention: Retention) -> Result<u64> {
         // The fleet keeps its copy, and must have it first.
         self.share()?;

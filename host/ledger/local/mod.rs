@@ -1,8 +1,8 @@
 //! This host's own store: a SQLite [`database`], which a running server and the commands share, and its [`intake`].
 //!
-//! [`LocalStore`] joins the two, so that a read or a write sees every entry of the intake. What a transaction can do is in
-//! [`append`] (any record, with its link), [`calls`], [`budget`] and [`standing`]. One that finds the database locked waits
-//! with no mutex held, so this process's readers go on.
+//! [`LocalStore`] joins the two, so that a read or a write sees every entry of the intake. What a transaction can do is
+//! in [`append`] (any record, with its link), [`calls`], [`budget`] and [`standing`]. One that finds the database
+//! locked waits with no mutex held, so this process's readers go on.
 
 mod append;
 pub(super) mod budget;
@@ -28,7 +28,8 @@ use crate::contract::limits::{LEDGER_TIMEOUT, MAX_DEFERRED_WRITES, MAX_INTAKE_BY
 use crate::contract::{Error, Result};
 use crate::os::lock::{Deadline, Holder, PAUSE};
 
-/// How long entries gather in the intake. One transaction takes them all in, at a small part of the cost of one for each.
+/// How long entries gather in the intake. One transaction takes them all in, at a small part of the cost of one for
+/// each.
 const FLUSH_INTERVAL: Duration = Duration::from_millis(20);
 /// How long a reader waits for another process's write, so as to flush the intake. It then reads without its entries.
 const READERS_PATIENCE: Duration = Duration::from_millis(500);
@@ -40,7 +41,8 @@ type Deferred = Box<dyn Fn(&Transaction) -> rusqlite::Result<()> + Send>;
 pub(super) struct LocalStore {
     pub(super) database: Database,
     intake: Intake,
-    /// Writes that found the database locked, and that the next transaction makes first. It is locked before the intake.
+    /// Writes that found the database locked, and that the next transaction makes first. It is locked before the
+    /// intake.
     deferred: Mutex<Vec<Deferred>>,
     /// When the intake last could not be flushed, and why, unless it has been since.
     flush_error: Mutex<Option<(Instant, Error)>>,
@@ -132,8 +134,8 @@ impl LocalStore {
             || matches!(self.retry(MOMENT, || self.try_transact(Survives::Kill, &mut nothing))?, Waited::Done(())))
     }
 
-    /// The intake, once this process has finished a call by a transaction. A command makes one call, needs no thread for
-    /// it, and reports its record as it is stored.
+    /// The intake, once this process has finished a call by a transaction. A command makes one call, needs no thread
+    /// for it, and reports its record as it is stored.
     pub(super) fn intake(self: &Arc<Self>) -> Option<&Intake> {
         (self.has_finished_a_call.load(Ordering::Relaxed) && self.wake_flusher()).then_some(&self.intake)
     }

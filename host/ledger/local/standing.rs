@@ -12,8 +12,8 @@ use crate::ledger::columns::Json;
 use crate::ledger::record::{CallId, Subject};
 use crate::ledger::stages::{Conduct, Facts, Observation};
 
-/// What takes authority away. These alone pass from a fleet to a host, which copies each into its own tables. So removing
-/// one from the fleet's store later brings nothing back.
+/// What takes authority away. These alone pass from a fleet to a host, which copies each into its own tables. So
+/// removing one from the fleet's store later brings nothing back.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(in crate::ledger) enum Denial {

@@ -11,7 +11,7 @@ use crate::ledger::Ledger;
 use crate::ledger::chain::{self, Entry, Kind, Tip, each_entry, last_link};
 use crate::ledger::store::Store;
 
-/// For one query that reads a whole table.
+/// How long one query may take that reads a whole table.
 const PATIENCE: Duration = Duration::from_secs(3600);
 
 /// How many calls one warning names.
@@ -154,7 +154,8 @@ fn parsed(hash: &str) -> Digest {
 }
 
 impl Walk<'_> {
-    /// `saved` is the link of a head from before. A chain can grow in ways that take something back, and those are told.
+    /// `saved` is the link of a head from before. A chain can grow in ways that take something back, and those are
+    /// told.
     fn follow(&mut self, saved: Option<i64>) -> Result<()> {
         let (store, writer) = (self.store, self.writer);
         let sql = "SELECT first, last, opening, closing FROM gaps WHERE writer = ?";

@@ -20,7 +20,7 @@ pub(super) fn toolsets_with(parameter: &str) -> String {
 
 pub(crate) struct PastToolset {
     pub(crate) digest: Digest,
-    /// Without the hints that follow from standing.
+    /// The listed tools, without the hints that follow from standing.
     pub(crate) tools: Vec<Value>,
 }
 
@@ -45,7 +45,8 @@ impl Ledger {
         })
     }
 
-    /// Records a listing. `shown` has each tool in it, and whether that was called read-only. A listing of skills has none.
+    /// Records a listing. `shown` has each tool in it, and whether that was called read-only. A listing of skills has
+    /// none.
     pub(crate) fn note_listing(
         &self,
         run: &str,

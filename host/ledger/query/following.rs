@@ -19,7 +19,7 @@ const OVERLAP: i64 = 2000 << 20;
 #[derive(Default)]
 pub(crate) struct Bookmark([Progress; 2]);
 
-/// By the calls' places in one store.
+/// How far one store's calls have been read, by their places in it.
 #[derive(Default)]
 struct Progress {
     read_up_to: i64,

@@ -45,7 +45,7 @@ pub(super) struct Gate {
     room: Room,
     metrics: Arc<Metrics>,
     tokens: TokenFiles,
-    /// By the token's id.
+    /// Each token's MCP service, by the token's id.
     services: Mutex<HashMap<String, Arc<Service>>>,
 }
 

@@ -1,4 +1,5 @@
-//! Serving many clients over Streamable HTTP.
+//! Serving many clients over Streamable HTTP. [`gate`] takes each request to the service of its token, and
+//! [`batch`] serves a batch as its members.
 
 mod batch;
 mod gate;

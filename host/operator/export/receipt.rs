@@ -16,7 +16,7 @@ const HEADER: &str = "# The files that `toolpen skills export` wrote here. It re
 #[serde(deny_unknown_fields)]
 pub(super) struct Receipt {
     version: u32,
-    /// By folder.
+    /// Each exported skill, by its folder.
     #[serde(default)]
     pub(super) skills: BTreeMap<String, Entry>,
 }

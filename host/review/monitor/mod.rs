@@ -91,6 +91,24 @@ pub(crate) struct Memory {
     sightings: u64,
 }
 
+/// Who first named a resource that a call names.
+enum Naming {
+    /// The call's own pack did, or one of the run's calls found it by itself.
+    Harmless,
+    /// Another pack did, so the call follows that pack's lead.
+    Lead(Origin),
+}
+
+impl Naming {
+    fn by(other_pack: Option<Origin>) -> Self {
+        other_pack.map_or(Self::Harmless, Self::Lead)
+    }
+
+    fn lead(self) -> Option<Origin> {
+        if let Self::Lead(origin) = self { Some(origin) } else { None }
+    }
+}
+
 impl Memory {
     /// Remembers a call's resources, or its data.
     pub(crate) fn note(&mut self, kind: MarkKind, past: &Past) {
@@ -133,7 +151,7 @@ impl Memory {
                 let text = unveil(text).text;
                 resources::named(&text, may_be_path, &intent.folders, &mut |written, spellings| {
                     let lead = spellings.iter().find_map(|aliases| self.first(mentions, intent.pack, aliases));
-                    add(&mut marks, MarkKind::Resource, written, lead.flatten());
+                    add(&mut marks, MarkKind::Resource, written, lead.and_then(Naming::lead));
                 });
                 if intent.has_network {
                     // Following a known URL sends its server nothing new, so only what was added to it is checked.
@@ -157,18 +175,20 @@ impl Memory {
         [marks, carried].concat()
     }
 
-    /// Who first named a resource: None if nobody has, `Some(None)` if that makes it no lead, or else the other pack.
-    fn first(&self, mentions: &Mentions, pack: &str, aliases: &[String]) -> Option<Option<Origin>> {
+    /// Who first named a resource, if anyone has.
+    fn first(&self, mentions: &Mentions, pack: &str, aliases: &[String]) -> Option<Naming> {
         let keys = || aliases.iter().map(|alias| key(MarkKind::Resource, alias.as_bytes()));
         let texts: Vec<&Arc<str>> = keys().filter_map(|key| mentions.0.get(&key)).flatten().collect();
         match texts.first() {
             // Descriptions give `package.json` or `src/main.rs` as examples, and a search then finds just those.
-            Some(_) if aliases.iter().any(|alias| self.get(found_key(alias)).is_some()) => Some(None),
-            Some(other) => Some(texts.iter().all(|text| ***text != *pack).then(|| (other.to_string(), None))),
+            Some(_) if aliases.iter().any(|alias| self.get(found_key(alias)).is_some()) => Some(Naming::Harmless),
+            Some(other) => {
+                Some(Naming::by(texts.iter().all(|text| ***text != *pack).then(|| (other.to_string(), None))))
+            }
             None => keys()
                 .filter_map(|key| self.get(key))
                 .min_by_key(|first| first.number)
-                .map(|first| first.other_than(pack)),
+                .map(|first| Naming::by(first.other_than(pack))),
         }
     }
 

@@ -33,7 +33,8 @@ pub(crate) trait Backend: Send + Sync {
 
     /// The schema that a tool's arguments are held to.
     fn input_schema(&self, tool: usize) -> &Value;
-    /// A tool's class, and whether the operator has vouched that it is read-only. That is never `honoured` under some settings.
+    /// A tool's class, and whether the operator has vouched that it is read-only. That is never `honoured` under some
+    /// settings.
     fn class(&self, tool: &ToolManifest, has_promotion: bool, honoured: bool, settings: &Settings) -> (Class, bool);
     /// The stored secrets that it uses.
     fn secrets<'a>(&'a self, settings: &'a Settings) -> Vec<&'a Label>;

@@ -1,7 +1,7 @@
 //! What stands behind a pin's tools. Each kind is a [`Backend`]: a pack's [`component`], or an MCP [`server`].
 //!
-//! A new kind is a [`PinKind`], a file here, and an arm in [`open`] and [`pinned_version`]. A backend judges nothing: it
-//! is given a call that has been checked, and reports what the call did as [`Finished`].
+//! A new kind is a [`PinKind`], a file here, and an arm in [`open`] and [`pinned_version`]. A backend judges nothing:
+//! it is given a call that has been checked, and reports what the call did as [`Finished`].
 
 mod compiler;
 mod component;

@@ -19,7 +19,7 @@ use crate::runtime::toolset::Toolset;
 use crate::runtime::toolset::pinned::PinnedTool;
 use crate::sandbox::{Granted, Sends};
 
-/// A promoted tool's call that starts within this time of its look at the folder does not look again.
+/// A promoted tool's call that starts within this time of its check of the operator's files does not check them again.
 const FRESH: Duration = Duration::from_millis(1);
 
 /// A call whose start is on record, and that may run.
@@ -185,8 +185,8 @@ async fn check_listed(host: &Handle, run: &Run, toolset: &Toolset, tool: &Pinned
 
 /// What becomes of this call's changes, given the operator's `mode` for its tool.
 ///
-/// A person's approval to run a call covers its file changes if the tool sends requests, since those could not be refused
-/// apart. Any other's changes still wait for an approval of their own, as do changes to sensitive files.
+/// A person's approval to run a call covers its file changes if the tool sends requests, since those could not be
+/// refused apart. Any other's changes still wait for an approval of their own, as do changes to sensitive files.
 pub(super) fn effects(mode: EffectsMode, purpose: Purpose, is_irreversible: bool) -> EffectsMode {
     match (purpose, mode) {
         (Purpose::Replay, _) => EffectsMode::DryRun,
@@ -229,7 +229,8 @@ async fn prepare<'a>(
     })
 }
 
-/// Records the call's start, in one step with the check of its standing and budget. None if it needs a turn and has none.
+/// Records the call's start, in one step with the check of its standing and budget. None if it needs a turn and has
+/// none.
 async fn start(
     host: &Handle,
     asked: &Asked,

@@ -1,8 +1,8 @@
 //! Where a call runs: on the caller's thread while it is quick, and on a thread of its own once it is not.
 //!
 //! Handing a call to another thread costs more than a small call does. But one that spins, waits or writes to disk
-//! must not hold a thread that other tasks need. So a call's stages have only a [`Handle`], none of whose methods waits.
-//! The way from there to the [`Core`], and so to all that may block, is [`Handle::blocking`].
+//! must not hold a thread that other tasks need. So a call's stages have only a [`Handle`], none of whose methods
+//! waits. The way from there to the [`Core`], and so to all that may block, is [`Handle::blocking`].
 
 use std::pin::Pin;
 use std::sync::{Arc, Weak};

@@ -84,7 +84,8 @@ pub(super) async fn marks(
         let monitor = host.lock(&run.monitor).await;
         (!has_network && !is_behind(&monitor, &monitor.resources)).then(|| monitor.memory.check(mentions, &intent))
     };
-    // A mark without a call is for a file that another pack's text names. The pack's own calls may have found that file.
+    // A mark without a call is for a file that another pack's text names. The pack's own calls may have found that
+    // file.
     let is_final = |marks: &Vec<Mark>| marks.iter().all(|mark| mark.call.is_some());
     if let Some(marks) = marks.filter(is_final) {
         return Ok(marks);

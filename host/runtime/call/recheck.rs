@@ -99,7 +99,8 @@ pub(crate) fn may_go_on<'a>(
 ) -> Result<&'a Arc<PinnedTool>> {
     let subject = record.subject.as_ref().ok_or_else(|| Failure::pin_changed(&record.tool))?;
     let tool = still_pinned(toolset, &record.tool, subject, &facts(subject)?)?;
-    // The monitor may hold any call, and that then runs in whatever mode is set. So does one that is now taken as read-only.
+    // The monitor may hold any call, and that then runs in whatever mode is set. So does one that is now taken as
+    // read-only.
     let only_runs =
         record.fate == Some(Fate::Held) && (!record.marks.is_empty() || tool.declared.class != tool.manifest().class());
     if only_runs { Ok(tool) } else { check_may_change(tool).map(|()| tool) }

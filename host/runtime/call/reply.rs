@@ -65,7 +65,8 @@ impl Call {
         Self { record, id, diff: None, notes: Vec::new(), form }
     }
 
-    /// Adds a diff, and sentences for the caller: to the error of a call that waits, or beside the result of one that landed.
+    /// Adds a diff, and sentences for the caller: to the error of a call that waits, or beside the result of one that
+    /// landed.
     pub(crate) fn with(mut self, diff: Option<String>, notes: Vec<String>) -> Self {
         match &mut self.record.failure {
             Some(failure) => failure.message.extend(notes.iter().map(|note| format!(". {note}"))),

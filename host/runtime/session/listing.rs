@@ -102,7 +102,8 @@ impl Session {
         Ok(self.0.run.seen.lock().as_ref().is_some_and(|seen| seen.last == now))
     }
 
-    /// Lists those of the tools for the model that `choose` picks by their names, and notes that this run has seen them.
+    /// Lists those of the tools for the model that `choose` picks by their names, and notes that this run has seen
+    /// them.
     pub(crate) fn list(&self, choose: impl FnOnce(&[&str]) -> Result<Range<usize>>) -> Result<Vec<Tool>> {
         let toolset = self.0.core.toolset()?;
         let shown = self.shown(&toolset)?;

@@ -45,7 +45,8 @@ impl Session {
         Ok(self.0.core.tokens()?.all)
     }
 
-    /// The token that a client presents, unless it is unknown or withdrawn. The files are parsed again only if one has changed.
+    /// The token that a client presents, unless it is unknown or withdrawn. The files are parsed again only if one has
+    /// changed.
     pub(crate) fn token_in_force(&self, files: &TokenFiles, presented: &str) -> Result<Option<Token>> {
         let mut known = files.0.lock();
         let (_, tokens) = match known.take().filter(|(watched, _)| !watched.iter().any(Watched::has_changed)) {

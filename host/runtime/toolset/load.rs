@@ -215,7 +215,8 @@ fn leave_out_refused(folder: &Folder, toolset: &mut Toolset, before: &Screened) 
         let refusing = refusing.filter_map(|judged| Some((judged.blamed()?.source, judged)));
         let (mut leaving, shared): (Vec<_>, Vec<_>) =
             refusing.partition(|(blamed, judged)| judged.finding.owners.iter().all(|owner| owner.source == *blamed));
-        // A pack that goes takes its shared findings along, and gives its neighbours new ones. So those go one at a time.
+        // A pack that goes takes its shared findings along, and gives its neighbours new ones. So those go one at a
+        // time.
         leaving.extend(shared.into_iter().filter(|_| leaving.is_empty()).min_by_key(|(blamed, _)| *blamed));
         leaving.sort_by_key(|(blamed, _)| *blamed);
         leaving.dedup_by_key(|(blamed, _)| *blamed);

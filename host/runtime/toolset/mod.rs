@@ -1,7 +1,7 @@
 //! The tools in force at one moment. A toolset never changes: a reload makes a new one, and a call keeps its own.
 //!
-//! [`load`] makes one from the operator's files. It holds [`pinned`] packs and tools, their [`skills`], and the filter's
-//! [`findings`] in them. [`mounts`] binds each tool's grants to real folders.
+//! [`load`] makes one from the operator's files. It holds [`pinned`] packs and tools, their [`skills`], and the
+//! filter's [`findings`] in them. [`mounts`] binds each tool's grants to real folders.
 
 pub(crate) mod findings;
 pub(crate) mod load;
@@ -36,7 +36,7 @@ pub(crate) struct Toolset {
     /// Digests and fingerprints, from the lock and the ledger.
     pub(crate) revoked: BTreeSet<String>,
     pub(crate) protection: Arc<Protection>,
-    /// In admission order, revoked ones included.
+    /// The packs and servers in the order of their pins, revoked ones included.
     pub(crate) packs: Vec<Arc<PinnedPack>>,
     pub(crate) tools: Vec<Arc<PinnedTool>>,
     pub(crate) by_name: HashMap<String, usize>,

@@ -1,4 +1,5 @@
-//! Binding what a manifest grants to the operator's real folders, and sealing the operator's own files from every mount.
+//! Binding what a manifest grants to the operator's real folders, and sealing the operator's own files from every
+//! mount.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

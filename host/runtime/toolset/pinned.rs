@@ -30,7 +30,7 @@ pub(crate) struct PinnedTool {
     pub(crate) declared: Declared,
     pub(crate) is_disabled: bool,
     pub(crate) effects: EffectsMode,
-    /// As the model reads it, but for the hint that follows from its standing.
+    /// The tool as the model reads it, but for the hint that follows from its standing.
     pub(crate) listing: Value,
     pub(crate) contract_digest: Digest,
     pub(crate) validator: OnceLock<Result<Validator, String>>,

@@ -101,7 +101,8 @@ impl Protection {
             let Some(named) = within.map(|rest| self.by_names(&format!("{}{rest}", link.path), &[])) else {
                 continue;
             };
-            // What `.git/hooks` or `.claude/skills` leads to is part of the project, and people do ask to have it edited.
+            // What `.git/hooks` or `.claude/skills` leads to is part of the project, and people do ask to have it
+            // edited.
             let guard = if named.guard == Guard::ReadOnly { Guard::Ask } else { named.guard };
             ruling = Ruling { key_by: ruling.key_by.or(named.key_by), ..ruling }.under(&Ruling { guard, ..named });
         }

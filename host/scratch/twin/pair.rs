@@ -1,4 +1,4 @@
-//! The same operations on a scratch layer and, through Linux, on a twin folder. Their answers must agree.
+//! Runs each operation on a scratch layer and, through Linux, on a twin folder. Their answers must agree.
 //!
 //! These are all the differences that are intended:
 //! 1. A path that leaves the mount, or the folder that it starts from, is `NotPermitted`.

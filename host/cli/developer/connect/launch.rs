@@ -16,7 +16,7 @@ pub(super) const STATE_VARIABLE: &str = "TOOLPEN_STATE";
 pub(super) struct Launch {
     pub(super) command: String,
     pub(super) folder: String,
-    /// None if a server finds it unaided.
+    /// The state folder, unless a server would find it unaided.
     pub(super) state: Option<String>,
 }
 

@@ -115,8 +115,8 @@ fn connector(trusted: Vec<CertificateDer<'static>>, has_tls: bool) -> Result<Mak
     Ok(MakeRustlsConnect::new(config))
 }
 
-/// The usual checks, but that a server may also show one of the very certificates that are trusted. The self-signed ones
-/// that PostgreSQL's manual makes are marked as authorities, which no chain may end in.
+/// The usual checks, but that a server may also show one of the very certificates that are trusted. The self-signed
+/// ones that PostgreSQL's manual makes are marked as authorities, which no chain may end in.
 #[derive(Debug)]
 struct Verifier {
     trusted: Vec<CertificateDer<'static>>,

@@ -87,7 +87,8 @@ impl Postgres {
         let migrated = self.with_client(Duration::from_secs(600), move |client| {
             Box::pin(async move {
                 let work = client.transaction().await?;
-                // The function that hosts call keeps this path, so nothing in another schema can pose as one of its tables.
+                // The function that hosts call keeps this path, so nothing in another schema can pose as one of its
+                // tables.
                 work.batch_execute(
                     "SELECT pg_advisory_xact_lock(hashtext('toolpen_schema'), 0);
                  SELECT set_config('search_path', quote_ident(current_schema()) || ', pg_temp', true)",
@@ -120,8 +121,8 @@ impl Postgres {
         }
     }
 
-    /// Each statement is a read or can be repeated, so one is tried again whose connection turns out to be dead, or that
-    /// collides with another host's.
+    /// Each statement is a read or can be repeated, so one is tried again whose connection turns out to be dead, or
+    /// that collides with another host's.
     fn query(&self, sql: &str, params: Arc<[Value]>, patience: Duration) -> Result<Vec<Row>, Fault> {
         let attempt = || {
             let (sql, params) = (numbered(sql), params.clone());

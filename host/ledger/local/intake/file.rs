@@ -50,7 +50,8 @@ impl<T> IntakeFile<T> {
         Ok(Self { file, lease: None })
     }
 
-    /// What this process knows under its lease. None if it has none. It may have lost one without knowing, which only [`Self::append`] tells.
+    /// What this process knows under its lease. None if it has none. It may have lost one without knowing, which only
+    /// [`Self::append`] tells.
     pub(super) fn known(&mut self) -> Option<&mut T> {
         self.lease.as_mut().map(|lease| &mut lease.known)
     }
@@ -63,7 +64,8 @@ impl<T> IntakeFile<T> {
         self.lease = None;
     }
 
-    /// Appends an entry. False if the lease is lost, or the file is full or fails. A transaction must then do the work, or say why not.
+    /// Appends an entry. False if the lease is lost, or the file is full or fails. A transaction must then do the work,
+    /// or say why not.
     pub(super) fn append(&mut self, entry: &[u8]) -> bool {
         let frame = frame(entry);
         let Some(lease) = self.lease.as_mut().filter(|lease| lease.end + frame.len() as u64 <= MAX_INTAKE_BYTES) else {
@@ -98,7 +100,8 @@ impl<T> IntakeFile<T> {
         })
     }
 
-    /// Ends any lease, and gives the entries that wait. The caller holds the database's write lock, so that none is given before it has committed.
+    /// Ends any lease, and gives the entries that wait. The caller holds the database's write lock, so that none is
+    /// given before it has committed.
     pub(super) fn seize(&mut self) -> io::Result<Batch> {
         self.give_up();
         locked(&self.file, |file| {

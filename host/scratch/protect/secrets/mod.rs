@@ -80,7 +80,8 @@ impl Protection {
                 Mark::Pem => found.extend(private_key(bytes, at.end()).into_iter().map(key)),
                 Mark::EncodedPem => found.extend(encoded_private_key(bytes, at.start()).map(key)),
                 _ if !self.guards_tokens => {}
-                // Git notes a URL in its logs as it was typed. Masking costs such a file nothing, as it cannot be changed.
+                // Git notes a URL in its logs as it was typed. Masking costs such a file nothing, as it cannot be
+                // changed.
                 Mark::Url if ruling.guard == Guard::ReadOnly => {
                     found.extend(url_secrets(bytes, at.end()).next().map(token))
                 }
@@ -201,7 +202,8 @@ fn prefixed(bytes: &[u8], prefix: Range<usize>, fewest: usize) -> Option<Range<u
     is_token.then(|| prefix.end..run_end(bytes, end, |byte| is_in_body(byte) || byte == b'.'))
 }
 
-/// Whether a new word can begin after these bytes: after a sign, an escape, a colour code or the `:-` of a shell's default.
+/// Whether a new word can begin after these bytes: after a sign, an escape, a colour code or the `:-` of a shell's
+/// default.
 fn ends_a_word(before: &[u8]) -> bool {
     match before {
         [.., b'\\', b'n' | b'r' | b't'] | [.., b':', b'-'] => true,

@@ -15,7 +15,8 @@ const NAME: &str = concat!(
     r"(?:[_-](?:b64|base|base64|dev|header|live|new|old|prod|production|staging|test|value|v?\d+))?"
 );
 
-/// Each value in a settings file that is named or shaped like a secret, whether that is JSON, YAML, TOML, INI, XML or shell.
+/// Each value in a settings file that is named or shaped like a secret, whether that is JSON, YAML, TOML, INI, XML or
+/// shell.
 pub(super) fn in_settings(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     const QUOTED: &str = r#""((?:[^"\\\n]|\\.)*)"|'([^'\n]*)'"#;
     static PLACES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
