@@ -1,5 +1,7 @@
 //! [`Host`]: the public front. It holds a [`Session`], an [`Operator`] and [`Records`], and has no policy of its own.
 
+#[cfg(feature = "cli")]
+use crate::records::Records;
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -9,18 +11,15 @@ use tokio_util::sync::CancellationToken;
 
 use crate::contract::{Result, text};
 use crate::ledger::{Ledger, Url};
-use crate::operator::{Operator, Review, Source};
+use crate::operator::{Operator, Source};
 use crate::os;
 use crate::policy::{Folder, fleet};
-#[cfg(feature = "cli")]
-use crate::records::Records;
 use crate::runtime::approval::Approval;
 use crate::runtime::call::Runner;
 use crate::runtime::call::reply::Call;
 use crate::runtime::core::{Core, Reading};
 use crate::runtime::run::Run;
-use crate::runtime::session::Tool;
-use crate::runtime::session::{Caller, Session, Step, WATCH_INTERVAL};
+use crate::runtime::session::{Caller, Session, Step, Tool, WATCH_INTERVAL};
 use crate::runtime::toolset::skills::Skill;
 
 type Approver = Arc<dyn Fn(Approval) -> Pin<Box<dyn Future<Output = bool> + Send>> + Send + Sync>;
@@ -35,6 +34,8 @@ pub struct Host {
     pub(crate) operator: Operator,
     #[cfg(feature = "cli")]
     pub(crate) records: Records,
+    /// What the three above are made from.
+    runner: Runner,
     approver: Option<Approver>,
 }
 
@@ -109,7 +110,8 @@ impl Host {
             session: Session::new(runner.clone()),
             #[cfg(feature = "cli")]
             records: Records::new(runner.clone()),
-            operator: Operator::new(runner),
+            operator: Operator::new(runner.clone()),
+            runner,
             approver: None,
         }
     }
@@ -133,10 +135,7 @@ impl Host {
     }
 
     pub(crate) fn with_run(&self, client: &str, run: Option<&str>) -> Result<Self> {
-        let runner = Runner {
-            traceparent: self.session.traceparent(),
-            ..Runner::new(self.operator.core.clone(), Run::new(client, run)?)
-        };
+        let runner = Runner { run: Run::new(client, run)?.into(), ..self.runner.clone() };
         Ok(Self { approver: self.approver.clone(), ..Self::of(runner) })
     }
 
@@ -156,7 +155,7 @@ impl Host {
     /// One that is not valid is ignored, as that standard asks.
     #[must_use]
     pub fn with_traceparent(&self, traceparent: &str) -> Self {
-        Self { session: self.session.with_traceparent(traceparent), ..self.clone() }
+        Self { approver: self.approver.clone(), ..Self::of(self.runner.with_traceparent(traceparent)) }
     }
 
     /// The tools that can be called now, as the model is to read them.
@@ -240,8 +239,10 @@ impl Host {
     /// that pack alone, and pins it with `workspace` as its folder.
     pub async fn pin_sample(&self, name: &str, workspace: impl AsRef<Path>) -> Result<()> {
         let source = Source::Sample(name.to_owned(), Some(workspace.as_ref().to_owned()));
-        self.blocking(move |host| host.operator.pin(<Review>::accept(&host.operator.review(&source, &[], None)?, &[])?))
-            .await
+        self.blocking(move |host| {
+            host.operator.pin(host.operator.accept_plain(&host.operator.review(&source, &[], None)?)?)
+        })
+        .await
     }
 
     pub(crate) async fn blocking<T: Send + 'static>(

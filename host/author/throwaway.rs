@@ -43,7 +43,7 @@ impl Throwaway {
             std::fs::create_dir_all(&root).cannot("create", &root)?;
             review.bindings.mounts.push((mount.clone(), root));
         }
-        self.setup.pin_uncompiled(<Review>::accept(review, &[])?)
+        self.setup.pin_uncompiled(self.setup.accept_plain(review)?)
     }
 
     pub(super) fn mount(&self, name: &Label) -> PathBuf {

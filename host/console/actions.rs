@@ -49,8 +49,7 @@ fn decide(host: &Host, path: &[String], form: &Fields) -> Result<Done> {
         }
         ["tools", name, "promote"] => {
             host.operator.promote_shown(name, Identity(form.required("seal")?), &form.required("evidence")?)?;
-            let more =
-                "Clients are now told that it is read-only, and it has no budget. Commit `toolpen.lock` to keep that.";
+            let more = "Clients are now told that it is read-only, and its rate limit is lifted. Commit `toolpen.lock` to keep that.";
             done(link::tool(name), format!("Promoted `{name}`."), [more.into()])
         }
         ["tools", name, "pardon"] => {

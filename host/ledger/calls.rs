@@ -1,9 +1,10 @@
 //! A call's record: admitting or refusing the call, noting its requests, finishing it, and deciding on it later.
 //!
-//! In a fleet, each of these returns only once the fleet has what it wrote, or says that it does not. The two that end
-//! in `_at_once` never wait. They use the intake, and give None where their namesake must do the work.
+//! In a fleet, a call's start and its requests are sent before these return, and its end by [`Ledger::deliver`], which
+//! is the only way to its record. The two that end in `_at_once` use the intake, and wait for no transaction. They give
+//! None where their namesake must do the work.
 
-use std::cell::Cell;
+use std::time::Instant;
 
 use rusqlite::params;
 
@@ -15,7 +16,7 @@ use super::chain::rows::{Closing, Opening};
 use super::local::budget;
 use super::local::calls::{Finish, Start};
 use super::local::database::{Survives, Transaction};
-use super::record::{CallId, Subject};
+use super::record::{CallId, Record, Subject};
 use super::stages::{Admission, Asked, Denied, End, Ending, Facts, Reach, Receipt, Rule, Terms, Ticket};
 use crate::contract::limits::MAX_RECORDED_BYTES;
 use crate::contract::{
@@ -27,8 +28,6 @@ impl Ledger {
     /// Records that a call starts, in one step with the check of its standing and its budget. An approval takes over
     /// the record of the held call. In a fleet, the rule is applied again once the fleet has answered with its denials.
     pub(crate) fn admit(&self, asked: &Asked, subject: &Subject, rule: Rule) -> Result<Admission> {
-        // First, so that a call which cannot run spends none of its budget.
-        self.check_reachable()?;
         self.write_violations()?;
         let (held, nonce) = (asked.cause.as_ref().filter(|_| asked.purpose == Purpose::Approval), self.nonce()?);
         let started = self.local.write(if held.is_some() { Survives::PowerCut } else { Survives::Kill }, |db| {
@@ -52,7 +51,9 @@ impl Ledger {
         })?;
         held.filter(|_| started.is_ok()).inspect(|held| self.drop_held(held));
         match started {
-            Ok(ticket) if self.is_shared() => self.confirm(asked, ticket, rule),
+            Ok(ticket) if let Some(withdrawn) = self.withdraw(asked, &ticket, rule).transpose() => {
+                Ok(Admission::Withdrawn(withdrawn.map(Box::new)))
+            }
             Ok(ticket) => Ok(Admission::Admitted(ticket)),
             Err(denied) => Ok(Admission::Denied(denied)),
         }
@@ -89,13 +90,17 @@ impl Ledger {
         Ok((Start { seq: id.seq, spends: budget.map(|_| now), opening }, standing))
     }
 
-    /// Sends a call's start to the fleet, whose answer brings every denial that any host has made by now.
-    fn confirm(&self, asked: &Asked, ticket: Ticket, rule: Rule) -> Result<Admission> {
-        let shared = self.share();
-        let refusal = match shared.as_ref().map(|()| self.facts(&ticket.subject).map(|facts| rule(&facts))) {
-            Err(error) => fleet_failed(error),
-            Ok(terms) => match terms? {
-                Ok(_) => return Ok(Admission::Admitted(ticket)),
+    /// Sends a call's start to the fleet, whose answer brings every denial that any host has made by now. If the call
+    /// may not run after all, this completes its record as a refusal.
+    fn withdraw(&self, asked: &Asked, ticket: &Ticket, rule: Rule) -> Result<Option<(End, Receipt)>> {
+        if !self.is_shared() {
+            return Ok(None);
+        }
+        let fleet_error = self.share().err();
+        let refusal = match &fleet_error {
+            Some(error) => fleet_failed(error),
+            None => match rule(&self.facts(&ticket.subject)?) {
+                Ok(_) => return Ok(None),
                 Err(Denied::Refused(failure)) => failure,
                 Err(Denied::NeedsTurn) => {
                     Failure::new(Code::Demoted, format!("`{}` is back on probation as of now: call again", asked.tool))
@@ -103,15 +108,7 @@ impl Ledger {
             },
         };
         let end = End::unrun(Ending::Refused(refusal));
-        let is_evidence = self.complete(&ticket, &end)?;
-        let receipt = self.receipt(&ticket, &end, is_evidence, Reach::of(shared.and_then(|()| self.share())));
-        Ok(Admission::Withdrawn((end, receipt).into()))
-    }
-
-    /// Records a call that was refused before it was admitted.
-    pub(crate) fn refuse(&self, asked: &mut Asked, refusal: Failure) -> Result<(End, Receipt)> {
-        let (end, receipt) = self.write_refusal(asked, refusal)?;
-        Ok((end, Receipt { reach: Reach::of(self.share()), ..receipt }))
+        self.finish(ticket, &end).map(|receipt| Some((end, Receipt { fleet_error, ..receipt })))
     }
 
     /// Records a call that an error stopped before it was admitted, if the error may be the fleet's. The fleet hears of
@@ -121,12 +118,13 @@ impl Ledger {
         if !self.is_shared() {
             return Err(error);
         }
-        let (end, receipt) = self.write_refusal(asked, fleet_failed(&error))?;
-        Ok((end, Receipt { reach: Reach::ThisHost(error), ..receipt }))
+        let (end, receipt) = self.refuse(asked, fleet_failed(&error))?;
+        Ok((end, Receipt { fleet_error: Some(error), ..receipt }))
     }
 
-    /// Only the start of long arguments is kept, so that refusals cannot fill the disk.
-    fn write_refusal(&self, asked: &mut Asked, refusal: Failure) -> Result<(End, Receipt)> {
+    /// Records a call that was refused before it was admitted. Only the start of long arguments is kept, so that
+    /// refusals cannot fill the disk.
+    pub(crate) fn refuse(&self, asked: &mut Asked, refusal: Failure) -> Result<(End, Receipt)> {
         if json::size(&asked.arguments) > MAX_RECORDED_BYTES as u64 {
             asked.arguments = text::cut(&asked.arguments.to_string(), MAX_RECORDED_BYTES).into();
         }
@@ -137,7 +135,7 @@ impl Ledger {
             db.start_call(&start, &Closing::new(&end, None, asked.keep)).map(|()| id_of(start))
         })?;
         let (host, whose) = (self.host().to_owned(), self.whose());
-        Ok((end, Receipt { id, host, whose, standing: None, fate: None, is_evidence: false, reach: Reach::Everywhere }))
+        Ok((end, Receipt { id, host, whose, standing: None, fate: None, is_evidence: false, fleet_error: None }))
     }
 
     /// Records a request that is about to be sent, if `may_send` allows it by the tool's facts at that very moment.
@@ -167,22 +165,36 @@ impl Ledger {
         }
     }
 
-    /// Completes a call's record.
+    /// Completes a call's record on this host.
     pub(crate) fn finish(&self, ticket: &Ticket, end: &End) -> Result<Receipt> {
-        self.finish_within(ticket, end, |commit| commit()).map(|((), receipt)| receipt)
+        self.complete(ticket, end).map(|is_evidence| self.receipt(ticket, end, is_evidence))
     }
 
-    /// Completes a call's record at the moment that `work` chooses. A landing commits between its renames and its
-    /// cleaning, and has let go of its lock by the time that the fleet is waited for.
+    /// Completes a call's record at the moment that `land` chooses: a landing commits between its renames and its
+    /// cleaning. The time until then counts as the call's.
     pub(crate) fn finish_within<T>(
         &self,
         ticket: &Ticket,
-        end: &End,
-        work: impl FnOnce(Commit) -> Result<T>,
+        end: &mut End,
+        land: impl FnOnce(Commit) -> Result<T>,
     ) -> Result<(T, Receipt)> {
-        let is_evidence = Cell::new(false);
-        let done = work(&|| self.complete(ticket, end).map(|counts| is_evidence.set(counts)))?;
-        Ok((done, self.receipt(ticket, end, is_evidence.get(), self.share_ended(&ticket.id, end.outcome()))))
+        let started = Instant::now();
+        let landed = land(&mut || {
+            end.took += started.elapsed();
+            self.complete(ticket, end).map(drop)
+        })?;
+        Ok((landed, self.receipt(ticket, end, false)))
+    }
+
+    /// Gives an ended call's record for its caller, once the fleet has it or cannot be waited for any longer. This is a
+    /// step of its own, so that the call holds no slot and no lock while it waits.
+    pub(crate) fn deliver(&self, mut receipt: Receipt, asked: Asked, end: End) -> (Record, Reach) {
+        let reach = match (receipt.fleet_error.take(), end.outcome()) {
+            (Some(error), _) => Reach::ThisHost(error),
+            (None, Outcome::Refused) => Reach::of(self.share()),
+            (None, outcome) => self.share_ended(&receipt.id, outcome),
+        };
+        (receipt.into_record(asked, end), reach)
     }
 
     /// Completes the record of a call that was admitted at once and keeps no changes. Whether it counts as evidence is
@@ -190,7 +202,7 @@ impl Ledger {
     pub(crate) fn finish_at_once(&self, ticket: &Ticket, end: &End) -> Option<Receipt> {
         let is_plain = ticket.is_in_intake && end.fate(Some(ticket)).is_none() && end.kept().is_none();
         let is_written = is_plain && self.local.intake()?.finish(&finish(ticket, end));
-        is_written.then(|| self.receipt(ticket, end, false, Reach::Everywhere))
+        is_written.then(|| self.receipt(ticket, end, false))
     }
 
     /// Completes the record of a call that is to wait for a person before it runs.
@@ -238,13 +250,21 @@ impl Ledger {
         decision: &Decision,
         land: impl FnOnce(Commit) -> Result<T>,
     ) -> Result<T> {
-        let landed = land(&|| self.decide_call(call, Fate::Pending, Fate::Landed, decision))?;
+        let landed = land(&mut || self.decide_call(call, Fate::Pending, Fate::Landed, decision))?;
         self.share_ended(call, Outcome::Landed).check().map(|()| landed)
     }
 
-    fn receipt(&self, ticket: &Ticket, end: &End, is_evidence: bool, reach: Reach) -> Receipt {
+    fn receipt(&self, ticket: &Ticket, end: &End, is_evidence: bool) -> Receipt {
         let (id, host, whose) = (ticket.id.clone(), self.host().to_owned(), self.whose());
-        Receipt { id, host, whose, standing: Some(ticket.standing), fate: end.fate(Some(ticket)), is_evidence, reach }
+        Receipt {
+            id,
+            host,
+            whose,
+            standing: Some(ticket.standing),
+            fate: end.fate(Some(ticket)),
+            is_evidence,
+            fleet_error: None,
+        }
     }
 
     /// The random part of a new call's id. Hosts in a fleet use the same numbers, so there it is longer.
@@ -256,7 +276,7 @@ impl Ledger {
 }
 
 /// Writes a record on this host. Changes have landed once it has succeeded.
-type Commit<'a> = &'a dyn Fn() -> Result<()>;
+type Commit<'a> = &'a mut dyn FnMut() -> Result<()>;
 
 fn id_of(start: Start) -> CallId {
     CallId { seq: start.seq, nonce: start.opening.nonce }

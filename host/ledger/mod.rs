@@ -46,7 +46,7 @@ pub(crate) use self::query::search::{Filter, Page, Weight};
 pub(crate) use self::record::{CallId, Record, Request, Subject, UNSIGNED, Whose};
 pub(crate) use self::sharing::Health;
 pub(crate) use self::stages::{
-    Admission, Asked, Conduct, Denied, End, Ending, Facts, Observation, Receipt, Rule, Terms, Ticket, Violation,
+    Admission, Asked, Conduct, Denied, End, Ending, Facts, Observation, Reach, Receipt, Rule, Terms, Ticket, Violation,
 };
 use self::store::Store;
 use crate::contract::moved::{self, FolderMove};

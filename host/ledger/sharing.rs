@@ -67,7 +67,7 @@ impl Ledger {
     }
 
     /// Fails if the fleet is down. It tries the fleet only if the last exchange failed.
-    pub(super) fn check_reachable(&self) -> Result<()> {
+    pub(crate) fn check_reachable(&self) -> Result<()> {
         match self.fleet.as_ref().and_then(|fleet| fleet.last_exchange()) {
             Some((Err(_), _)) => self.share(),
             _ => Ok(()),

@@ -79,8 +79,9 @@ pub(crate) enum Admission {
     Admitted(Ticket),
     /// Nothing was written.
     Denied(Denied),
-    /// Its start was written, and then the fleet stopped it or could not be reached. It is on record as refused.
-    Withdrawn(Box<(End, Receipt)>),
+    /// Its start was written, and then the fleet stopped it or could not be reached. It is on record as refused, or
+    /// the error says why its record could not be completed.
+    Withdrawn(Result<Box<(End, Receipt)>>),
 }
 
 /// Proof that a call's start is on record, so that it may run. Only the ledger makes one.
@@ -102,7 +103,7 @@ pub(crate) struct End {
     pub(crate) took: Duration,
 }
 
-/// Each way in which a call can end. Its outcome and its fate follow from this alone.
+/// Each way in which a call can end. [`End::outcome`] and [`End::fate`] are derived from this, and never set.
 pub(crate) enum Ending {
     Refused(Failure),
     /// It has not run, and waits for a person's approval.
@@ -161,7 +162,8 @@ pub(crate) struct Receipt {
     pub(super) standing: Option<Standing>,
     pub(super) fate: Option<Fate>,
     pub(super) is_evidence: bool,
-    pub(super) reach: Reach,
+    /// Why the fleet could not be used for this call. It is then not tried again before the caller is answered.
+    pub(super) fleet_error: Option<Error>,
 }
 
 /// How far something that is written has got.
@@ -243,8 +245,8 @@ impl Ending {
 
 impl Receipt {
     /// The record as its caller may see it: whole, even where the ledger keeps only a hash or the start of a result.
-    pub(crate) fn into_record(self, asked: Asked, end: End) -> (Record, Reach) {
-        let Self { id, host, whose, standing, fate, is_evidence, reach } = self;
+    pub(super) fn into_record(self, asked: Asked, end: End) -> Record {
+        let Self { id, host, whose, standing, fate, is_evidence, .. } = self;
         let Asked { started, run, client, traceparent, purpose, cause, tool, toolset, subject, arguments, marks, keep } =
             asked;
         let (outcome, (result, failure)) = (end.outcome(), answer!(end.ending));
@@ -255,6 +257,6 @@ impl Receipt {
             standing, arguments, marks, outcome, fate, is_evidence, micros, failure, result, result_digest: None,
             trace: end.trace,
         };
-        (record, reach)
+        record
     }
 }

@@ -130,3 +130,15 @@ fn each_kind_of_decision_that_policy_reads_is_found_with_its_details() {
         assert_eq!(Vec::from_iter(found.iter().map(|past| past.typed().unwrap().stored())), [stored]);
     }
 }
+
+#[test]
+fn a_calls_time_includes_its_landing() {
+    let ((_folder, ledger), landing) = (warmed(), std::time::Duration::from_millis(5));
+    let ticket = ledger.admit_any();
+    let land = |commit: &mut dyn FnMut() -> Result<()>| {
+        std::thread::sleep(landing);
+        commit()
+    };
+    ledger.finish_within(&ticket, &mut returned(), land).unwrap();
+    assert!(ledger.call(&ticket.id).unwrap().micros >= Some(landing.as_micros() as i64));
+}

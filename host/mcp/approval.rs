@@ -92,8 +92,8 @@ impl<'a> Answered<'a> {
 /// answer for another host goes back to its client, who sends it again without asking anyone, until it gets there.
 pub(super) fn send_back(session: &Session, request: &CallToolRequestParams) -> Option<InputRequiredResult> {
     let Answered { state, hops, answer } = Answered::of(request)?;
-    let (own, is_in_fleet) = session.writer();
-    let is_for_another = is_in_fleet && state.split_once('-').is_some_and(|(writer, _)| writer != own);
+    let is_for_another =
+        session.is_in_fleet() && state.split_once('-').is_some_and(|(writer, _)| writer != session.writer());
     let again = || format!("{state}.{}.{}", hops + 1, answer.map(|answer| answer.to_string()).unwrap_or_default());
     (is_for_another && hops < MAX_ANSWER_HOPS).then(|| InputRequiredResult::new(None, Some(again())))
 }
@@ -105,7 +105,7 @@ pub(super) struct Questions(Mutex<VecDeque<(String, Question)>>);
 impl Questions {
     pub(super) fn ask(&self, session: &Session, asked: Question) -> Result<InputRequiredResult, ErrorData> {
         let (state, question) = (hex::encode(random_bytes::<16>().map_err(unavailable)?), question(asked.shown())?);
-        let state = format!("{}-{state}", session.writer().0);
+        let state = format!("{}-{state}", session.writer());
         let mut open = self.0.lock();
         if open.len() == MAX_OPEN_QUESTIONS {
             open.pop_front();

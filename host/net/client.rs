@@ -4,6 +4,7 @@ use std::io;
 use std::sync::LazyLock;
 
 use tokio::runtime::{Builder, Runtime};
+use tokio_rustls::rustls::{ClientConfig, Error as TlsError};
 use url::Url;
 
 use super::{proxy, tls};
@@ -17,18 +18,24 @@ const MAX_HEADERS: usize = 128;
 ///
 /// It follows no redirect, since a request's credentials are for that origin. It bounds only the time to connect.
 pub(crate) fn for_origin(url: &Url) -> Result<reqwest::Client> {
-    let roots = if url.scheme() == "https" { tls::system_certificates() } else { Vec::new() };
+    static SYSTEM: LazyLock<Result<ClientConfig, TlsError>> = LazyLock::new(|| tls::client(tls::system_certificates()));
+    let tls = if url.scheme() == "https" { SYSTEM.clone() } else { tls::client(Vec::new()) };
     let mut builder = reqwest::Client::builder()
         .user_agent(concat!("toolpen/", env!("CARGO_PKG_VERSION")))
-        .tls_backend_preconfigured(tls::client(roots).map_err(cannot_start)?)
+        .tls_backend_preconfigured(tls.map_err(cannot_start)?)
         .connect_timeout(CONNECT_TIMEOUT)
         .http1_max_headers(MAX_HEADERS)
         .redirect(reqwest::redirect::Policy::none())
         .no_proxy();
-    if let Some(proxy) = proxy::for_url(url, |name| std::env::var(name).ok())? {
+    if let Some(proxy) = proxy_for(url)? {
         builder = builder.proxy(reqwest::Proxy::all(proxy).map_err(|error| cannot_start(error.without_url()))?);
     }
     builder.build().map_err(cannot_start)
+}
+
+/// The proxy that the environment names for this URL.
+pub(crate) fn proxy_for(url: &Url) -> Result<Option<Url>> {
+    proxy::for_url(url, |name| std::env::var(name).ok())
 }
 
 /// Runs a client's requests for a caller that is not async, on the caller's thread.

@@ -21,7 +21,7 @@ fn blindly(current: &Pin, pin: &Pin) -> Report {
     if current.publisher != pin.publisher {
         changes.push(unknown(Risk::Identity, "all that is known is that another key signed this one"));
     }
-    if pin.publisher.is_none() && current.digest != pin.digest {
+    if pin.kind() == PinKind::Server && current.digest != pin.digest {
         changes.push(unknown(Risk::Identity, "this may be another server"));
     }
     if current.digest != pin.digest {
@@ -37,17 +37,23 @@ fn blindly(current: &Pin, pin: &Pin) -> Report {
 /// secrets and private folder behind, and they pass to no other key or endpoint unasked. An unpin that cannot be read
 /// may be anyone's.
 pub(super) fn takeover(last_unpin: Option<&PastDecision>, pin: &Pin) -> Report {
-    let is_same = |unpin: &PastDecision| match (unpin.typed(), pin.kind()) {
-        (Some(Action::Unpin { publisher, .. }), PinKind::Pack) => publisher == pin.signer(),
-        (Some(Action::Unpin { source, .. }), PinKind::Server) => source == pin.source,
-        _ => false,
+    let (path, what, is_same) = match pin.kind() {
+        PinKind::Pack => ("/publisher", "key", last_unpin.is_none_or(|unpin| had_signer(unpin, pin))),
+        PinKind::Server => ("/source", "endpoint", last_unpin.is_none_or(|unpin| had_source(unpin, &pin.source))),
     };
-    let (path, what) = pin.publisher.map_or(("/source", "endpoint"), |_| ("/publisher", "key"));
     let summary = format!(
         "what was unpinned under this name had another {what}, and this one gets its settings, secrets and private folder"
     );
-    let is_other = last_unpin.is_some_and(|unpin| !is_same(unpin));
-    Report { changes: is_other.then(|| Change::new(Risk::Identity, path, summary)).into_iter().collect() }
+    Report { changes: Vec::from_iter((!is_same).then(|| Change::new(Risk::Identity, path, summary))) }
+}
+
+fn had_signer(unpin: &PastDecision, pin: &Pin) -> bool {
+    matches!(unpin.typed(), Some(Action::Unpin { publisher, .. }) if publisher == pin.signer())
+}
+
+/// Whether the server that was unpinned had this endpoint.
+pub(super) fn had_source(unpin: &PastDecision, endpoint: &str) -> bool {
+    matches!(unpin.typed(), Some(Action::Unpin { source, .. }) if source == endpoint)
 }
 
 #[cfg(test)]

@@ -31,6 +31,11 @@ impl Review {
 }
 
 impl Operator {
+    /// Accepts a review that needs nobody to be asked. It fails if there is a finding, or a change above `compatible`.
+    pub(crate) fn accept_plain<'a>(&self, review: &'a Review) -> Result<Accepted<'a>> {
+        review.accept(&[])
+    }
+
     /// Puts a review to the operator. `choose` gives the classes of change that they accept, and `confirm` has the last
     /// word. A new version that they have neither accepted nor declined is kept as a held update, for the console.
     pub(crate) fn consider<'a>(

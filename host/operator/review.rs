@@ -8,7 +8,7 @@ use super::{Operator, compare};
 use crate::contract::{Code, Digest, EffectsMode, Error, Label, Outcome, Purpose, Result, STATE_MOUNT, text};
 use crate::ledger::{Action, Decided, Filter, PastDecision};
 use crate::pack::{Manifest, Signed, TrustRoot};
-use crate::policy::{Bindings, Pin, secrets, store};
+use crate::policy::{Bindings, Pin, PinKind, secrets, store};
 use crate::review::diff::Report;
 use crate::runtime::backend::{Backend, Component};
 use crate::runtime::toolset::findings::Judged;
@@ -84,7 +84,10 @@ impl Operator {
         let pin = pack.pin(source)?;
         toolset.check_kind(&pin.name, pin.kind())?;
         if toolset.is_revoked(&pin) {
-            let what = pin.publisher.map_or("this listing of the server", |_| "this pack, or the key that signed it,");
+            let what = match pin.kind() {
+                PinKind::Pack => "this pack, or the key that signed it,",
+                PinKind::Server => "this listing of the server",
+            };
             return Err(Error::refused(Code::Revoked, format!("{what} is revoked for good: get another version")));
         }
         let current = toolset.lock.pin(&pin.name).cloned();

@@ -3,7 +3,6 @@
 use super::Operator;
 use super::review::Review;
 use crate::contract::{Code, EffectsMode, Error, PackName, Result};
-use crate::ledger::Action;
 use crate::policy::secrets::Source;
 use crate::policy::{Given, Pin, PinKind, ServerBindings, ServerSettings};
 use crate::review::diff::Risk;
@@ -71,9 +70,7 @@ impl Operator {
     ) -> Result<()> {
         let is_other = match current {
             Some(current) => current.source != to.to_string(),
-            None => self.last_unpin(name)?.is_some_and(
-                |unpin| !matches!(unpin.typed(), Some(Action::Unpin { source, .. }) if source == to.to_string()),
-            ),
+            None => self.last_unpin(name)?.is_some_and(|unpin| !super::compare::had_source(&unpin, &to.to_string())),
         };
         let toolset = self.core.toolset()?;
         let is_secret = |(key, given): &(&String, &Given)| *key != "PATH" && !matches!(given, Given::Literal(_));

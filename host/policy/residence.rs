@@ -70,7 +70,7 @@ impl OpenRoot {
             return Ok(());
         }
         let message = "the operator's folder was moved or replaced, so toolpen must be started again";
-        Err(Error::environment(Code::NoFolder, message).about(self.path.display()))
+        Err(Error::environment(Code::NoFolder, message).telling_model(message).about(self.path.display()))
     }
 }
 
@@ -401,4 +401,18 @@ pub(super) fn key(root: &Path) -> String {
 
 fn nanoseconds(time: SystemTime) -> Option<u64> {
     time.duration_since(UNIX_EPOCH).ok()?.as_nanos().try_into().ok().filter(|since| *since > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::OpenRoot;
+
+    #[test]
+    fn a_model_is_told_that_the_folder_has_moved_and_not_where_it_was() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = OpenRoot::open(folder.path()).unwrap();
+        drop(folder);
+        let told = root.check_in_place().unwrap_err().for_model().message;
+        assert_eq!(told, "the operator's folder was moved or replaced, so toolpen must be started again");
+    }
 }

@@ -138,7 +138,10 @@ impl Records {
 
     /// The folders that skills of these packs were exported to.
     fn exports_of(&self, packs: &BTreeSet<&str>) -> Result<BTreeSet<String>> {
-        let holds_one = |export: &PastDecision| matches!(export.typed(), Some(Action::Export { packs: exported, .. }) if exported.iter().any(|pack| packs.contains(&**pack)));
+        let holds_one = |export: &PastDecision| match export.typed() {
+            Some(Action::Export { packs: exported, .. }) => exported.iter().any(|pack| packs.contains(&**pack)),
+            _ => false,
+        };
         Ok(self
             .core
             .ledger

@@ -110,8 +110,8 @@ impl Records {
         let status = |one: Skill| SkillStatus {
             name: one.folder().name.clone(),
             pack: one.pack().to_owned(),
-            version: one.pack.pin.version.clone(),
-            digest: one.pack.pin.digest,
+            version: one.pin().version.clone(),
+            digest: one.pin().digest,
             uri: one.served.main()["uri"].as_str().filter(|_| is_served).map(str::to_owned),
             files: one.folder().files.len(),
             scripts: skill::scripts(one.folder()).len(),

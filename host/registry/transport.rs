@@ -304,7 +304,8 @@ fn failure(error: reqwest::Error, url: &Url) -> Error {
         network_error(Code::Unreachable, format!("HTTP cannot carry a URL of {server}"))
     } else {
         let root = causes(&error).last().unwrap_or(&error);
-        network_error(Code::Unreachable, format!("cannot reach {server}: {root}"))
+        let way = if matches!(client::proxy_for(url), Ok(Some(_))) { " through the proxy" } else { "" };
+        network_error(Code::Unreachable, format!("cannot reach {server}{way}: {root}"))
     };
     failure.caused_by(error)
 }

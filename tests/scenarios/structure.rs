@@ -63,3 +63,16 @@ fn the_architecture_lists_the_modules_in_their_order() {
     let listed: Vec<&str> = table.lines().filter_map(|row| row.strip_prefix("| `")?.split('`').next()).collect();
     assert_eq!(listed, Vec::from_iter(modules().iter().filter(|module| *module != "fuzz")));
 }
+
+#[test]
+fn a_session_gives_out_nothing_that_can_decide_and_approves_only_by_a_question() {
+    let files = snapshot(&repository("host/runtime/session")).into_keys();
+    let read = |file| fs::read_to_string(repository("host/runtime/session").join(file)).unwrap();
+    let source: String = files.map(read).collect();
+    // Each signature, re-export and field that other modules can see.
+    let visible = Regex::new(r"\bpub(?:\(crate\))? (?:use [^;]*|(?:async )?fn [^{]*|\w+: .*|[A-Z]\w*)").unwrap();
+    let powerful = Regex::new(r"\b(?:Runner|Core|Ledger|Folder|Lock|Toolset|PinnedPack|PinnedTool|CallId)\b").unwrap();
+    let found = visible.find_iter(&source).map(|item| item.as_str().trim()).filter(|item| powerful.is_match(item));
+    assert_eq!(Vec::from_iter(found), ["pub(crate) fn new(runner: Runner) -> Self"]);
+    assert_eq!([".approve(", ".reject("].map(|decision| source.matches(decision).count()), [1, 1]);
+}

@@ -111,7 +111,7 @@ pub(crate) async fn run(shell: &Shell, command: Ledger) -> Result<Reply> {
                 links.saturating_sub(start)
             );
             Ok(Reply::new(
-                json!({"ledger": fleet, "writer": host.session.writer().0, "links": links, "sent": links.saturating_sub(start)}),
+                json!({"ledger": fleet, "writer": host.session.writer(), "links": links, "sent": links.saturating_sub(start)}),
                 text,
             ))
         }

@@ -143,7 +143,7 @@ pub(crate) fn promote(shell: &Shell, operator: &Operator, args: &Promote) -> Res
     Ok(Reply::new(
         json,
         format!(
-            "Promoted `{tool}`: clients are told that it is read-only, and it has no budget. Its sandbox is the same."
+            "Promoted `{tool}`: clients are told that it is read-only, and its rate limit is lifted. Its sandbox is the same."
         ),
     ))
 }

@@ -101,7 +101,7 @@ fn decision(frame: &Frame, profile: &Profile) -> (Tone, Markup) {
             html! {
                 (say("It is ready for promotion.", html! {
                     "It has " (count(status.evidence, "observation")) ", and needs " (observations) ". Once promoted, it is "
-                    "listed as read-only and has no budget. Its sandbox stays the same."
+                    "listed as read-only and has no rate limit. Its sandbox stays the same."
                 }))
                 (frame.form(&action("promote"), profile.identity.0, html! {
                     input type="hidden" name="evidence" value=(sample.id);

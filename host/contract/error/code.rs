@@ -72,6 +72,7 @@ codes! {
 
     // Changes wait, or cannot land or be undone.
     Staged = "staged",
+    // This is also the code of a download that its server has turned down.
     Rejected = "rejected",
     AlreadyDecided = "already_decided",
     StaleAnswer = "stale_answer",
@@ -246,25 +247,7 @@ impl Code {
     /// Whether a name that a person or a program gave stands for nothing.
     #[cfg(feature = "cli")]
     pub(crate) fn is_unknown_name(&self) -> bool {
-        use Code::*;
-        matches!(
-            self,
-            NotPinned
-                | UnknownCall
-                | UnknownDiff
-                | UnknownFinding
-                | UnknownImport
-                | UnknownKey
-                | UnknownMount
-                | UnknownPack
-                | UnknownPage
-                | UnknownSample
-                | UnknownSecret
-                | UnknownSubject
-                | UnknownToken
-                | UnknownTool
-                | UnknownToolset
-        )
+        *self == Self::NotPinned || self.as_str().starts_with("unknown_")
     }
 }
 

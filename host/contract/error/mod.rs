@@ -12,6 +12,7 @@ use std::{fmt, io};
 
 pub(crate) use self::code::Code;
 use super::limits::Exceeded;
+use super::text;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -162,6 +163,14 @@ impl Error {
         Failure::new(self.code.clone(), text)
     }
 
+    /// As [`for_model`](Self::for_model), where the error goes no further. What the model is not told goes to the log.
+    pub(crate) fn logged_for_model(&self) -> Failure {
+        if !self.is_shown_to_model() {
+            tracing::warn!(code = self.code(), "{}", text::one_line(&self.message));
+        }
+        self.for_model()
+    }
+
     /// Whether [`for_model`](Self::for_model) gives the message itself. If not, an operator has more to learn.
     pub(crate) fn is_shown_to_model(&self) -> bool {
         matches!(self.for_model, ForModel::Message(_))
@@ -214,8 +223,10 @@ impl<T> IoContext<T> for io::Result<T> {
             };
             // A library may have put a path into the error's text. The system's own words for it have none.
             let bare = error.raw_os_error().map_or(error.kind().into(), io::Error::from_raw_os_error);
+            // A model would take advice about the path to be about its own argument.
+            let advice = if code == Code::NotFound { "" } else { next };
             Error::environment(code, format!("cannot {verb} {}: {error}{next}", path.as_ref().display()))
-                .telling_model(format!("the host's storage failed: {bare}{next}"))
+                .telling_model(format!("the host's storage failed: {bare}{advice}"))
                 .caused_by(error)
         })
     }

@@ -231,7 +231,7 @@ impl LocalStore {
 /// What came of waiting for the database.
 enum Waited<T> {
     Done(T),
-    /// The time is up, and this process still has the lock.
+    /// The time is up, and this other process still has the lock.
     Locked(Holder),
 }
 

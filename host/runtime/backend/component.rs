@@ -129,13 +129,13 @@ impl Backend for Component {
         lacks
     }
 
-    fn is_ready(&self) -> bool {
+    fn prepares_at_once(&self) -> bool {
         self.program.get().is_some()
     }
 
     fn load(&self, compiler: &Compiler, limits: &Limits) -> Result<()> {
         let _alone = self.compiling.lock();
-        if !self.is_ready() {
+        if self.program.get().is_none() {
             let _ = self.program.set(compiler.compile(&self.verified, limits)?);
         }
         Ok(())

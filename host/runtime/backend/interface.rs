@@ -41,8 +41,9 @@ pub(crate) trait Backend: Send + Sync {
     /// What would stop its calls on this machine, or is set for it in vain.
     fn lacks(&self, folder: &Folder, settings: &Settings) -> Vec<Error>;
 
-    /// Whether [`Self::prepare`] can be called without [`Self::load`], and will not block.
-    fn is_ready(&self) -> bool;
+    /// Whether [`Self::prepare`] can be called now without blocking. If not, the call first gets a thread of its own,
+    /// and [`Self::load`] is called.
+    fn prepares_at_once(&self) -> bool;
     /// Gets it ready to run. This may block for long.
     fn load(&self, compiler: &Compiler, limits: &Limits) -> Result<()>;
     /// Does all that could refuse a call, so that it runs as soon as it is admitted.

@@ -101,7 +101,7 @@ impl Backend for Server {
     }
 
     /// Each call reads the server's secrets afresh.
-    fn is_ready(&self) -> bool {
+    fn prepares_at_once(&self) -> bool {
         false
     }
 

@@ -7,9 +7,9 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use super::handle::Handle;
-use super::requested::{Obstacle, Requested};
+use super::requested::Requested;
 use super::{arguments, monitor};
-use crate::contract::{Code, EffectsMode, Error, Failure, Limits, Purpose, Result, Time};
+use crate::contract::{Class, Code, EffectsMode, Error, Failure, Limits, Purpose, Result, Time};
 use crate::ledger::{Admission, Asked, Denied, End, Facts, Receipt, Ticket};
 use crate::runtime::backend::{Job, Prepared, Unprepared};
 use crate::runtime::core::Core;
@@ -31,7 +31,7 @@ pub(super) struct Admitted<'a> {
     pub(super) effects: EffectsMode,
     pub(super) ticket: Ticket,
     pub(super) at: Instant,
-    /// It keeps these until its record is complete.
+    /// It keeps its slot and its tool's turn until its record is complete on this host.
     _place: (OwnedSemaphorePermit, Option<ToolTurn>),
 }
 
@@ -48,11 +48,12 @@ pub(super) struct Ended {
 /// Why a call does not run.
 pub(super) enum Stop {
     Refused(Failure),
-    /// It is on record already: as held, or as refused by the fleet.
-    Ended(Box<Ended>),
+    /// Its start is on record, and it was then held, or refused by the fleet. The error is why its record could not be
+    /// completed.
+    Recorded(Result<Box<Ended>>),
     /// The folder changed while it waited, so it must be looked up again.
     Stale,
-    /// The host cannot work.
+    /// The host cannot work, and nothing of the call is on record.
     Broken(Error),
 }
 
@@ -77,17 +78,27 @@ impl From<Error> for Stop {
 pub(super) async fn admit<'a>(
     host: &'a Handle,
     run: &Run,
-    requested: &'a Requested,
+    requested: &'a mut Requested,
     cancel: &CancellationToken,
 ) -> Result<Admitted<'a>, Stop> {
-    let Requested { asked, toolset, .. } = requested;
-    let tool = match (&requested.obstacle, &requested.tool) {
-        (Some(Obstacle::Refused(failure)), _) => return Err(failure.clone().into()),
-        (Some(Obstacle::Broken(error)), _) => return Err(error.clone().into()),
-        (None, tool) => tool.as_ref().ok_or_else(|| toolset.unknown(&asked.tool, |_| false))?,
-    };
-    if requested.found_landing {
+    // First, so that a call which cannot be recorded does not queue, and spends none of its budget.
+    if host.is_in_fleet() {
+        host.blocking().await.ledger.check_reachable()?;
+    }
+    if let Some(refusal) = requested.refusal.take() {
+        return Err(refusal.into());
+    }
+    let Requested { asked, toolset, tool, looked, found_landing, .. } = requested;
+    let tool = tool.as_ref().map_err(Failure::clone)?;
+    // A mutating call will have to wait and write, so it gains nothing by starting on the caller's thread.
+    if tool.declared.class == Class::Mutating {
+        host.blocking().await;
+    }
+    if *found_landing {
         wait_for_landing(host.blocking().await)?;
+    }
+    if asked.purpose.is_the_models() {
+        asked.marks = monitor::marks(host, run, toolset, tool, &asked.arguments).await?;
     }
     if tool.pack.is_revoked {
         return Err(Failure::revoked(tool.name()).into());
@@ -97,14 +108,14 @@ pub(super) async fn admit<'a>(
     }
     let granted = tool.granted.as_ref().map_err(Failure::clone)?;
     let effects = effects(tool.effects, asked.purpose, tool.is_irreversible());
-    let prepared = prepare(host, requested, tool, granted, effects).await?;
+    let prepared = prepare(host, asked, toolset, tool, granted, effects).await?;
 
     // A request cannot be taken back, so under `ask` a tool that may send an unsafe one is approved before it runs.
     let suspicion = monitor::reason_to_hold(&toolset.settings, &tool.pack.pin, &asked.marks);
     if suspicion.is_some() || (effects == EffectsMode::Ask && tool.is_irreversible()) {
         let ticket = start(host, asked, tool, &granted.limits, true).await?.ok_or(Stop::Stale)?;
-        let held = Ended::from(host.blocking().await.ledger.hold(asked, &ticket)?);
-        return Err(Stop::Ended(Ended { notes: suspicion.into_iter().collect(), ..held }.into()));
+        let held = host.blocking().await.ledger.hold(asked, &ticket);
+        return Err(Stop::Recorded(held.map(|held| Ended { notes: Vec::from_iter(suspicion), ..held.into() }.into())));
     }
 
     let mut needs_turn = !tool.declared.is_promoted;
@@ -115,7 +126,7 @@ pub(super) async fn admit<'a>(
             false => None,
         };
         let slot = host.slots().slot(cancel).await?;
-        let may_have_waited = needs_turn || requested.looked.elapsed() > FRESH;
+        let may_have_waited = needs_turn || looked.elapsed() > FRESH;
         if asked.purpose != Purpose::Replay && may_have_waited && toolset.is_stale_for(name) {
             return Err(Stop::Stale);
         }
@@ -140,8 +151,8 @@ pub(super) async fn admit<'a>(
 pub(super) fn refuse(core: &Core, Requested { asked, tool, .. }: &mut Requested, failure: Failure) -> Result<Ended> {
     // Mending its arguments would not help a tool that may not run at all, so that comes first.
     let barred = match tool {
-        Some(tool) => tool.claim().standing(&core.ledger.facts(&tool.subject)?, asked.purpose).err(),
-        None => None,
+        Ok(tool) => tool.claim().standing(&core.ledger.facts(&tool.subject)?, asked.purpose).err(),
+        Err(_) => None,
     };
     core.ledger.refuse(asked, barred.unwrap_or(failure)).map(Ended::from)
 }
@@ -207,18 +218,17 @@ fn sends(purpose: Purpose, effects: EffectsMode) -> Sends {
 /// Checks the arguments, and has the backend get ready.
 async fn prepare<'a>(
     host: &'a Handle,
-    Requested { asked, toolset, .. }: &'a Requested,
+    asked: &Asked,
+    toolset: &'a Toolset,
     tool: &'a PinnedTool,
     granted: &'a Granted,
     effects: EffectsMode,
 ) -> Result<Box<dyn Prepared + 'a>, Failure> {
     let (backend, arguments) = (&*tool.pack.backend, arguments::check(tool, granted, &asked.arguments)?);
-    if !backend.is_ready() {
+    if !backend.prepares_at_once() {
         host.blocking().await.load(backend, &granted.limits).map_err(|error| {
-            Failure::new(
-                error.code.clone(),
-                format!("the pack `{}` does not load: {}", tool.pack.pin.name, error.for_model()),
-            )
+            let cause = error.logged_for_model();
+            Failure::new(cause.code.clone(), format!("the pack `{}` does not load: {cause}", tool.pack.pin.name))
         })?;
     }
     let (folder, settings, sends) = (host.folder(), &*toolset.settings, sends(asked.purpose, effects));
@@ -246,7 +256,7 @@ async fn start(
         Admission::Admitted(ticket) => Ok(Some(ticket)),
         Admission::Denied(Denied::NeedsTurn) => Ok(None),
         Admission::Denied(Denied::Refused(failure)) => Err(failure.into()),
-        Admission::Withdrawn(refused) => Err(Stop::Ended(Box::new((*refused).into()))),
+        Admission::Withdrawn(refused) => Err(Stop::Recorded(refused.map(|refused| Box::new((*refused).into())))),
     }
 }
 

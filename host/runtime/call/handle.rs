@@ -1,8 +1,8 @@
 //! Where a call runs: on the caller's thread while it is quick, and on a thread of its own once it is not.
 //!
 //! Handing a call to another thread costs more than a small call does. But one that spins, waits or writes to disk
-//! must not hold a thread that other tasks need. So a call's stages have only a [`Handle`], none of whose methods
-//! waits. The way from there to the [`Core`], and so to all that may block, is [`Handle::blocking`].
+//! must not hold a thread that other tasks need. So a call's stages have only a [`Handle`], whose plain methods are
+//! quick. To reach the [`Core`], and with it all that may block, a stage calls [`Handle::blocking`].
 
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
@@ -13,7 +13,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use crate::contract::{Outcome, Result, text};
-use crate::ledger::{Asked, End, Receipt, Record, Rule, Subject, Ticket};
+use crate::ledger::{Asked, End, Reach, Receipt, Record, Rule, Subject, Ticket};
 use crate::os;
 use crate::policy::Folder;
 use crate::runtime::core::Core;
@@ -82,6 +82,10 @@ impl Handle {
         &self.0.slots
     }
 
+    pub(super) fn is_in_fleet(&self) -> bool {
+        self.0.ledger.is_shared()
+    }
+
     /// Whether a landing is under way, or was when its process died.
     pub(super) fn is_landing(&self) -> bool {
         self.0.landing.is_unsettled()
@@ -99,6 +103,11 @@ impl Handle {
 
     pub(super) fn finish_at_once(&self, ticket: &Ticket, end: &End) -> Option<Receipt> {
         self.0.ledger.finish_at_once(ticket, end)
+    }
+
+    pub(super) async fn deliver(&self, receipt: Receipt, asked: Asked, end: End) -> (Record, Reach) {
+        let core = if self.is_in_fleet() { self.blocking().await } else { &self.0 };
+        core.ledger.deliver(receipt, asked, end)
     }
 
     pub(super) fn is_seen_revoked(&self, subject: &Subject) -> bool {

@@ -65,14 +65,19 @@ pub(super) async fn judge(
         Finished::Skipped(result) => (Ending::DryRun(result, None), Trace::default()),
         Finished::Sent(result, trace) => (result.map_or_else(Ending::Failed, |result| returned(result, None)), trace),
         Finished::Sandboxed(Ran { result, trace, changes, .. }) => {
+            let settling = async || Settling {
+                core: host.blocking().await,
+                call: &call,
+                changes: &changes,
+                trace: &trace,
+                cancel,
+            };
             match verdict(call.tool.declared.class, result, &trace) {
                 Verdict::Read(result) => (returned(result, evidence(&call, &changes, &trace)), trace),
                 Verdict::Failed(failure) if !trace.has_sent_unsafe() => (Ending::Failed(failure), trace),
-                verdict => {
-                    let settling =
-                        Settling { core: host.blocking().await, call: &call, changes: &changes, trace: &trace, cancel };
-                    return settling.settle(verdict);
-                }
+                Verdict::Failed(failure) => return settling().await.fail(failure),
+                Verdict::Violation => return settling().await.then_tidy(Settling::quarantine),
+                Verdict::Changed(result) => return settling().await.then_tidy(|this| this.dispose(result)),
             }
         }
     };
@@ -103,15 +108,9 @@ struct Settling<'a> {
 }
 
 impl Settling<'_> {
-    fn settle(&self, verdict: Verdict) -> Result<Ended> {
-        let ended = match verdict {
-            Verdict::Failed(failure) => return self.fail(failure),
-            Verdict::Violation => self.quarantine(),
-            Verdict::Read(result) | Verdict::Changed(result) => match self.keep() {
-                Ok(bundle) => self.dispose(result, &bundle),
-                Err(failure) => self.fail(failure),
-            },
-        };
+    /// Ends the call by `settle`, which may keep its changes, and then drops the kept changes that are not needed.
+    fn then_tidy(&self, settle: impl FnOnce(&Self) -> Result<Ended>) -> Result<Ended> {
+        let ended = settle(self);
         self.core.ledger.discard_bundle(&self.call.ticket.id);
         // The call is on record. If old changes cannot be dropped now, `prune` will say why.
         // A throwaway folder's settings have no say over the operator's changes.
@@ -137,7 +136,11 @@ impl Settling<'_> {
     }
 
     /// Lands, stages or shows a mutating call's changes.
-    fn dispose(&self, result: Value, bundle: &Bundle) -> Result<Ended> {
+    fn dispose(&self, result: Value) -> Result<Ended> {
+        let bundle = match self.keep() {
+            Ok(bundle) => bundle,
+            Err(failure) => return self.fail(failure),
+        };
         let (kept, mut notes) = (bundle.kept, Vec::new());
         let ending = match self.call.effects {
             EffectsMode::DryRun => Ending::DryRun(result, Some(kept)),
@@ -146,7 +149,7 @@ impl Settling<'_> {
                 return self.finish(Ending::Returned { result, evidence: None, kept: Some(kept) });
             }
             EffectsMode::Ask => Ending::Staged(result, kept),
-            EffectsMode::Auto => match self.land(&result, bundle) {
+            EffectsMode::Auto => match self.land(&result, &bundle) {
                 Ok(Landing::Landed(ended)) => return Ok(*ended),
                 Ok(Landing::Waits(sensitive)) => {
                     notes.extend(sensitive.map(|place| recheck::why_sensitive(self.call.tool, &place)));
@@ -172,8 +175,8 @@ impl Settling<'_> {
         if self.cancel.is_cancelled() {
             return Err(Failure::new(Code::Cancelled, "the call was cancelled").into());
         }
-        let end = self.end(Ending::Landed(result.clone(), bundle.kept));
-        let (notes, receipt) = core.ledger.finish_within(ticket, &end, move |commit| {
+        let mut end = self.end(Ending::Landed(result.clone(), bundle.kept));
+        let (notes, receipt) = core.ledger.finish_within(ticket, &mut end, move |commit| {
             let notes = turn.land(&ticket.id, bundle, Direction::Land, commit)?.notes;
             core.record_leftovers(&ticket.id, &notes);
             Ok(notes)
@@ -233,7 +236,7 @@ fn with_denials(mut failure: Failure, trace: &Trace) -> Failure {
 
 /// What a model is told of an error that kept its changes from landing.
 fn not_landed(error: &Error) -> Failure {
-    let cause = error.for_model();
+    let cause = error.logged_for_model();
     if landing::leaves_changes(error) {
         return cause;
     }

@@ -1,7 +1,8 @@
-//! One call, from its arguments to its record. Each stage is a type that only the one before it can make.
+//! One call, from its arguments to its record. Each stage takes the type that the one before it gives.
 //!
-//! 1. [`requested`]: the tool is looked up, and the [`monitor`] reads the arguments.
-//! 2. [`admit`]: all that can refuse the call is checked, its [`arguments`] too, and its start goes on record.
+//! 1. [`requested`]: the tool is looked up.
+//! 2. [`admit`]: all that can refuse or hold the call is checked, including its [`arguments`] and what the [`monitor`]
+//!    makes of them. Then its start goes on record.
 //! 3. [`running`]: the backend runs it, and the host watches.
 //! 4. [`judge`]: what it did is judged, its changes land after a [`recheck`], and its record is completed.
 //!
@@ -28,6 +29,7 @@ use self::reply::Call;
 use self::requested::{Order, Requested};
 use super::core::Core;
 use super::run::Run;
+use super::traceparent;
 use crate::contract::Result;
 use crate::os;
 
@@ -43,6 +45,11 @@ pub(crate) struct Runner {
 impl Runner {
     pub(crate) fn new(core: Arc<Core>, run: Run) -> Self {
         Self { core, run: run.into(), traceparent: None }
+    }
+
+    /// This runner, with a W3C trace context for its calls' records. One that is not valid is ignored.
+    pub(crate) fn with_traceparent(&self, given: &str) -> Self {
+        Self { traceparent: traceparent::valid_part(given.trim()).map(Into::into), ..self.clone() }
     }
 
     /// Takes a call as far as it goes. An `Err` means that the host cannot work: a refusal is a [`Call`] too.
@@ -72,7 +79,7 @@ async fn perform(
     let waited = Instant::now();
     let (requested, Ended { end, receipt, diff, notes }) = loop {
         let mut requested = Requested::look_up(host, run, traceparent.as_deref(), &mut order).await?;
-        let ran = match admit::admit(host, run, &requested, cancel).await {
+        let ran = match admit::admit(host, run, &mut requested, cancel).await {
             Ok(admitted) => {
                 let finished = running::run(host, &admitted, order.listener.clone(), cancel).await?;
                 Ok(judge::judge(host, admitted, finished, cancel).await?)
@@ -81,7 +88,7 @@ async fn perform(
         };
         let ended = match ran {
             Ok(ended) => ended,
-            Err(Stop::Ended(ended)) => *ended,
+            Err(Stop::Recorded(ended)) => *ended?,
             Err(Stop::Refused(failure)) => admit::refuse(host.blocking().await, &mut requested, failure)?,
             Err(Stop::Broken(error)) => host.blocking().await.ledger.abandon(&mut requested.asked, error)?.into(),
             Err(Stop::Stale) => {
@@ -93,12 +100,12 @@ async fn perform(
     };
 
     let Requested { asked, toolset, tool, .. } = requested;
-    let (record, reach) = receipt.into_record(asked, end);
+    let (record, reach) = host.deliver(receipt, asked, end).await;
     host.report(&record, waited.elapsed());
-    if let Some(tool) = &tool {
+    if let Ok(tool) = &tool {
         monitor::note_ended(host, run, &toolset, tool, &record).await;
     }
     // No call is answered before the fleet has its record.
     reach.check()?;
-    Ok(Call::new(record, tool.as_deref()).with(diff, notes))
+    Ok(Call::new(record, tool.as_deref().ok()).with(diff, notes))
 }

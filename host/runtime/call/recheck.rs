@@ -21,9 +21,9 @@ pub(crate) struct Conditions {
 
 /// Checks a call's changes against the pins, standing and settings of this moment. The caller has the landing turn.
 pub(crate) fn may_land(core: &Core, tool: &str, subject: &Subject, set: &ChangeSet) -> Result<Conditions> {
-    // With the fleet's latest denials, so nothing lands while the fleet is known to be down.
-    let facts = core.ledger.fresh_facts(subject)?;
     let toolset = core.reload_if(Toolset::is_stale)?;
+    // After the reload, which may be slow. These include the fleet's latest denials, so nothing lands while it is down.
+    let facts = core.ledger.fresh_facts(subject)?;
     let tool = still_pinned(&toolset, tool, subject, &facts)?;
     check_may_change(tool)?;
     let granted = tool.granted.as_ref().map_err(Failure::clone)?;

@@ -6,9 +6,8 @@ use std::time::Instant;
 use serde_json::Value;
 
 use super::handle::Handle;
-use super::monitor;
 use crate::contract::limits::MAX_NAME_CHARS;
-use crate::contract::{Code, Error, Failure, Identity, Listener, Purpose, Result, Time, text};
+use crate::contract::{Code, Failure, Identity, Listener, Purpose, Result, Time, text};
 use crate::ledger::{Asked, CallId};
 use crate::runtime::run::Run;
 use crate::runtime::toolset::Toolset;
@@ -40,19 +39,13 @@ pub(crate) enum Reason {
 pub(super) struct Requested {
     pub(super) asked: Asked,
     pub(super) toolset: Arc<Toolset>,
-    /// None if the run has no such tool. The call is then stopped.
-    pub(super) tool: Option<Arc<PinnedTool>>,
-    /// Why it goes no further, if that is known by now.
-    pub(super) obstacle: Option<Obstacle>,
+    /// The error says that the run has no such tool, or not the version that was meant.
+    pub(super) tool: Result<Arc<PinnedTool>, Failure>,
+    /// Why its front has refused it already.
+    pub(super) refusal: Option<Failure>,
     /// When the operator's files were looked at.
     pub(super) looked: Instant,
     pub(super) found_landing: bool,
-}
-
-#[derive(Clone)]
-pub(super) enum Obstacle {
-    Refused(Failure),
-    Broken(Error),
 }
 
 impl Order {
@@ -78,7 +71,7 @@ impl Order {
 }
 
 impl Requested {
-    /// It takes the order's arguments.
+    /// Takes the arguments and any refusal out of `order`.
     pub(super) async fn look_up(
         host: &Handle,
         run: &Run,
@@ -100,15 +93,7 @@ impl Requested {
             Reason::Approval(held, _) => (Purpose::Approval, Some(held.clone())),
             Reason::Replay(original, _) => (Purpose::Replay, Some(original.clone())),
         };
-        let found = order.find(run, &toolset);
-        let marks = match (&order.refusal, &found) {
-            (Some(refusal), _) | (_, Err(refusal)) => Err(Obstacle::Refused(refusal.clone())),
-            (None, Ok(_)) if !purpose.is_the_models() => Ok(Vec::new()),
-            (None, Ok(tool)) => {
-                monitor::marks(host, run, &toolset, tool, &order.arguments).await.map_err(Obstacle::Broken)
-            }
-        };
-        let (tool, obstacle) = (found.ok(), marks.as_ref().err().cloned());
+        let tool = order.find(run, &toolset);
         let asked = Asked {
             started: order.started,
             run: run.id.clone(),
@@ -118,11 +103,11 @@ impl Requested {
             cause,
             tool: order.tool.clone(),
             toolset: toolset.digest,
-            subject: tool.as_ref().map(|tool| tool.subject.clone()),
+            subject: tool.as_ref().ok().map(|tool| tool.subject.clone()),
             arguments: order.arguments.take(),
-            marks: marks.unwrap_or_default(),
+            marks: Vec::new(),
             keep: toolset.settings.ledger.keep,
         };
-        Ok(Self { asked, toolset, tool, obstacle, looked, found_landing })
+        Ok(Self { asked, toolset, tool, refusal: order.refusal.take(), looked, found_landing })
     }
 }

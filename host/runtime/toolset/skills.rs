@@ -7,12 +7,13 @@ use serde_json::Value;
 
 use super::pinned::PinnedPack;
 use crate::contract::{self, Descriptions};
+use crate::policy::Pin;
 use crate::review::render::Served;
 
 /// An Agent Skills folder that a pinned pack holds. Its scripts are data: toolpen never runs them.
 #[derive(Clone)]
 pub struct Skill {
-    pub(crate) pack: Arc<PinnedPack>,
+    pub(in crate::runtime) pack: Arc<PinnedPack>,
     index: usize,
     pub(crate) served: Arc<Served>,
 }
@@ -49,6 +50,10 @@ impl Skill {
     #[cfg(feature = "cli")]
     pub(crate) fn read(&self, uri: &str) -> Option<Value> {
         self.served.read(self.folder(), uri)
+    }
+
+    pub(crate) fn pin(&self) -> &Pin {
+        &self.pack.pin
     }
 
     pub(crate) fn subjects(&self) -> [String; 2] {

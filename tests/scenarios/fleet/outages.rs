@@ -1,6 +1,7 @@
 //! A database that goes away, and hosts that do.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -27,7 +28,9 @@ fn while_the_database_is_down_nothing_runs_or_lands_and_service_resumes_by_itsel
             "ledger cannot be used",
         );
     }
-    assert_has(text(&a.json(&["call", "probe_nothing"], 2)["error"]), "No call runs until it is back");
+    for tool in ["probe_nothing", "no_such_tool"] {
+        assert_has(text(&a.json(&["call", tool], 2)["error"]), "No call runs until it is back");
+    }
     assert_has(text(&a.json(&["approve", &staged], 2)["error"]), "no file changed: the ledger");
     wait_until("it is unready", || server.get("/readyz", "").contains(" 503 "));
     assert_has(&server.get("/metrics", &format!("authorization: Bearer {token}\r\n")), "toolpen_ledger_up 0");
@@ -38,7 +41,8 @@ fn while_the_database_is_down_nothing_runs_or_lands_and_service_resumes_by_itsel
     postgres.start(&[]);
     wait_until("it is ready", || server.get("/readyz", "").contains(" 200 "));
     assert_eq!(client.request("tools/call", call("probe_look", json!([])))["result"]["isError"], false);
-    assert_eq!(b.calls(&["--outcome", "refused"]).len(), 5);
+    let refused = b.calls(&["--outcome", "refused"]);
+    assert_eq!(Vec::from_iter(refused.iter().map(|call| text(&call["code"]))), ["ledger"; 6]);
     assert_eq!(b.ok(&["show", &landed])["fate"], "undone");
 
     postgres.stop();
@@ -57,6 +61,8 @@ fn a_call_that_ends_while_the_database_is_down_is_answered_only_once_it_is_on_re
     gate.while_holding(1, || postgres.stop());
     let own = rusqlite::Connection::open(a.state.join("ledger.sqlite")).unwrap();
     wait_until("it has ended", || own.query_row("SELECT micros IS NOT NULL FROM calls", [], |row| row.get(0)).unwrap());
+    let turn = fs::File::open(a.state.join("locks/probe_act")).unwrap();
+    wait_until("it has given up its tool's turn", || turn.try_lock().is_ok());
     // The host waits only so long, and recovery would sync every file first.
     postgres.start(&["fsync=off"]);
     let outcome = client.reply(sent)["result"]["_meta"]["toolpen/call"]["outcome"].take();

@@ -1,8 +1,10 @@
 //! What passes between hosts, and what stays with each.
 
+use std::fs;
+
 use serde_json::json;
 
-use super::{observe, pair, promote, standing, write};
+use super::{join, observe, pair, promote, standing, without_packs, write};
 use crate::support::{Client, Console, PROBE, assert_has, text};
 
 #[test]
@@ -128,4 +130,21 @@ fn a_console_hears_of_each_hosts_records_and_of_nothing_else_on_the_server() {
         observe(host, "probe_look", 1);
         assert_ne!(pulse(), before);
     }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL's server programs"]
+fn a_call_that_cannot_be_held_has_one_record_and_the_fleet_is_not_blamed() {
+    let operator = without_packs();
+    let grant = "http = [{ url = 'http://127.0.0.1:9/', methods = ['POST'] }]\nclass = 'mutating'";
+    operator.pin(&operator.pack("probe", "1.0.0", &PROBE.replace(r#"class = "mutating""#, grant)), "ask");
+    operator.add_settings("[ledger]\nkeep = 'hashes'");
+    let (_postgres, a, b) = join(operator);
+    let mut client = Client::connect(&a, "agent");
+    // A held call's arguments are kept in this folder.
+    fs::remove_dir(a.state.join("changes")).unwrap();
+    let sent = client.send_steps("probe_act", json!([]));
+    assert_has(text(&client.reply(sent)["error"]["message"]), "the host's storage failed");
+    drop(client);
+    assert_eq!((b.calls(&[]).len(), b.calls(&["--outcome", "refused"]).len()), (1, 0));
 }
