@@ -138,7 +138,7 @@ fn a_proxy_is_asked_for_a_tunnel_and_never_for_loopback() {
 
     // The name is reserved and has no address. Only the proxy, which declines, is told of it.
     let declined = run_with(&operator, &variables, &["pin", "oci://registry.invalid/calc:1.0.0", "--yes"]);
-    assert_has(text(&declined.json()["error"]), "cannot reach registry.invalid: tunnel error");
+    assert_has(text(&declined.json()["error"]), "cannot reach registry.invalid through the proxy: tunnel error");
     assert_eq!(proxy.requests("CONNECT registry.invalid:443 ").len(), 1);
     assert!(!declined.stdout.contains("hunter2"));
 }
