@@ -6,6 +6,7 @@
 
 mod code;
 
+use std::panic::AssertUnwindSafe;
 use std::path::Path;
 use std::sync::Arc;
 use std::{fmt, io};
@@ -84,7 +85,8 @@ pub struct Error {
     pub(crate) code: Code,
     message: String,
     for_model: ForModel,
-    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+    /// It is only ever read, so it need not cost a caller's `catch_unwind` the use of an `Error`.
+    source: Option<Arc<AssertUnwindSafe<Box<dyn std::error::Error + Send + Sync>>>>,
 }
 
 /// What a model may read of an [`Error`].
@@ -117,7 +119,7 @@ impl Error {
 
     /// Keeps the lower error that led to this one, for [`std::error::Error::source`].
     pub(crate) fn caused_by(self, source: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
-        Self { source: Some(source.into().into()), ..self }
+        Self { source: Some(Arc::new(AssertUnwindSafe(source.into()))), ..self }
     }
 
     /// Lets the model read the message as it is now. The caller vouches that it names no path of the host's.
@@ -201,7 +203,7 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        Some(self.source.as_deref()?)
+        Some(self.source.as_ref()?.0.as_ref())
     }
 }
 
