@@ -139,12 +139,12 @@ fn a_call_that_cannot_be_held_has_one_record_and_the_fleet_is_not_blamed() {
     let grant = "http = [{ url = 'http://127.0.0.1:9/', methods = ['POST'] }]\nclass = 'mutating'";
     operator.pin(&operator.pack("probe", "1.0.0", &PROBE.replace(r#"class = "mutating""#, grant)), "ask");
     operator.add_settings("[ledger]\nkeep = 'hashes'");
-    let (_postgres, a, b) = join(operator);
+    let (_postgres, a, _b) = join(operator);
     let mut client = Client::connect(&a, "agent");
     // A held call's arguments are kept in this folder.
     fs::remove_dir(a.state.join("changes")).unwrap();
     let sent = client.send_steps("probe_act", json!([]));
     assert_has(text(&client.reply(sent)["error"]["message"]), "the host's storage failed");
     drop(client);
-    assert_eq!((b.calls(&[]).len(), b.calls(&["--outcome", "refused"]).len()), (1, 0));
+    assert_eq!((a.calls(&[]).len(), a.calls(&["--outcome", "refused"]).len()), (1, 0));
 }
