@@ -200,7 +200,7 @@ impl Ledger {
     /// Completes the record of a call that was admitted at once and keeps no changes. Whether it counts as evidence is
     /// found when the intake is flushed.
     pub(crate) fn finish_at_once(&self, ticket: &Ticket, end: &End) -> Option<Receipt> {
-        let is_plain = ticket.is_in_intake && end.fate(Some(ticket)).is_none() && end.kept().is_none();
+        let is_plain = ticket.is_in_intake && end.fate(ticket).is_none() && end.kept().is_none();
         let is_written = is_plain && self.local.intake()?.finish(&finish(ticket, end));
         is_written.then(|| self.receipt(ticket, end, false))
     }
@@ -261,7 +261,7 @@ impl Ledger {
             host,
             whose,
             standing: Some(ticket.standing),
-            fate: end.fate(Some(ticket)),
+            fate: end.fate(ticket),
             is_evidence,
             fleet_error: None,
         }
@@ -291,7 +291,7 @@ fn finish(ticket: &Ticket, end: &End) -> Finish {
         call: ticket.id.clone(),
         identity: ticket.subject.identity,
         evidence: if let Ending::Returned { evidence, .. } = end.ending { evidence } else { None },
-        closing: Closing::new(end, end.fate(Some(ticket)), ticket.keep),
+        closing: Closing::new(end, end.fate(ticket), ticket.keep),
     }
 }
 

@@ -205,14 +205,14 @@ impl End {
         }
     }
 
-    /// `ticket` is None for a call that was never admitted. An admitted approval has taken over a held call's record.
-    pub(super) fn fate(&self, ticket: Option<&Ticket>) -> Option<Fate> {
+    /// The fate of a call that was admitted. An approval has taken over a held call's record.
+    pub(super) fn fate(&self, ticket: &Ticket) -> Option<Fate> {
         match self.ending {
             Ending::Held => Some(Fate::Held),
             Ending::Violation(..) | Ending::DryRun(_, Some(_)) => Some(Fate::Shown),
             Ending::Staged(..) => Some(Fate::Pending),
             Ending::Landed(..) => Some(Fate::Landed),
-            _ => ticket.is_some_and(|ticket| ticket.purpose == Purpose::Approval).then_some(Fate::Approved),
+            _ => (ticket.purpose == Purpose::Approval).then_some(Fate::Approved),
         }
     }
 

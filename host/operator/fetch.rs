@@ -1,5 +1,6 @@
 //! Getting the pack that an operator names, and verifying it.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use super::Operator;
@@ -33,13 +34,12 @@ impl Operator {
         source: &Source,
         toolset: &Toolset,
     ) -> Result<(VerifiedPack, String, Option<TrustRoot>)> {
-        let verify = |bytes, digest, name: &Path| {
-            VerifiedPack::verify(bytes, digest, &toolset.roots)
-                .map_err(|refusal| Error::from(refusal).about(name.display()))
+        let verify = |bytes, digest, name: &dyn Display| {
+            VerifiedPack::verify(bytes, digest, &toolset.roots).map_err(|refusal| Error::from(refusal).about(name))
         };
         match source {
             Source::File(path, digest) => {
-                let pack = verify(pack::read(path)?, *digest, path)?;
+                let pack = verify(pack::read(path)?, *digest, &path.display())?;
                 // A pipe has no path that would serve again.
                 let origin = match path.canonicalize().ok().filter(|path| path.is_file()) {
                     Some(path) => self.core.folder.relative(&path).to_string_lossy().into_owned(),
@@ -48,18 +48,17 @@ impl Operator {
                 Ok((pack, origin, None))
             }
             Source::Remote(Download { from, bytes }, digest) => {
-                let pack = VerifiedPack::verify(bytes.clone(), *digest, &toolset.roots);
-                Ok((pack.map_err(|refusal| Error::from(refusal).about(from))?, from.to_string(), None))
+                Ok((verify(bytes.clone(), *digest, from)?, from.to_string(), None))
             }
             Source::Folder(root, wanted, digest) => {
                 let (pin, bytes) = other_folders_pin(root, wanted).map_err(|error| error.about(root.display()))?;
                 // A path means nothing outside its folder, but a location holds anywhere.
                 let origin = store::source_location(&pin)
                     .map_or_else(|| store::vendored_name(&pin.name, pin.digest), |location| location.to_string());
-                Ok((verify(bytes, *digest, Path::new(&*pin.name))?, origin, None))
+                Ok((verify(bytes, *digest, &pin.name)?, origin, None))
             }
             Source::Held(held) => {
-                let pack = verify(held.bytes(&self.core.folder)?, None, Path::new(&*held.pin.name))?;
+                let pack = verify(held.bytes(&self.core.folder)?, None, &held.pin.name)?;
                 Ok((pack, held.pin.source.clone(), None))
             }
             Source::Sample(name, _) => self.sign_sample(name, toolset),

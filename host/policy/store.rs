@@ -70,7 +70,11 @@ pub(crate) fn copies(folder: &Folder, pin: &Pin) -> Vec<PathBuf> {
 /// Reads one copy. A server's listing has its line endings normalised, since git may have changed them.
 pub(crate) fn read(pin: &Pin, path: &Path) -> Result<Vec<u8>> {
     let bytes = pack::read(path)?;
-    Ok(if extension(pin) == "json" { text::decode(bytes.clone()).map_or(bytes, String::into_bytes) } else { bytes })
+    Ok(if pin.kind() == PinKind::Server {
+        text::decode(bytes.clone()).map_or(bytes, String::into_bytes)
+    } else {
+        bytes
+    })
 }
 
 /// The first copy that has the pinned digest, as `open` reads it, and whether that was the stored one.

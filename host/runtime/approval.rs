@@ -59,8 +59,7 @@ impl Runner {
         }
         let (record, id, tool) = (&call.record, call.id(), &call.record.tool);
         let seal = self.seal(record)?;
-        let diff =
-            self.core.ledger.bundle(&record.id).ok().flatten().and_then(|bundle| bundle.patch(MAX_DIFF_BYTES).ok());
+        let diff = self.core.ledger.patch(&record.id, MAX_DIFF_BYTES);
         let text = match (record.fate, &diff) {
             (Some(Fate::Pending), Some(diff)) => {
                 let warning = match patch::summaries(diff) {

@@ -75,6 +75,11 @@ impl Ledger {
         Ok(Some(Bundle { file, path, set, kept: Kept { digest, bytes } }))
     }
 
+    /// A call's kept changes as a patch, cut after about `room` bytes. None if it has none that can be read.
+    pub(crate) fn patch(&self, call: &CallId, room: usize) -> Option<String> {
+        self.bundle(call).ok()??.patch(room).ok()
+    }
+
     pub(crate) fn bundle_digest(&self, call: &CallId) -> Result<Option<Digest>> {
         let sql = "SELECT bundles.digest FROM bundles JOIN calls ON seq = call WHERE call = ? AND nonce = ?";
         Ok(self.local().column(sql, &[&call.seq, &call.nonce])?.pop())

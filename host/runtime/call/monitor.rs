@@ -113,12 +113,7 @@ fn catch_up(core: &Core, run: &Run, monitor: &mut Monitor, kind: MarkKind) -> Re
     for (index, record) in ended.iter().enumerate() {
         note(&mut monitor.memory, kind, record);
         if kind == MarkKind::Data && index >= first_diffed && record.fate.is_some() {
-            let diff = core
-                .ledger
-                .bundle(&record.id)
-                .ok()
-                .flatten()
-                .and_then(|bundle| bundle.patch(MAX_REPLY_DIFF_BYTES).ok());
+            let diff = core.ledger.patch(&record.id, MAX_REPLY_DIFF_BYTES);
             note_answer(&mut monitor.memory, kind, record, &diff.as_deref().map(file_lines).into());
         }
     }
