@@ -13,6 +13,7 @@ mod peer;
 #[path = "../../tests/scenarios/support/postgres.rs"]
 mod postgres;
 mod scale;
+mod scripts;
 mod server;
 mod setup;
 mod soak;
@@ -22,7 +23,8 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use toolpen::{Host, Outcome};
 
-const PARTS: [&str; 9] = ["peer", "library", "search", "scale", "growth", "landing", "fleet", "console", "soak"];
+const PARTS: [&str; 10] =
+    ["peer", "library", "scripts", "search", "scale", "growth", "landing", "fleet", "console", "soak"];
 
 #[tokio::main]
 async fn main() {
@@ -33,6 +35,7 @@ async fn main() {
         match part {
             "peer" => peer::run(),
             "library" => library::run().await,
+            "scripts" => scripts::run().await,
             "search" => library::search().await,
             "scale" => scale::run().await,
             "growth" => growth::run().await,

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use crate::contract::{Access, Class, Event, EventKind, HttpRule, Trace};
+use crate::contract::{Access, Builtin, Class, Event, EventKind, HttpRule, Trace};
 use crate::pack::{Manifest, ToolManifest};
 use crate::review::usage::{Touches, Usage};
 
@@ -29,6 +29,9 @@ pub(crate) fn on_contracts(manifest: &Manifest) -> Vec<String> {
 /// Advice on the grants that a tool's cases never use. `traces` are those of all its cases.
 pub(crate) fn on_grants(tool: &ToolManifest, traces: &[&Trace]) -> Vec<String> {
     let name = &tool.contract.name;
+    if tool.builtin == Some(Builtin::ReadSkill) {
+        return Vec::new();
+    }
     if traces.is_empty() {
         return vec![format!("`{name}` has no case")];
     }

@@ -6,11 +6,12 @@
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::python::read_draft;
 use super::throwaway::Throwaway;
 use crate::contract::{Code, Error, Label, Purpose, Result, text};
 use crate::ledger::{Action, Decided, Explored, Filter};
-use crate::operator::{Operator, Review};
-use crate::pack::TrustRoot;
+use crate::operator::{Operator, Review, Source};
+use crate::pack::{self, TrustRoot};
 use crate::policy::{self, decision};
 use crate::runtime::backend::Component;
 use crate::runtime::call::Runner;
@@ -45,7 +46,11 @@ impl Exploration {
             Throwaway::new(|folder| policy::write_throwaway_settings(folder, operator.map(Operator::folder)))?;
         let mut reviews: Vec<Review<Component>> = Vec::new();
         for path in packs {
-            let mut review = throwaway.review(path)?;
+            let source = match path.is_dir() || pack::is_recipe(path) {
+                true => Source::Unsigned(read_draft(path, &|_| ())?.into()),
+                false => Source::Unvouched(path.clone()),
+            };
+            let mut review = throwaway.review(&source)?;
             if review.current.is_some() {
                 let message = format!("two packs are named `{}`: explore one at a time", review.pin.name);
                 return Err(Error::usage(Code::Exists, message));

@@ -2,11 +2,13 @@
 //!
 //! [`mod@scaffold`] writes a new pack, and [`toolchain`] builds its component. A [`trial`] runs the author's [`cases`],
 //! on which [`advice`] comments, and [`explore`] serves unpinned packs to a model. Both of those work in a
-//! [`throwaway`] folder.
+//! [`throwaway`] folder. [`python`] gets what a pack's scripts need, and [`local`] makes the packs that have no author.
 
 pub(crate) mod advice;
 pub(crate) mod cases;
 mod explore;
+pub(crate) mod local;
+mod python;
 mod scaffold;
 mod throwaway;
 mod toolchain;
@@ -15,7 +17,8 @@ mod trial;
 #[cfg(feature = "cli")]
 pub(crate) use self::{
     explore::{Exploration, Used, explored},
+    python::read_draft,
     scaffold::{Lang, Scaffold, scaffold},
-    toolchain::build_component,
+    toolchain::{build_component, check_python_toolchain},
     trial::{Ran, Trial},
 };

@@ -32,8 +32,8 @@ impl Throwaway {
         Ok(Self { setup: Operator::new(open(folder, ledger, "cli", None)?), top })
     }
 
-    pub(super) fn review(&self, path: &Path) -> Result<Review<Component>> {
-        self.setup.review(&Source::Unvouched(path.to_owned()), &[], Some(EffectsMode::Auto))
+    pub(super) fn review(&self, source: &Source) -> Result<Review<Component>> {
+        self.setup.review(source, &[], Some(EffectsMode::Auto))
     }
 
     /// Each mount gets an empty folder. Nothing is compiled yet, so that no client waits for its listing.

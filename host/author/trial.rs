@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -11,9 +11,9 @@ use super::cases::{Case, Cases};
 use super::throwaway::Throwaway;
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
 use crate::contract::{IoContext, Label, Notice, Outcome, Result, STATE_MOUNT};
-use crate::operator::{Operator, Review};
+use crate::operator::{Operator, Review, Source};
 use crate::os::files;
-use crate::pack::Manifest;
+use crate::pack::Draft;
 use crate::policy;
 use crate::runtime::backend::Component;
 use crate::runtime::call::Runner;
@@ -38,11 +38,10 @@ pub(crate) struct Ran {
 }
 
 impl Trial {
-    /// `path` is an author's folder or its `pack.toml`, and `manifest` what that gives.
-    pub(crate) fn start(path: &Path, manifest: &Manifest, cases: &Cases) -> Result<Self> {
+    pub(crate) fn start(draft: Draft, cases: &Cases) -> Result<Self> {
         let throwaway =
-            Throwaway::new(|folder| policy::write_trial_settings(folder, &manifest.name, &cases.env, &cases.limits))?;
-        let mut review = throwaway.review(path)?;
+            Throwaway::new(|folder| policy::write_trial_settings(folder, &draft.name, &cases.env, &cases.limits))?;
+        let mut review = throwaway.review(&Source::Unsigned(draft.into()))?;
         // No model reads this pack's text, so its cases run whatever the filter finds.
         let findings = review.findings.clone();
         findings.iter().try_for_each(|judged| review.waive(&judged.finding.id(), "no model reads it"))?;

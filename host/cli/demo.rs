@@ -10,14 +10,20 @@ use serde_json::{Value, json};
 use super::args::Cli;
 use super::operator::console;
 use super::shell::{Reply, Shell};
+use crate::author;
 use crate::contract::{Code, Error, IoContext, PACKS_FOLDER, Result};
 use crate::pack::samples;
 
-const PROJECT: [(&str, &str); 4] = [
+const PROJECT: [(&str, &str); 5] = [
     ("README.md", "# Shop\n\nA small shop. It does not charge tax yet.\n"),
     ("cart.py", "def total(items):\n    # Add tax here.\n    return sum(item.price for item in items)\n"),
     ("stock.py", "def count(shelf):\n    return len(shelf)\n"),
     (".env", "TOKEN=no tool sees this, tax or not\n"),
+    ("stock.csv", "item,count\npears, 4\napples,12\npears,4\n"),
+];
+const SKILL: [(&str, &str); 2] = [
+    ("SKILL.md", include_str!("../../sample-tools/skills/tidy-csv/SKILL.md")),
+    ("scripts/tidy.py", include_str!("../../sample-tools/skills/tidy-csv/scripts/tidy.py")),
 ];
 const WORDS: [&str; 9] = ["return", "items", "price", "shelf", "def", "Shop", "sum", "len", "total"];
 
@@ -61,6 +67,7 @@ pub(super) async fn run(shell: &Shell, opens_console: bool) -> Result<Reply> {
     demo.edit_and_undo(&untouched).await?;
     demo.catch_liar(&untouched).await?;
     demo.refuse_altered(top).await?;
+    demo.run_skill(top, &untouched).await?;
     if opens_console {
         demo.leave_decisions(top).await?;
         return console::serve(&demo.inner, shell, &Default::default()).await;
@@ -128,8 +135,29 @@ impl Demo<'_> {
         check(refusal["code"] == "altered_code", "refusing the altered pack")
     }
 
+    async fn run_skill(&mut self, top: &Path, untouched: &Snapshot) -> Result<()> {
+        self.say("7. Pin a folder of skills. A model reads one and runs its script, in the same sandbox.");
+        if let Err(missing) = author::check_python_toolchain() {
+            self.outer.show(&format!("\nThis step is skipped, since {missing}."), false);
+            return Ok(());
+        }
+        let skill = top.join("skills/tidy-csv");
+        fs::create_dir_all(skill.join("scripts")).cannot("create", &skill)?;
+        SKILL.iter().try_for_each(|(path, text)| write(&skill.join(path), text.as_bytes()))?;
+        let (folder, mount) =
+            (top.join("skills").display().to_string(), format!("workspace={}", self.project.display()));
+        self.run(&["pin", "--skills", "office", &folder, "--mount", &mount, "--effects", "auto", "--yes"], 0).await?;
+        self.run(&["call", "office_read_skill", "--args", r#"{"skill": "tidy-csv"}"#], 0).await?;
+        let run = r#"{"skill": "tidy-csv", "script": "scripts/tidy.py", "args": ["stock.csv", "--sort", "item"]}"#;
+        let id = id(&self.run(&["call", "office_run_script", "--args", run], 0).await?);
+        check(self.snapshot()? != *untouched, "the script")?;
+        self.run(&["show", &id], 0).await?;
+        self.run(&["undo", &id], 0).await?;
+        self.report_untouched(untouched)
+    }
+
     async fn leave_decisions(&mut self, top: &Path) -> Result<()> {
-        self.say("7. Leave some decisions for the console: a promotion, a staged change and an update.");
+        self.say("8. Leave some decisions for the console: a promotion, a staged change and an update.");
         let cases = top.join("reads.jsonl");
         let reads = (1..=4)
             .flat_map(|lines| PROJECT[..3].iter().map(move |(path, _)| json!({"path": path, "line_count": lines})));
@@ -149,7 +177,7 @@ impl Demo<'_> {
         }
         let edit = r#"{"path": "README.md", "old_text": "It does not charge tax yet.", "new_text": "Its prices include tax."}"#;
         check(self.run(&["call", "notes_edit", "--args", edit], 1).await?["outcome"] == "staged", "staging a change")?;
-        self.say("8. The console. The folder is a throwaway, and goes when you stop it.");
+        self.say("9. The console. The folder is a throwaway, and goes when you stop it.");
         Ok(())
     }
 

@@ -26,6 +26,15 @@ impl Progress {
         self.0.set_position(done);
     }
 
+    /// Names the step that the work has come to. A log gets a line for each.
+    pub(super) fn doing(&self, step: &str) {
+        let step = text::one_line(step).into_owned();
+        if !io::stderr().is_terminal() {
+            let _ = writeln!(io::stderr(), "{step}…");
+        }
+        self.0.set_message(step);
+    }
+
     pub(super) fn steps(&self, done: u64, total: u64) {
         self.0.set_style(style("{msg} [{bar:30}] {human_pos} of {human_len}"));
         self.0.set_length(total);

@@ -43,7 +43,18 @@ pub(crate) const MAX_NAMES_SEARCHED_FOR_LINKS: usize = 100_000;
 pub(crate) const MAX_TOLD_DENIALS: usize = 3;
 pub(crate) const MAX_FILE_NAME_BYTES: usize = 255;
 pub(crate) const MAX_SYMLINKS_IN_PATH: usize = 40;
-pub(crate) const MAX_SKILL_BYTES: u64 = 8 * MIB;
+pub(crate) const MAX_SKILL_BYTES: u64 = 32 * MIB;
+/// All the skills of one pack. The rest of a pack's size is for its code and its Python packages.
+pub(crate) const MAX_SKILLS_BYTES: u64 = 80 * MIB;
+pub(crate) const MAX_SKILLS_IN_PACK: usize = 10_000;
+/// The search for skills looks into this many folders.
+pub(crate) const MAX_SEARCHED_FOLDERS: usize = 200_000;
+/// The skills' descriptions in the description of `read_skill`.
+pub(crate) const MAX_CATALOGUE_BYTES: usize = 8 * KIB as usize;
+/// One answer to a search of the skills.
+pub(crate) const MAX_FOUND_SKILLS: usize = 20;
+/// How much of each of its streams the error of a script quotes.
+pub(crate) const MAX_QUOTED_STREAM_BYTES: usize = 16 * KIB as usize;
 pub(crate) const MAX_FILES_IN_SKILL: usize = 4096;
 pub(crate) const MAX_FRONT_MATTER_BYTES: usize = 64 * KIB as usize;
 /// A program's `args` in `pack.toml`.
@@ -177,6 +188,16 @@ pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 pub(crate) const STALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// All the requests for one pack together, with their retries.
 pub(crate) const TRANSFER_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+
+// Getting Python packages.
+pub(crate) const MAX_WHEEL_BYTES: u64 = 32 * MIB;
+pub(crate) const MAX_UNPACKED_WHEEL_BYTES: u64 = 96 * MIB;
+/// The packages that one list of requirements may resolve to, with every version that is tried.
+pub(crate) const MAX_RESOLVED_PACKAGES: usize = 200;
+/// The time to download one wheel, and again to unpack it, to try it and to compile it.
+pub(crate) const WHEEL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+/// How many files the machine keeps of Python interpreters, built and compiled.
+pub(crate) const MAX_KEPT_INTERPRETERS: usize = 12;
 
 // Pinned MCP servers.
 /// A server's name is kept short, to leave room for the names of its tools.

@@ -1,8 +1,8 @@
 //! The plain types that every other module shares.
 //!
-//! Start with what a tool is: `name`, `tool` (its contract), `grant` (what it may reach), `command` and `skill`. Then
-//! what a call leaves: `outcome`, `trace`, `change`, `content`, `notice` and `mark`. `error` has every failure and its
-//! code, and `limits` every bound. The rest are helpers, for JSON, text, digests, times and secrets.
+//! Start with what a tool is: `name`, `tool` (its contract), `grant` (what it may reach), `command`, `skill` and
+//! `python`. Then what a call leaves: `outcome`, `trace`, `change`, `content`, `notice` and `mark`. `error` has every
+//! failure and its code, and `limits` every bound. The rest are helpers, for JSON, text, digests, times and secrets.
 
 pub(crate) mod change;
 mod command;
@@ -18,6 +18,7 @@ pub(crate) mod moved;
 mod name;
 mod notice;
 mod outcome;
+pub(crate) mod python;
 mod secret;
 mod skill;
 pub(crate) mod text;
@@ -34,15 +35,18 @@ pub(crate) use grant::{Access, Grants, HttpRule, SecretUse, has_userinfo, is_saf
 pub(crate) use json::{nulls, schema};
 pub(crate) use limits::{Limit, Limits};
 pub(crate) use mark::{Mark, MarkKind, MonitorMode};
-pub(crate) use name::{Label, PackName, STATE_MOUNT, TMP_MOUNT, json_key, pack_of, snake_case, tool_name};
+pub(crate) use name::{
+    Label, PACKAGES_MOUNT, PackName, SKILLS_MOUNT, STATE_MOUNT, TMP_MOUNT, WORKSPACE_MOUNT, json_key, pack_of,
+    snake_case, tool_name,
+};
 pub(crate) use notice::{Level, Listener, Notice, Reporter};
 pub use outcome::{Class, Outcome, Standing};
 pub(crate) use outcome::{Descriptions, EffectsMode, Fate, Purpose};
 pub(crate) use secret::{Scrubber, Secret};
-pub(crate) use skill::{SKILL_FILE, SKILL_SCHEME, Skill, SkillFile, is_skill_name, is_skill_path};
+pub(crate) use skill::{Files, SKILL_FILE, SKILL_SCHEME, Skill, SkillFile, is_skill_name, is_skill_path};
 pub(crate) use text::toml_file;
 pub(crate) use time::Time;
-pub(crate) use tool::{Annotations, Contract, Identity, WRAPPED_RESULT};
+pub(crate) use tool::{Annotations, Builtin, Contract, Identity, WRAPPED_RESULT};
 pub use trace::Effect;
 pub(crate) use trace::{Event, EventKind, Trace};
 pub(crate) use word::words;

@@ -14,6 +14,11 @@ use super::{Code, Error, Result};
 pub(crate) const STATE_MOUNT: &str = "state";
 /// The folder that is private to a call. No manifest may name it.
 pub(crate) const TMP_MOUNT: &str = "tmp";
+/// The mount in which a script starts.
+pub(crate) const WORKSPACE_MOUNT: &str = "workspace";
+/// The read-only folders in which a script finds its own skill, and its Python packages.
+pub(crate) const SKILLS_MOUNT: &str = "skills";
+pub(crate) const PACKAGES_MOUNT: &str = "packages";
 
 macro_rules! checked_name {
     ($(#[$doc:meta])* $name:ident, $rule:literal, |$c:ident| $allowed:expr) => {

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::{Deserialize, Serialize};
+use bytes::Bytes;
+use serde::Deserialize;
 
 use super::limits::{MAX_FILE_NAME_BYTES, MAX_FILES_IN_SKILL, MAX_PATH_BYTES, MAX_SKILL_BYTES};
 use super::text;
@@ -14,19 +15,22 @@ pub(crate) const SKILL_FILE: &str = "SKILL.md";
 /// The scheme of the URIs under which skills are served.
 pub(crate) const SKILL_SCHEME: &str = "skill";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// Files by their paths within a folder, with `/` between names.
+pub(crate) type Files = BTreeMap<String, Bytes>;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Skill {
-    /// The folder's name.
+    /// The folder's name, after as many of its parents' names as tell it from its pack's other skills.
     pub(crate) name: String,
     /// By path within the folder, with `/` between names.
     pub(crate) files: BTreeMap<String, SkillFile>,
 }
 
-/// A file's exact bytes, stored as base64.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub(crate) struct SkillFile(pub(crate) Vec<u8>);
+/// A file's exact bytes. A pack of format 1 stores them as base64.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct SkillFile(pub(crate) Bytes);
 
 impl Skill {
     /// Whether any file holds this text as a whole word.
@@ -38,6 +42,11 @@ impl Skill {
         })
     }
 
+    /// The bytes in all of its files.
+    pub(crate) fn size(&self) -> u64 {
+        self.files.values().map(|SkillFile(bytes)| bytes.len() as u64).sum()
+    }
+
     /// Says what is wrong with a skill that could not safely be written out as a folder.
     pub(crate) fn check(&self) -> Result<(), String> {
         if !is_skill_name(&self.name) {
@@ -47,8 +56,7 @@ impl Skill {
         if let Some(path) = self.files.keys().find(|path| !is_skill_path(path) || is_under_file(path)) {
             return Err(format!("`{}` is not a plain path within its folder: rename it", text::cut(path, 200)));
         }
-        let bytes: usize = self.files.values().map(|SkillFile(bytes)| bytes.len()).sum();
-        if self.files.len() > MAX_FILES_IN_SKILL || bytes as u64 > MAX_SKILL_BYTES {
+        if self.files.len() > MAX_FILES_IN_SKILL || self.size() > MAX_SKILL_BYTES {
             return Err("it has too many files, or too large ones".into());
         }
         if !self.files.contains_key(SKILL_FILE) {
@@ -77,7 +85,7 @@ pub(crate) fn is_skill_path(path: &str) -> bool {
 impl SkillFile {
     /// The file as text. None unless it is UTF-8 or UTF-16.
     pub(crate) fn text(&self) -> Option<Cow<'_, str>> {
-        str::from_utf8(&self.0).map(Cow::from).or_else(|_| text::decode(self.0.clone()).map(Cow::from)).ok()
+        str::from_utf8(&self.0).map(Cow::from).or_else(|_| text::decode(self.0.to_vec()).map(Cow::from)).ok()
     }
 }
 
@@ -85,12 +93,6 @@ impl TryFrom<String> for SkillFile {
     type Error = base64::DecodeError;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        BASE64_STANDARD.decode(text).map(Self)
-    }
-}
-
-impl From<SkillFile> for String {
-    fn from(file: SkillFile) -> Self {
-        BASE64_STANDARD.encode(file.0)
+        BASE64_STANDARD.decode(text).map(|bytes| Self(bytes.into()))
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Class, Digest, Grants, Result, json, schema};
+use super::{Class, Digest, Grants, Result, json, schema, words};
 
 /// The key under which a result that is not an object travels, since an output schema must describe an object.
 pub(crate) const WRAPPED_RESULT: &str = "result";
@@ -24,6 +24,24 @@ pub(crate) struct Contract {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) returns_content: bool,
     pub(crate) annotations: Annotations,
+}
+
+words! {
+    /// A tool that toolpen provides, in place of an export of the pack's own component.
+    pub(crate) enum Builtin {
+        /// Lists, searches and reads the pack's skills. No guest runs.
+        ReadSkill = "read_skill",
+        /// Runs a script of one of the pack's skills, in the pack's interpreter.
+        RunScript = "run_script",
+        /// Runs the Python that it is given, in the pack's interpreter.
+        RunCode = "run_code",
+    }
+}
+
+impl Builtin {
+    pub(crate) fn needs_interpreter(self) -> bool {
+        self != Self::ReadSkill
+    }
 }
 
 /// What the author declares about a tool's behaviour.

@@ -4,9 +4,9 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use super::Operator;
-use crate::contract::{Code, Digest, Error, IoContext, Result};
+use crate::contract::{Code, Digest, Error, IoContext, Label, Result};
 use crate::ledger::Ledger;
-use crate::pack::{self, Draft, Manifest, Signed, SigningKey, TrustRoot, VerifiedPack, samples};
+use crate::pack::{self, Draft, Manifest, PublicKey, Signed, SigningKey, TrustRoot, VerifiedPack, samples};
 use crate::policy::updates::HeldUpdate;
 use crate::policy::{Folder, Lock, Pin, PinKind, store};
 use crate::registry::Download;
@@ -21,8 +21,12 @@ pub(crate) enum Source {
     Sample(String, Option<PathBuf>),
     /// Another operator's folder, and the name or digest of one of its pins.
     Folder(PathBuf, String, Option<Digest>),
-    /// A pack by any key, or an author's folder. Only a throwaway folder takes it.
+    /// What the operator has packed, to be signed with their local key for its name, and its source for the lock.
+    Local(Box<Draft>, String),
+    /// A pack by any key. Only a throwaway folder takes it.
     Unvouched(PathBuf),
+    /// An author's draft, to be signed with a key that is then dropped. Only a throwaway folder takes it.
+    Unsigned(Box<Draft>),
     /// An update that was kept for a later decision.
     Held(Box<HeldUpdate>),
 }
@@ -62,33 +66,35 @@ impl Operator {
                 Ok((pack, held.pin.source.clone(), None))
             }
             Source::Sample(name, _) => self.sign_sample(name, toolset),
+            Source::Local(draft, origin) => {
+                self.sign_locally(draft, toolset).map(|(pack, new_root)| (pack, origin.clone(), new_root))
+            }
             Source::Unvouched(path) => {
-                let name = format!("unvouched-{}", toolset.roots.len()).parse()?;
-                let (pack, root) = if path.is_dir() || pack::is_recipe(path) {
-                    Draft::read(path)?.sign(&SigningKey::generate()?, name)?
-                } else {
-                    // It keeps its own signature, so that a revocation of its digest or key still holds.
-                    let (bytes, about) = (pack::read(path)?, |refusal| Error::from(refusal).about(path.display()));
-                    let Manifest { publisher, name: pack, .. } = Signed::inspect(&bytes).map_err(about)?.manifest;
-                    let root = TrustRoot { name, key: publisher, packs: pack.parse().into_iter().collect() };
-                    (VerifiedPack::verify(bytes, None, std::slice::from_ref(&root)).map_err(about)?, root)
-                };
-                let origin = store::vendored_name(&pack.manifest().name, pack.digest());
-                Ok((pack, origin, Some(root)))
+                // It keeps its own signature, so that a revocation of its digest or key still holds.
+                let (bytes, about) = (pack::read(path)?, |refusal| Error::from(refusal).about(path.display()));
+                let Manifest { publisher, name: pack, .. } = Signed::inspect(&bytes).map_err(about)?.manifest;
+                let name = free_root_name(toolset, "unvouched")?;
+                let root = TrustRoot { name, key: publisher, packs: pack.parse().into_iter().collect() };
+                Ok(throwaway(VerifiedPack::verify(bytes, None, std::slice::from_ref(&root)).map_err(about)?, root))
+            }
+            Source::Unsigned(draft) => {
+                let (pack, root) = draft.sign(&SigningKey::generate()?, free_root_name(toolset, "unvouched")?)?;
+                Ok(throwaway(pack, root))
             }
         }
     }
 
     /// The private key is dropped once it has signed, so there is none to keep safe.
     fn sign_sample(&self, name: &str, toolset: &Toolset) -> Result<(VerifiedPack, String, Option<TrustRoot>)> {
-        let draft = samples::draft(name)?;
-        let mut names =
-            (1..).map(|number| if number == 1 { format!("local-{name}") } else { format!("local-{name}-{number}") });
-        let is_free = |name: &String| toolset.roots.iter().all(|root| *root.name != **name);
-        let (pack, root) = draft.sign(&SigningKey::generate()?, names.find(is_free).unwrap_or_default().parse()?)?;
+        let root_name = free_root_name(toolset, &format!("local-{name}"));
+        let (pack, root) = samples::draft(name)?.sign(&SigningKey::generate()?, root_name?)?;
         let origin = format!("{}{name}", store::SAMPLE);
 
-        let is_same = |old: &Manifest| *old == Manifest { publisher: old.publisher, ..pack.manifest().clone() };
+        let is_same = |old: &Manifest| {
+            let mut new = pack.manifest().clone();
+            new.publisher = old.publisher;
+            *old == new
+        };
         let mut pinned = toolset.packs_in_force().filter(|old| old.pin.source == origin);
         match pinned.find(|old| Signed::inspect(old.backend.bytes()).is_ok_and(|old| is_same(&old.manifest))) {
             Some(old) => Ok((
@@ -99,6 +105,40 @@ impl Operator {
             None => Ok((pack, origin, Some(root))),
         }
     }
+
+    /// Signs with the key that the state keeps for this pack's name, so that its next version has the same publisher.
+    /// Also gives the root to trust for that name alone, unless the key is trusted already.
+    fn sign_locally(&self, draft: &Draft, toolset: &Toolset) -> Result<(VerifiedPack, Option<TrustRoot>)> {
+        let key = {
+            let _alone = self.folder().lock_for_change()?;
+            let is_revoked = |key: &PublicKey| toolset.revoked.contains(&key.fingerprint());
+            SigningKey::kept_at(&self.folder().local_key(&draft.name), is_revoked)?
+        };
+        if let Ok(root) = TrustRoot::find(&toolset.roots, &key.public(), &draft.name) {
+            return Ok((draft.sign(&key, root.name.clone())?.0, None));
+        }
+        let (pack, root) = draft.sign(&key, free_root_name(toolset, &format!("local-{}", draft.name))?)?;
+        Ok((pack, Some(root)))
+    }
+
+    /// The packs in force that an operator of this folder made and signed, as [`Source::Local`] does.
+    pub(crate) fn home_made_packs(&self) -> Result<Vec<VerifiedPack>> {
+        let toolset = self.core.reload()?;
+        let pins = toolset.lock.pins.iter().filter(|pin| store::is_home_made(pin) && !toolset.is_revoked(pin));
+        let open = |pin: &Pin| VerifiedPack::verify(store::bytes(self.folder(), pin).ok()?, None, &toolset.roots).ok();
+        Ok(pins.filter_map(open).collect())
+    }
+}
+
+fn throwaway(pack: VerifiedPack, root: TrustRoot) -> (VerifiedPack, String, Option<TrustRoot>) {
+    let origin = store::vendored_name(&pack.manifest().name, pack.digest());
+    (pack, origin, Some(root))
+}
+
+/// `stem`, with a number if a trust root has that name.
+fn free_root_name(toolset: &Toolset, stem: &str) -> Result<Label> {
+    let mut names = (1..).map(|number| if number == 1 { stem.to_owned() } else { format!("{stem}-{number}") });
+    names.find(|name| toolset.roots.iter().all(|root| *root.name != **name)).unwrap_or_default().parse()
 }
 
 /// A pin of another folder, by its name, its digest or the start of that. What the other folder has revoked does not

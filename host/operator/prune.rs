@@ -8,6 +8,7 @@ use super::Operator;
 use crate::contract::{Digest, IoContext, Result, Time};
 use crate::ledger::{Action, Pruned, Retention};
 use crate::os::files;
+use crate::pack;
 use crate::sandbox::CompiledCache;
 
 impl Operator {
@@ -32,6 +33,7 @@ impl Operator {
         pruned.packs = remove_unless(&core.folder.stored_packs(), &mut pruned.bytes, |path| {
             digest(path).is_none_or(|digest| pinned.contains(&digest))
         })?;
+        pruned.bytes += pack::remove_unused_parts(&core.folder.stored_packs())?;
         let in_use: HashSet<Digest> = toolset.packs.iter().filter_map(|pack| pack.backend.code()).collect();
         remove_unless(&core.folder.compiled(), &mut pruned.bytes, |path| {
             CompiledCache::source_of(path).is_none_or(|code| in_use.contains(&code))

@@ -19,7 +19,7 @@ type Callers = BTreeMap<String, Vec<(String, u64)>>;
 /// What pinning a pack or a server would mean.
 pub(crate) struct Review<T: ?Sized = dyn Backend> {
     pub(crate) pin: Pin,
-    /// The key that was made for a sample, to be trusted along with it.
+    /// The key that was made for a sample or a folder of skills, to be trusted along with it.
     pub(crate) new_root: Option<TrustRoot>,
     pub(crate) current: Option<Pin>,
     /// How it differs from the current pin. Empty for a first pin.
@@ -205,7 +205,8 @@ impl Operator {
         }
         let code = |pin: &Pin| Some(Signed::inspect(&store::bytes(&self.core.folder, pin).ok()?).ok()?.manifest.code);
         // Every pack of skills alone has the same empty component.
-        let with_code = toolset.lock.all().filter(|pin| !pin.tools.is_empty());
+        let has_code = manifest.tools.iter().any(|tool| tool.builtin.is_none());
+        let with_code = toolset.lock.all().filter(|_| has_code);
         for revoked in with_code.filter(|pin| toolset.is_revoked(pin) && code(pin) == Some(manifest.code)) {
             warnings.push(format!("it has the very code of {} {}, which is revoked", revoked.name, revoked.version));
         }

@@ -21,7 +21,7 @@ words! {
         Newer = "newer",
         /// The source has other bytes, whose version is not known to be higher.
         Changed = "changed",
-        /// A sample, or a pack whose only source is the folder's own copy.
+        /// A sample, a folder of skills, or a pack whose only source is the folder's own copy.
         NoSource = "no_source",
     }
 }

@@ -1,4 +1,4 @@
-//! From a component and its `pack.toml` to a signed file. The same inputs give the same bytes.
+//! From a component and its `pack.toml` to a draft of a pack.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -6,94 +6,67 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::adapt::adapt;
-use super::manifest::FORMAT;
+use super::draft::{Draft, Scripts};
 use super::recipe::{self, Recipe, ToolRecipe};
 use super::verify::Refusal;
 use super::world::{Comments, Export, World};
-use super::{Manifest, SigningKey, ToolManifest, TrustRoot, VerifiedPack, envelope, schema, section, skills};
-use crate::contract::limits::MAX_PACK_BYTES;
-use crate::contract::{
-    self, Annotations, Code, Command, Contract, Digest, Error, Label, PackName, Result, Skill, json, text, toml_file,
-};
+use super::{ToolManifest, schema, section, skills};
+use crate::contract::{self, Annotations, Builtin, Code, Command, Contract, Error, Label, Result, text, toml_file};
 use crate::os::files;
 
-/// A pack that lacks only its signature.
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only that feature reads it all"))]
-pub(crate) struct Draft {
-    name: PackName,
-    version: String,
-    tools: Vec<ToolManifest>,
-    skills: Vec<Skill>,
-    code: Vec<u8>,
-    /// The files that it was made from.
-    pub(crate) inputs: Vec<PathBuf>,
-    /// A note on each thing in the skills' folders that is not packed, and why.
-    pub(crate) left_out: Vec<String>,
+/// Reads an author's folder. If it has `[scripts]`, the draft still lacks its Python.
+pub(crate) fn read_recipe(folder: &Path) -> Result<Draft> {
+    let path = recipe::path(folder);
+    let about = |error: Error| error.about(path.display());
+    let bad = |problem: &str| about(Error::usage(Code::BadFile, problem));
+    let recipe = Recipe::read(&path)?;
+    let folder = files::parent(&path);
+    let component = recipe.component.as_ref().map(|component| folder.join(component));
+    component.iter().try_for_each(|path| recipe::check_built(recipe.build.as_ref(), path))?;
+    let code = match &component {
+        Some(component) => adapt(super::read(component)?).map_err(|error| error.about(component.display()))?,
+        None if recipe.tools.is_empty() => section::COMPONENT_HEADER.to_vec(),
+        None => return Err(bad("it has tools, and no `component`: name the .wasm file")),
+    };
+    if recipe.scripts.is_some() && recipe.skills.is_empty() {
+        return Err(bad("it has [scripts], and no `skills`: name the folder that holds them"));
+    }
+    let world = read_world(&code).map_err(|error| error.about(component.as_ref().unwrap_or(&path).display()))?;
+    let comments = recipe.wit.as_ref().map(|wit| Comments::read(&folder.join(wit))).transpose()?;
+
+    let named: Vec<PathBuf> = recipe.skills.iter().map(|name| folder.join(name)).collect();
+    let mut collected = skills::collect(&named)?;
+    // An author can mend a skill, so none is left out.
+    if let Some(refused) = collected.refused.into_iter().next() {
+        return Err(refused.error);
+    }
+    for top in &named {
+        collected.notes.extend(skills::strays(top)?);
+    }
+    let draft = describe(recipe, code, &world, &comments.unwrap_or_default()).map_err(about)?;
+    let inputs = component.into_iter().chain([path]).collect();
+    Ok(Draft { skills: collected.skills, left_out: collected.notes, inputs, ..draft })
 }
 
-impl Draft {
-    /// Reads an author's folder.
-    pub(crate) fn read(folder: &Path) -> Result<Self> {
-        let path = recipe::path(folder);
-        let about = |error: Error| error.about(path.display());
-        let recipe = Recipe::read(&path)?;
-        let folder = files::parent(&path);
-        let component = recipe.component.as_ref().map(|component| folder.join(component));
-        component.iter().try_for_each(|path| recipe::check_built(recipe.build.as_ref(), path))?;
-        let code = match &component {
-            Some(component) => adapt(super::read(component)?).map_err(|error| error.about(component.display()))?,
-            None if recipe.tools.is_empty() => section::COMPONENT_HEADER.to_vec(),
-            None => {
-                return Err(about(Error::usage(
-                    Code::BadFile,
-                    "it has tools, and no `component`: name the .wasm file",
-                )));
-            }
-        };
-        let world = read_world(&code).map_err(|error| error.about(component.as_ref().unwrap_or(&path).display()))?;
-        let comments = recipe.wit.as_ref().map(|wit| Comments::read(&folder.join(wit))).transpose()?;
-        let (skills, left_out) = skills::read_all(folder, &recipe.skills)?;
-        let draft = Self::new(recipe, code, &world, &comments.unwrap_or_default()).map_err(about)?;
-        Ok(Self { skills, left_out, inputs: component.into_iter().chain([path]).collect(), ..draft })
-    }
+/// A draft from the texts of a recipe and its WIT, and its component.
+pub(super) fn from_texts(recipe: &str, wit: &str, code: &[u8]) -> Result<Draft> {
+    describe(toml_file::parse(recipe)?, code.to_vec(), &read_world(code)?, &Comments::parse(wit)?)
+}
 
-    pub(super) fn from_parts(recipe: &str, wit: &str, code: &[u8]) -> Result<Self> {
-        Self::new(toml_file::parse(recipe)?, code.to_vec(), &read_world(code)?, &Comments::parse(wit)?)
-    }
-
-    fn new(recipe: Recipe, code: Vec<u8>, world: &World, comments: &Comments) -> Result<Self> {
-        let describe = |(function, tool): (&Label, &ToolRecipe)| {
-            let name = contract::tool_name(&recipe.name, function)?;
-            describe_tool(name, function, tool, world, comments)
-                .map_err(|problem| Error::refused(Code::BadTool, format!("tool `{function}`: {problem}")))
-        };
-        let tools = recipe.tools.iter().map(describe).collect::<Result<_>>()?;
-        Ok(Self {
-            name: recipe.name,
-            version: recipe.version,
-            tools,
-            skills: Vec::new(),
-            code,
-            inputs: Vec::new(),
-            left_out: Vec::new(),
-        })
-    }
-
-    /// Signs the pack, and verifies the result as a host that trusts this key would.
-    pub(crate) fn sign(self, key: &SigningKey, root: Label) -> Result<(VerifiedPack, TrustRoot)> {
-        let Self { name, version, tools, skills, code, .. } = self;
-        let root = TrustRoot { name: root, key: key.public(), packs: name.parse().into_iter().collect() };
-        let manifest =
-            Manifest { format: FORMAT, name, version, publisher: key.public(), code: Digest::of(&code), tools, skills };
-        manifest.check().map_err(|problem| Error::refused(Code::BadTool, problem).about(recipe::FILE_NAME))?;
-        let bytes = section::append(&code, &envelope::seal(&json::canonical(&json!(manifest))?, key)?);
-        if bytes.len() as u64 > MAX_PACK_BYTES {
-            let message =
-                format!("the pack is too large: the limit is {} MiB. Strip the component", MAX_PACK_BYTES >> 20);
-            return Err(Error::refused(Code::TooLarge, message));
-        }
-        Ok((VerifiedPack::verify(bytes, None, std::slice::from_ref(&root))?, root))
-    }
+fn describe(recipe: Recipe, code: Vec<u8>, world: &World, comments: &Comments) -> Result<Draft> {
+    let describe = |(function, tool): (&Label, &ToolRecipe)| {
+        let name = contract::tool_name(&recipe.name, function)?;
+        describe_tool(name, function, tool, world, comments)
+            .map_err(|problem| Error::refused(Code::BadTool, format!("tool `{function}`: {problem}")))
+    };
+    let tools = recipe.tools.iter().map(describe).collect::<Result<_>>()?;
+    let scripts = recipe.scripts.map(|table| Scripts {
+        tool: Builtin::RunScript,
+        class: table.class,
+        grants: table.grants(),
+        require: table.require,
+    });
+    Ok(Draft { version: Some(recipe.version), tools, code, scripts, ..Draft::empty(recipe.name) })
 }
 
 /// Whether a path names an author's folder or its `pack.toml`.
@@ -149,7 +122,8 @@ fn describe_tool(
         returns_content,
         annotations: Annotations { class: tool.class, destructive: tool.destructive, idempotent: tool.idempotent },
     };
-    Ok(ToolManifest { contract, grants: tool.grants(), export: export.path(), paths, command: tool.command.clone() })
+    let (grants, command) = (tool.grants(), tool.command.clone());
+    Ok(ToolManifest { contract, grants, export: export.path(), paths, command, builtin: None })
 }
 
 fn exported<'a>(

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Draft, Manifest, Signed, SigningKey, envelope, section};
+use super::{Manifest, Signed, SigningKey, build, envelope, section};
 use crate::contract::{Access, Class, Descriptions, Digest, Error, json, schema, text};
 use crate::fuzz::run;
 use crate::review::render::{self, Shape};
@@ -44,7 +44,7 @@ fn manifest(code: &[u8]) -> Value {
 fn signed() -> (Vec<u8>, Vec<u8>, Vec<u8>) {
     let code = wat::parse_str(r#"(component (core module (func)) (@custom "tool" "pen"))"#).unwrap();
     let envelope = envelope::seal(&json::canonical(&manifest(&code)).unwrap(), &key()).unwrap();
-    let pack = section::append(&code, &envelope);
+    let pack = section::assemble(&code, [], &envelope);
     (code, envelope, pack)
 }
 
@@ -61,10 +61,10 @@ fn a_pack_splits_into_its_own_bytes_and_no_other_passes() {
     let (code, envelope, pack) = signed();
     run(2000, "\0asm|\0\x08\x07toolpen|\x07toolpen|\0\x01\0|\x01\0", &[&pack, &code], |input| {
         assert_only_the_original_passes(input, &pack);
-        assert_only_the_original_passes(&section::append(input, &envelope), &pack);
+        assert_only_the_original_passes(&section::assemble(input, [], &envelope), &pack);
         let Ok(parts) = section::split(input) else { return false };
         assert!(input.starts_with(parts.code) && input.ends_with(parts.envelope));
-        let again = section::append(parts.code, parts.envelope);
+        let again = section::assemble(parts.code, parts.parts.clone(), parts.envelope);
         assert!(section::split(&again).is_ok_and(|same| same.code == parts.code && same.envelope == parts.envelope));
         true
     });
@@ -79,7 +79,7 @@ fn an_envelope_opens_only_to_what_was_signed_and_has_one_spelling_in_a_pack() {
         "payload|payloadType|payloadSha256|signatures|keyid|sig|null|=|-|_| comment|\\u0041",
         &[&sealed],
         |input| {
-            assert_only_the_original_passes(&section::append(&code, input), &pack);
+            assert_only_the_original_passes(&section::assemble(&code, [], input), &pack);
             envelope::open(input).map(|opened| assert_eq!(opened, contents)).is_ok()
         },
     );
@@ -95,10 +95,12 @@ fn a_manifest_that_parses_is_canonical_keeps_its_rules_and_can_be_reviewed() {
     run(600, words, &[seed], |input| {
         // Few edits leave JSON canonical, so one that is refused gets a second try in that form.
         let canonical = || json::canonical(&json::rounded(&serde_json::from_slice(input).ok()?)).ok();
-        let parsed = |bytes: Vec<u8>| Some((Manifest::parse(&bytes).ok()?, bytes));
+        let parsed =
+            |bytes: Vec<u8>| Some((Manifest::parse(&bytes).ok().filter(|parsed| parsed.check().is_ok())?, bytes));
         let Some((manifest, input)) = parsed(input.into()).or_else(|| parsed(canonical()?)) else { return false };
         assert_eq!(json::canonical(&json::parse(&input).unwrap()).unwrap(), input);
-        assert_eq!(Manifest::parse(&json::canonical(&json!(manifest)).unwrap()).unwrap(), manifest);
+        let again = Manifest::parse(&json::canonical(&json!(manifest)).unwrap()).unwrap();
+        assert_eq!(Manifest { skills: manifest.skills.clone(), ..again }, manifest);
         for tool in &manifest.tools {
             assert!(tool.contract.name.starts_with(&format!("{}_", manifest.name)));
             let mut methods = tool.grants.http.iter().flat_map(|rule| &rule.methods);
@@ -134,7 +136,7 @@ fn a_recipe_only_narrows_the_schema_that_its_types_give() {
          s = {{ minLength = 1, pattern = '^a', path_in = 'w' }}\nl = {{ maxItems = 1, default = [true] }}\n"
     );
     let derive = |recipe: &str| {
-        let (pack, _) = Draft::from_parts(recipe, "package a:b;", &code)?.sign(&key(), "a".parse()?)?;
+        let (pack, _) = build::from_texts(recipe, "package a:b;", &code)?.sign(&key(), "a".parse()?)?;
         Ok::<_, Error>(pack.manifest().tools[0].contract.input_schema.clone())
     };
     let whole = derive(head).unwrap();

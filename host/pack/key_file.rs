@@ -61,6 +61,25 @@ impl SigningKey {
         signing.map(Self).ok_or_else(|| bad(&format!("the key is damaged; {MAKE_ONE}")))
     }
 
+    /// The key in a file that only its owner can read. A new one is made if there is none, or if it `is_revoked`.
+    pub(crate) fn kept_at(path: &Path, is_revoked: impl Fn(&PublicKey) -> bool) -> Result<Self> {
+        if path.exists() {
+            let key = Self::parse(&KeyText::read(path)?, || Ok(Zeroizing::default()))?;
+            if !is_revoked(&key.public()) {
+                return Ok(key);
+            }
+        }
+        let key = Self::generate()?;
+        files::create_private_folder(files::parent(path))?;
+        files::write(path, key.to_openssh()?.as_bytes(), files::Readers::Owner).map(|()| key)
+    }
+
+    fn to_openssh(&self) -> Result<Zeroizing<String>> {
+        PrivateKey::from(Ed25519Keypair::from(&self.0)).to_openssh(LineEnding::LF).map_err(|error| {
+            Error::environment(Code::BadKey, format!("cannot encode the key: {error}")).caused_by(error)
+        })
+    }
+
     /// Writes `path` and `path.pub`, and returns the latter. It never replaces a file.
     pub(crate) fn write(&self, path: &Path) -> Result<PathBuf> {
         let public = path.with_added_extension("pub");
@@ -68,15 +87,12 @@ impl SigningKey {
             let message = format!("{} exists, and a key is never replaced: choose another name", taken.display());
             return Err(Error::refused(Code::Exists, message));
         }
-        let private = PrivateKey::from(Ed25519Keypair::from(&self.0)).to_openssh(LineEnding::LF).map_err(|error| {
-            Error::environment(Code::BadKey, format!("cannot encode the key: {error}")).caused_by(error)
-        })?;
         let create = |path: &Path, text: &str, mode: u32| {
             let file = File::options().write(true).create_new(true).mode(mode).open(path);
             file.and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()))
                 .cannot("write", path)
         };
-        create(path, &private, 0o600)?;
+        create(path, &self.to_openssh()?, 0o600)?;
         create(&public, &format!("{}\n", self.public()), 0o644)?;
         Ok(public)
     }

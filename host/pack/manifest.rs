@@ -2,19 +2,28 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::PublicKey;
 use super::verify::Refusal;
-use crate::contract::limits::{MAX_DESCRIPTION_CHARS, MAX_NAME_CHARS, MAX_TOOLS_IN_PACK};
+use super::{PublicKey, archive};
+use crate::contract::limits::{
+    MAX_DESCRIPTION_CHARS, MAX_NAME_CHARS, MAX_PACK_BYTES, MAX_SKILLS_IN_PACK, MAX_TOOLS_IN_PACK,
+};
+use crate::contract::python::Python;
 use crate::contract::{
-    Class, Command, Contract, Descriptions, Digest, Grants, Label, PackName, Skill, json, schema, tool_name,
+    Builtin, Class, Command, Contract, Descriptions, Digest, Grants, Label, PACKAGES_MOUNT, PackName, SKILLS_MOUNT,
+    Skill, SkillFile, json, schema, tool_name,
 };
 use crate::review::diff::{ToolVersion, Version};
-use crate::review::{filter, render};
+use crate::review::{filter, render, skill};
 
-pub(super) const FORMAT: u32 = 1;
+/// The newest format. It added parts and built-in tools, and a pack without those is still written in format 1.
+pub(super) const FORMAT: u32 = 2;
+
+/// What a pack holds between its code and its envelope, by digest: skills, an interpreter and Python packages.
+pub(crate) type Parts = BTreeMap<Digest, Bytes>;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -23,11 +32,24 @@ pub(crate) struct Manifest {
     pub(crate) name: PackName,
     pub(crate) version: String,
     pub(crate) publisher: PublicKey,
-    /// The digest of every byte before the section.
+    /// The digest of every byte before the parts and the envelope.
     pub(crate) code: Digest,
     pub(crate) tools: Vec<ToolManifest>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    /// Format 1 has them here. Format 2 has `skill_parts`, from which verification fills this in.
+    #[serde(default, skip_serializing)]
     pub(crate) skills: Vec<Skill>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) skill_parts: Vec<SkillPart>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) python: Option<Python>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SkillPart {
+    pub(super) name: String,
+    /// The digest of the part that is its folder's archive.
+    pub(super) files: Digest,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,16 +57,19 @@ pub(crate) struct Manifest {
 pub(crate) struct ToolManifest {
     pub(crate) contract: Contract,
     pub(crate) grants: Grants,
-    /// `function`, or `interface#function`, exactly as the component exports it.
+    /// `function`, or `interface#function`, exactly as the component or the interpreter exports it.
     pub(crate) export: String,
     /// The parameters that are paths, each with its mount.
     pub(crate) paths: BTreeMap<String, Label>,
     /// Set if the export is a program's `run`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) command: Option<Command>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) builtin: Option<Builtin>,
 }
 
 impl Manifest {
+    /// Reads a signed payload. What it gives still needs [`Self::unpack_skills`] and [`Self::check`].
     pub(super) fn parse(payload: &[u8]) -> Result<Self, Refusal> {
         let bad = |error: serde_json::Error| Refusal::BadManifest(error.to_string());
         let value = json::parse(payload).map_err(bad)?;
@@ -56,9 +81,45 @@ impl Manifest {
         if json::canonical(&value).ok().as_deref() != Some(payload) {
             return Err(Refusal::BadManifest("it is not in RFC 8785 form".into()));
         }
-        let manifest: Self = serde_json::from_value(value).map_err(bad)?;
-        manifest.check().map_err(Refusal::BadManifest)?;
-        Ok(manifest)
+        serde_json::from_value(value).map_err(bad)
+    }
+
+    /// The digests of its parts, in the order in which the pack holds them.
+    pub(super) fn parts(&self) -> BTreeSet<Digest> {
+        let packages = self.python.iter().flat_map(|python| &python.packages).map(|package| package.files);
+        let interpreter = self.python.as_ref().map(|python| python.interpreter);
+        self.skill_parts.iter().map(|skill| skill.files).chain(packages).chain(interpreter).collect()
+    }
+
+    pub(super) fn unpack_skills(&mut self, parts: &Parts) -> Result<(), String> {
+        // Many skills could name one part, and each would be filtered and compared.
+        let mut size = 0;
+        for SkillPart { name, files } in &self.skill_parts {
+            let part = parts.get(files).ok_or("a skill has no part")?;
+            size += part.len() as u64;
+            if size > MAX_PACK_BYTES {
+                return Err("its skills are larger than a pack may be".into());
+            }
+            let files = archive::read(part).ok_or("a skill's part is no archive of plain paths")?;
+            let files = files.into_iter().map(|(path, bytes)| (path, SkillFile(bytes))).collect();
+            self.skills.push(Skill { name: name.clone(), files });
+        }
+        Ok(())
+    }
+
+    /// The oldest format that can hold it, so that as many hosts as possible can read it.
+    pub(super) fn oldest_format(&self) -> u32 {
+        let has_builtin = self.tools.iter().any(|tool| tool.builtin.is_some());
+        if has_builtin || !self.parts().is_empty() { FORMAT } else { 1 }
+    }
+
+    pub(crate) fn script_runner(&self) -> Option<skill::Runner<'_>> {
+        Some((self.python.as_ref()?, &self.builtin(Builtin::RunScript)?.grants))
+    }
+
+    /// The first of its tools that is this built-in one.
+    pub(crate) fn builtin(&self, builtin: Builtin) -> Option<&ToolManifest> {
+        self.tools.iter().find(|tool| tool.builtin == Some(builtin))
     }
 
     /// Checks the rules for a manifest. A signer need not have used `toolpen pack`, so this runs at each load too.
@@ -74,6 +135,16 @@ impl Manifest {
                 "a pack lists from 1 to {MAX_TOOLS_IN_PACK} tools, each as a [tools.NAME] table, or has `skills` alone"
             ));
         }
+        if self.skills.len() > MAX_SKILLS_IN_PACK {
+            return Err(format!("a pack holds at most {MAX_SKILLS_IN_PACK} skills: split it"));
+        }
+        if self.format < self.oldest_format() {
+            return Err(format!("it has parts or built-in tools, which need format {FORMAT}"));
+        }
+        if self.python.is_some() != self.tools.iter().any(ToolManifest::is_interpreted) {
+            return Err("it must carry Python if a tool runs Python, and not otherwise".into());
+        }
+        self.python.iter().try_for_each(Python::check)?;
         let mut names = HashSet::new();
         for tool in &self.tools {
             let name = &tool.contract.name;
@@ -103,6 +174,7 @@ impl Manifest {
                 "paths": tool.paths,
                 "command": tool.command.as_ref().map(|command| serde_json::json!({"line": command.to_string(), "whole": command})),
                 "returns_content": tool.contract.returns_content,
+                "builtin": tool.builtin,
             })),
         };
         Version {
@@ -112,6 +184,7 @@ impl Manifest {
             code: Some(self.code),
             tools: self.tools.iter().map(tool).collect(),
             skills: self.skills.clone(),
+            python: self.python.clone(),
         }
     }
 
@@ -119,7 +192,8 @@ impl Manifest {
     pub(crate) fn as_source(&self, digest: Digest, mode: Descriptions) -> filter::Source<'_> {
         let tools =
             self.tools.iter().map(|tool| (render::authored(&tool.contract, &tool.grants, mode), Some(&tool.grants)));
-        filter::Source { name: &self.name, digest, tools: tools.collect(), skills: &self.skills }
+        let lists_skills = self.builtin(Builtin::ReadSkill).is_some();
+        filter::Source { name: &self.name, digest, tools: tools.collect(), skills: &self.skills, lists_skills }
     }
 
     /// Every mount that some tool is granted.
@@ -136,6 +210,11 @@ impl Manifest {
 impl ToolManifest {
     pub(crate) fn class(&self) -> Class {
         self.contract.annotations.class
+    }
+
+    /// Whether it runs in the pack's interpreter.
+    pub(crate) fn is_interpreted(&self) -> bool {
+        self.builtin.is_some_and(Builtin::needs_interpreter)
     }
 
     fn check(&self, pack: &PackName) -> Result<(), String> {
@@ -163,6 +242,13 @@ impl ToolManifest {
         }
         if self.contract.returns_content && (output_schema.is_some() || self.command.is_some()) {
             return Err("it returns blocks, so it can have no output schema and be no program".into());
+        }
+        if self.builtin.is_some() && (self.command.is_some() || self.contract.returns_content) {
+            return Err("it is built in, so it can be no program and return no blocks".into());
+        }
+        let is_granted = |name: &&str| self.is_interpreted() && self.grants.mounts.contains_key(*name);
+        if let Some(taken) = [SKILLS_MOUNT, PACKAGES_MOUNT].into_iter().find(is_granted) {
+            return Err(format!("a script finds the pack's own files at /{taken}: give the mount another name"));
         }
         self.command.iter().try_for_each(|command| command.check(input_schema))?;
         self.grants.check(self.class())

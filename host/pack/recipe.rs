@@ -22,6 +22,7 @@ pub(crate) struct Recipe {
     pub(crate) wit: Option<PathBuf>,
     #[serde(default)]
     pub(super) skills: Vec<PathBuf>,
+    pub(super) scripts: Option<ScriptsRecipe>,
     pub(crate) build: Option<Build>,
     #[serde(default)]
     pub(super) tools: BTreeMap<Label, ToolRecipe>,
@@ -49,6 +50,24 @@ pub(super) struct ToolRecipe {
     http: Vec<HttpRule>,
 }
 
+/// The `[scripts]` table: the class and the grants of the tool that runs the skills' scripts.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct ScriptsRecipe {
+    pub(super) class: Class,
+    /// Packages for every script, beside those that each one declares.
+    #[serde(default)]
+    pub(super) require: Vec<String>,
+    #[serde(default)]
+    read: Vec<Label>,
+    #[serde(default)]
+    write: Vec<Label>,
+    #[serde(default)]
+    env: BTreeSet<String>,
+    #[serde(default)]
+    http: Vec<HttpRule>,
+}
+
 /// The recipe's path. `given` is an author's folder, or the recipe itself under any name.
 pub(crate) fn path(given: &Path) -> PathBuf {
     if given.is_file() { given.to_owned() } else { given.join(FILE_NAME) }
@@ -62,15 +81,20 @@ impl Recipe {
 
 impl ToolRecipe {
     pub(super) fn grants(&self) -> Grants {
-        let read = self.read.iter().map(|mount| (mount.clone(), Access::Read));
-        let write = self.write.iter().map(|mount| (mount.clone(), Access::Write));
-        Grants {
-            mounts: read.chain(write).collect(),
-            env: self.env.clone(),
-            http: self.http.clone(),
-            is_unconfined: false,
-        }
+        grants(&self.read, &self.write, &self.env, &self.http)
     }
+}
+
+impl ScriptsRecipe {
+    pub(super) fn grants(&self) -> Grants {
+        grants(&self.read, &self.write, &self.env, &self.http)
+    }
+}
+
+fn grants(read: &[Label], write: &[Label], env: &BTreeSet<String>, http: &[HttpRule]) -> Grants {
+    let read = read.iter().map(|mount| (mount.clone(), Access::Read));
+    let write = write.iter().map(|mount| (mount.clone(), Access::Write));
+    Grants { mounts: read.chain(write).collect(), env: env.clone(), http: http.to_vec(), is_unconfined: false }
 }
 
 /// The `[build]` table. It chooses a toolchain, and has no way to name a command.

@@ -1,14 +1,13 @@
 //! Verification: the only way to a [`VerifiedPack`].
 
-use std::path::Path;
-
+use bytes::Bytes;
 use globset::Glob;
 
-use super::manifest::FORMAT;
-use super::{Manifest, PublicKey, envelope, section};
-use crate::contract::limits::{MAX_MANIFEST_BYTES, MAX_PACK_BYTES};
-use crate::contract::{Code, Digest, Error, Hasher, Label, PackName, Result};
-use crate::os::files;
+use super::manifest::{FORMAT, Parts};
+use super::{Manifest, PublicKey, archive, envelope, section};
+use crate::contract::limits::MAX_MANIFEST_BYTES;
+use crate::contract::python::Environment;
+use crate::contract::{Code, Digest, Error, Files, Hasher, Label, PackName, Result};
 
 /// Each reason for which a pack is refused.
 #[derive(Debug, thiserror::Error)]
@@ -39,6 +38,8 @@ pub(crate) enum Refusal {
     BadSignature,
     #[error("its code was altered after it was signed. Get a fresh copy from its publisher")]
     AlteredCode,
+    #[error("its skills or its Python were altered after it was signed. Get a fresh copy from its publisher")]
+    AlteredParts,
     #[error(
         "it is signed by an unknown key, {0}. If that is your publisher's, get the key from them and run \
          `toolpen trust NAME KEY.pub`; a running server sees a new trust root when it restarts"
@@ -67,7 +68,7 @@ impl From<Refusal> for Error {
             Refusal::BadEnvelope(_) => Code::BadEnvelope,
             Refusal::AlteredManifest => Code::AlteredManifest,
             Refusal::BadSignature => Code::BadSignature,
-            Refusal::AlteredCode => Code::AlteredCode,
+            Refusal::AlteredCode | Refusal::AlteredParts => Code::AlteredCode,
             Refusal::UnknownKey(_) => Code::UnknownKey,
             Refusal::OutOfScope { .. } => Code::OutOfScope,
             Refusal::NewerFormat(_) => Code::NewerFormat,
@@ -111,11 +112,6 @@ impl TrustRoot {
     }
 }
 
-/// Reads a pack's bytes. Every later step judges these same bytes.
-pub(crate) fn read(path: &Path) -> Result<Vec<u8>> {
-    files::read(path, MAX_PACK_BYTES)
-}
-
 pub(crate) fn check_digest(bytes: &[u8], expected: Digest) -> Result<()> {
     let found = Digest::of(bytes);
     if found == expected { Ok(()) } else { Err(Refusal::OtherDigest { expected, found }.into()) }
@@ -130,7 +126,7 @@ pub(crate) struct Signed {
 
 impl Signed {
     pub(crate) fn inspect(bytes: &[u8]) -> Result<Self, Refusal> {
-        open(bytes, Digests::of(bytes), |_| Ok(())).map(|(signed, _)| signed)
+        open(&Bytes::copy_from_slice(bytes), Digests::of(bytes), |_| Ok(())).map(|(signed, _)| signed)
     }
 }
 
@@ -140,8 +136,32 @@ impl Signed {
 pub(crate) struct VerifiedPack {
     signed: Signed,
     root: Label,
-    bytes: Vec<u8>,
-    code_length: usize,
+    bytes: Bytes,
+    contents: Contents,
+}
+
+/// What a pack holds before its envelope.
+#[derive(Debug)]
+struct Contents {
+    code: Bytes,
+    parts: Parts,
+}
+
+/// A component out of a [`VerifiedPack`], with its digest. The sandbox compiles nothing else.
+#[derive(Clone, Copy)]
+pub(crate) struct VerifiedCode<'a> {
+    bytes: &'a [u8],
+    digest: Digest,
+}
+
+impl VerifiedCode<'_> {
+    pub(crate) fn bytes(&self) -> &[u8] {
+        self.bytes
+    }
+
+    pub(crate) fn digest(&self) -> Digest {
+        self.digest
+    }
 }
 
 impl VerifiedPack {
@@ -155,9 +175,10 @@ impl VerifiedPack {
             true => Ok(()),
             false => Err(Refusal::UnknownKey(key.fingerprint())),
         };
-        let (signed, code_length) = open(&bytes, digests, known)?;
+        let bytes = Bytes::from(bytes);
+        let (signed, contents) = open(&bytes, digests, known)?;
         let root = TrustRoot::find(roots, &signed.manifest.publisher, &signed.manifest.name)?.name.clone();
-        Ok(Self { signed, root, bytes, code_length })
+        Ok(Self { signed, root, bytes, contents })
     }
 
     pub(crate) fn manifest(&self) -> &Manifest {
@@ -178,12 +199,29 @@ impl VerifiedPack {
         &self.bytes
     }
 
-    pub(crate) fn code(&self) -> &[u8] {
-        &self.bytes[..self.code_length]
+    /// The pack's own component.
+    pub(crate) fn code(&self) -> VerifiedCode<'_> {
+        VerifiedCode { bytes: &self.contents.code, digest: self.manifest().code }
+    }
+
+    pub(crate) fn interpreter(&self) -> Option<VerifiedCode<'_>> {
+        let digest = self.manifest().python.as_ref()?.interpreter;
+        Some(VerifiedCode { bytes: self.part(digest)?, digest })
+    }
+
+    /// One of its parts, by the digest under which its manifest names it.
+    pub(crate) fn part(&self, digest: Digest) -> Option<&Bytes> {
+        self.contents.parts.get(&digest)
+    }
+
+    /// The files of an environment's packages, as one folder. None if its signer gave one a part that is no archive.
+    pub(crate) fn site(&self, environment: &Environment) -> Option<Files> {
+        let packages = environment.packages.iter().map(|files| archive::read(self.part(*files)?));
+        Some(packages.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
     }
 }
 
-/// The digests of a pack's whole file, and of the code before its section.
+/// The digests of a pack's whole file, and of the code before its sections.
 #[derive(Clone, Copy)]
 struct Digests {
     whole: Digest,
@@ -193,7 +231,7 @@ struct Digests {
 impl Digests {
     /// Computes both in one pass, since hashing is most of the time that a large pack takes to load.
     fn of(bytes: &[u8]) -> Self {
-        let (code, section) = bytes.split_at(section::split(bytes).map_or(0, |parts| parts.code.len()));
+        let (code, section) = bytes.split_at(section::split(bytes).map_or(0, |split| split.code.len()));
         let mut hasher = Hasher::default();
         hasher.update(code);
         let code = hasher.clone().finish();
@@ -202,32 +240,39 @@ impl Digests {
     }
 }
 
-/// Checks the signature, then the signer, and only then reads the manifest. Also returns the code's length.
+/// Checks the signature, then the signer, and only then reads the manifest and the parts.
 fn open(
-    bytes: &[u8],
+    bytes: &Bytes,
     Digests { whole: digest, code }: Digests,
     check_signer: impl FnOnce(&PublicKey) -> Result<(), Refusal>,
-) -> Result<(Signed, usize), Refusal> {
-    let parts = section::split(bytes)?;
-    if parts.envelope.len() as u64 > MAX_MANIFEST_BYTES {
+) -> Result<(Signed, Contents), Refusal> {
+    let split = section::split(bytes)?;
+    if split.envelope.len() as u64 > MAX_MANIFEST_BYTES {
         return Err(Refusal::ManifestTooLarge);
     }
-    let (payload, signer, signature) = envelope::open(parts.envelope)?;
+    let (payload, signer, signature) = envelope::open(split.envelope)?;
     check_signer(&signer)?;
-    let manifest = Manifest::parse(&payload)?;
+    let mut manifest = Manifest::parse(&payload)?;
     if manifest.publisher != signer {
         return Err(Refusal::BadManifest("it names another publisher than the key that signed it".into()));
     }
     if manifest.code != code {
         return Err(Refusal::AlteredCode);
     }
-    // The signature does not cover the envelope. If that could be respelt, anyone could give a revoked pack a new
-    // digest.
-    let section = envelope::encode(&payload, signer, &signature).map(|envelope| section::append(&[], &envelope));
-    if !section.is_ok_and(|section| section == bytes[parts.code.len()..]) {
+    // The signature covers neither the layout nor the envelope. If those could be respelt, anyone could give a revoked
+    // pack a new digest.
+    let named = manifest.parts();
+    if named.len() != split.parts.len() || named.iter().zip(&split.parts).any(|(name, part)| Digest::of(part) != *name)
+    {
+        return Err(Refusal::AlteredParts);
+    }
+    let is_canonical = envelope::encode(&payload, signer, &signature).is_ok_and(|plain| plain == split.envelope);
+    if !is_canonical || split.plain_length() != bytes.len() {
         return Err(Refusal::BadEnvelope("it is not written in its canonical form".into()));
     }
-    Ok((Signed { manifest, digest }, parts.code.len()))
+    let parts = named.into_iter().zip(split.parts.iter().map(|part| bytes.slice_ref(part))).collect();
+    manifest.unpack_skills(&parts).and_then(|()| manifest.check()).map_err(Refusal::BadManifest)?;
+    Ok((Signed { manifest, digest }, Contents { code: bytes.slice_ref(split.code), parts }))
 }
 
 #[cfg(test)]
@@ -235,8 +280,8 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
-    use crate::contract::json;
-    use crate::pack::SigningKey;
+    use crate::contract::{Skill, SkillFile, json};
+    use crate::pack::{Draft, SigningKey};
 
     fn key() -> SigningKey {
         SigningKey::from_seed([3; 32])
@@ -252,12 +297,12 @@ mod tests {
                     "name": "notes_find", "description": "Finds.", "annotations": {"class": "read_only"},
                     "input_schema": {"type": "object", "additionalProperties": false},
                 },
-                "grants": {"mounts": {}, "env": [], "http": []}, "export": "find", "paths": {},
+                "grants": {"mounts": {}, "env": [], "http": []}, "export": "find", "paths": {}, "builtin": null,
             }],
             "skills": [],
         });
         edit(&mut manifest);
-        section::append(&code, &envelope::seal(&json::canonical(&manifest).unwrap(), &key()).unwrap())
+        section::assemble(&code, [], &envelope::seal(&json::canonical(&manifest).unwrap(), &key()).unwrap())
     }
 
     fn verify(bytes: Vec<u8>) -> Result<VerifiedPack, Refusal> {
@@ -276,6 +321,39 @@ mod tests {
             assert!(verify(altered).is_err(), "byte {at} ^ {flip:#x}");
         }
         assert!((0..pack.len()).all(|length| verify(pack[..length].to_vec()).is_err()));
+    }
+
+    fn with_skills() -> VerifiedPack {
+        let skill = |name: &str| Skill {
+            name: name.into(),
+            files: [("SKILL.md".into(), SkillFile(name.to_owned().into()))].into(),
+        };
+        let mut draft = Draft::empty("notes".parse().unwrap());
+        draft.skills = vec![skill("a"), skill("b")];
+        draft.sign(&key(), "acme".parse().unwrap()).unwrap().0
+    }
+
+    #[test]
+    fn no_change_to_a_single_byte_of_a_pack_with_parts_passes() {
+        let pack = with_skills().bytes().to_vec();
+        for at in 0..pack.len() {
+            let mut altered = pack.clone();
+            altered[at] ^= 1;
+            assert!(verify(altered).is_err(), "byte {at}");
+        }
+    }
+
+    #[test]
+    fn nobody_can_give_a_pack_a_new_digest_by_laying_its_parts_out_anew() {
+        let pack = with_skills();
+        let section::Split { code, parts, envelope } = section::split(pack.bytes()).unwrap();
+        let [a, b] = parts[..] else { panic!("{parts:?}") };
+        for parts in [vec![b, a], vec![a], vec![a, b, b], vec![a, b, b"more"]] {
+            assert!(matches!(verify(section::assemble(code, parts, envelope)), Err(Refusal::AlteredParts)));
+        }
+        let mut padded = code.to_vec();
+        [(section::PART, a), ("padding", b"")].iter().for_each(|(name, it)| section::append(&mut padded, name, it));
+        assert!(matches!(verify(section::assemble(&padded, [b], envelope)), Err(Refusal::BadEnvelope(_))));
     }
 
     #[test]
@@ -297,9 +375,10 @@ mod tests {
             ("/skills", json!([{"name": "a", "files": {"SKILL.md": "", "../b": ""}}]), "plain path"),
             ("/skills", json!([{"name": "a", "files": {"SKILL.md": "", ".GIT/config": ""}}]), "plain path"),
             ("/skills", json!([{"name": "a", "files": {"SKILL.md": "", "SKILL.md/b": ""}}]), "plain path"),
+            ("/tools/0/builtin", json!("read_skill"), "need format 2"),
             ("/version", json!("1\u{1b}[2J"), "version must look like"),
             ("/publisher", json!(SigningKey::from_seed([4; 32]).public()), "another publisher"),
-            ("/format", json!(2), "newer format, version 2"),
+            ("/format", json!(3), "newer format, version 3"),
             ("/name", json!("other"), "must be `other_`"),
         ] {
             let refusal = verify(signed(|manifest| *manifest.pointer_mut(pointer).unwrap() = value)).unwrap_err();

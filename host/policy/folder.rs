@@ -8,7 +8,7 @@ use super::residence::{self, key};
 use super::{Lock, settings_file};
 #[cfg(feature = "cli")]
 use super::{PackSettings, Pin, PinKind, Settings};
-use crate::contract::limits::MAX_UNPINNED_COMPILED;
+use crate::contract::limits::{MAX_KEPT_INTERPRETERS, MAX_UNPINNED_COMPILED};
 use crate::contract::moved::FolderMove;
 use crate::contract::{
     Code, Digest, Error, Identity, IoContext, LOCK_FILE, PACKS_FOLDER, PackName, Result, SETTINGS_FILE, TRUST_FOLDER,
@@ -82,9 +82,18 @@ impl Folder {
 
     /// The cache of compiled code that `pack`, `test` and `--explore` share, so a large component compiles once.
     pub(crate) fn unpinned_cache() -> Option<PathBuf> {
-        let folder = Self::data_directory()?.join("unpinned");
+        Self::shared_cache("unpinned", MAX_UNPINNED_COMPILED)
+    }
+
+    /// The Python interpreters that all folders share, so that one is built and compiled once for a machine.
+    pub(crate) fn interpreter_cache() -> Option<PathBuf> {
+        Self::shared_cache("python", MAX_KEPT_INTERPRETERS)
+    }
+
+    fn shared_cache(name: &str, kept: usize) -> Option<PathBuf> {
+        let folder = Self::data_directory()?.join(name);
         files::create_private_folder(&folder).ok()?;
-        files::keep_newest(&folder, MAX_UNPINNED_COMPILED);
+        files::keep_newest(&folder, kept);
         Some(folder)
     }
 
@@ -229,6 +238,11 @@ impl Folder {
 
     pub(crate) fn secrets(&self, pack: &PackName) -> PathBuf {
         self.state.join("secrets").join(&**pack)
+    }
+
+    /// The private key with which `pin --skills` signs the pack of this name.
+    pub(crate) fn local_key(&self, pack: &PackName) -> PathBuf {
+        self.state.join("keys").join(&**pack)
     }
 
     /// The folder behind a pack's `state` mount.

@@ -41,7 +41,8 @@ struct End {}
 pub(crate) struct Pin {
     pub(crate) name: PackName,
     pub(crate) version: String,
-    /// A path from the folder, `sample:NAME`, or an `oci://` or `https://` location. For a server, its endpoint.
+    /// A path from the folder, `sample:NAME`, `skills:PATH`, or an `oci://` or `https://` location. For a server, its
+    /// endpoint.
     pub(crate) source: String,
     pub(crate) digest: Digest,
     /// None for a server, which nobody signs.

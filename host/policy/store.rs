@@ -9,7 +9,14 @@ use crate::os::files::{self, Readers};
 use crate::pack;
 use crate::registry::{self, Location};
 
+/// How the source of a pack begins if the operator signed it: a sample's name follows, or a folder of skills.
 pub(crate) const SAMPLE: &str = "sample:";
+pub(crate) const SKILLS: &str = "skills:";
+
+/// Whether an operator of this folder made the pack and signed it.
+pub(crate) fn is_home_made(pin: &Pin) -> bool {
+    origin(pin).is_some_and(|source| [SAMPLE, SKILLS].iter().any(|start| source.starts_with(start)))
+}
 
 pub(crate) fn stored(folder: &Folder, pin: &Pin) -> PathBuf {
     folder.stored_packs().join(format!("{}.{}", pin.digest, extension(pin)))
@@ -33,7 +40,7 @@ pub(crate) fn vendored_name(name: &str, digest: Digest) -> String {
 
 /// The pin's source, if that is a file other than the folder's own copy.
 pub(crate) fn source_file(folder: &Folder, pin: &Pin) -> Option<PathBuf> {
-    let is_path = |source: &&str| !source.starts_with(SAMPLE) && !registry::is_url(source) && *source != vendored(pin);
+    let is_path = |source: &&str| !is_home_made(pin) && !registry::is_url(source) && *source != vendored(pin);
     origin(pin).filter(is_path).map(|source| folder.root.join(source))
 }
 
@@ -84,7 +91,7 @@ pub(crate) fn find<T>(folder: &Folder, pin: &Pin, open: impl Fn(Vec<u8>) -> Resu
     for (index, path) in copies(folder, pin).iter().enumerate().filter(|(_, path)| path.is_file()) {
         match read(pin, path).and_then(&open) {
             Ok(found) => return Ok((found, index == 0)),
-            Err(other) if matches!(other.code, Code::OtherDigest | Code::TooLarge | Code::Io) => {
+            Err(other) if matches!(other.code, Code::OtherDigest | Code::TooLarge | Code::Io | Code::MissingPack) => {
                 error = Some(other.about(path.display()))
             }
             Err(refusal) => return Err(refusal),
@@ -109,7 +116,7 @@ pub(crate) fn bytes(folder: &Folder, pin: &Pin) -> Result<Vec<u8>> {
 }
 
 pub(crate) fn keep(folder: &Folder, pin: &Pin, bytes: &[u8]) -> Result<()> {
-    files::write(&stored(folder, pin), bytes, Readers::Owner)
+    pack::write_shared(&stored(folder, pin), bytes, Readers::Owner)
 }
 
 /// Copies a pack into the folder, unless its source lies there and still holds it, so that a clone has it too.
@@ -121,11 +128,12 @@ pub(crate) fn vendor(folder: &Folder, pin: &Pin, bytes: &[u8]) -> Result<()> {
         return Ok(());
     }
     std::fs::create_dir_all(folder.vendored_packs()).cannot("create", folder.vendored_packs())?;
-    files::write(&copy, bytes, Readers::Anyone)
+    pack::write_shared(&copy, bytes, Readers::Anyone)
 }
 
-/// Removes the folder's copies of the packs that `after` no longer names.
+/// Removes the folder's copies of the packs that `after` no longer names, and the parts that only they had.
 pub(crate) fn drop_unused(folder: &Folder, before: &Lock, after: &Lock) -> Result<()> {
     let mut unused = before.all().filter(|old| after.all().all(|pin| pin.digest != old.digest));
-    unused.try_for_each(|pin| files::remove(&folder.root.join(vendored(pin))))
+    unused.try_for_each(|pin| files::remove(&folder.root.join(vendored(pin))))?;
+    pack::remove_unused_parts(&folder.vendored_packs()).map(drop)
 }

@@ -58,6 +58,14 @@ pub(crate) struct SkillStatus {
     pub(crate) scripts: usize,
 }
 
+/// A skill, and whether each of its scripts can run here.
+#[derive(Serialize)]
+pub(crate) struct SkillOutlook {
+    #[serde(flatten)]
+    pub(crate) skill: SkillStatus,
+    pub(crate) outlook: Vec<skill::Outlook>,
+}
+
 impl Records {
     pub(crate) fn status(&self) -> Result<Status> {
         self.status_of(&*self.core.toolset()?)
@@ -100,22 +108,28 @@ impl Records {
             toolset: toolset.digest,
             observations: toolset.settings.observations(),
             tools,
-            skills: self.skill_statuses(toolset)?,
+            skills: self.core.skills(toolset)?.iter().map(|one| skill_status(toolset, one)).collect(),
             problems,
         })
     }
 
-    fn skill_statuses(&self, toolset: &Toolset) -> Result<Vec<SkillStatus>> {
-        let is_served = render::serves_skills(toolset.settings.descriptions);
-        let status = |one: Skill| SkillStatus {
-            name: one.folder().name.clone(),
-            pack: one.pack().to_owned(),
-            version: one.pin().version.clone(),
-            digest: one.pin().digest,
-            uri: one.served.main()["uri"].as_str().filter(|_| is_served).map(str::to_owned),
-            files: one.folder().files.len(),
-            scripts: skill::scripts(one.folder()).len(),
-        };
-        Ok(self.core.skills(toolset)?.into_iter().map(status).collect())
+    /// The skills in force, and what is wrong in the folder. This reads every script, so it is no part of a status.
+    pub(crate) fn skill_outlooks(&self) -> Result<(Vec<SkillOutlook>, Vec<String>)> {
+        let toolset = self.core.toolset()?;
+        let with_outlook = |one: &Skill| SkillOutlook { skill: skill_status(&toolset, one), outlook: one.outlook() };
+        Ok((self.core.skills(&toolset)?.iter().map(with_outlook).collect(), toolset.complaints()))
+    }
+}
+
+fn skill_status(toolset: &Toolset, one: &Skill) -> SkillStatus {
+    let is_served = render::serves_skills(toolset.settings.descriptions);
+    SkillStatus {
+        name: one.folder().name.clone(),
+        pack: one.pack().to_owned(),
+        version: one.pin().version.clone(),
+        digest: one.pin().digest,
+        uri: one.served.main()["uri"].as_str().filter(|_| is_served).map(str::to_owned),
+        files: one.folder().files.len(),
+        scripts: skill::scripts(one.folder()).len(),
     }
 }

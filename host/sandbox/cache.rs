@@ -13,7 +13,7 @@ use wasmtime::component::Component;
 use crate::contract::limits::MAX_COMPILED_BYTES;
 use crate::contract::{Digest, Hasher};
 use crate::os::files::{self, Readers};
-use crate::pack::VerifiedPack;
+use crate::pack::VerifiedCode;
 
 const CHUNK: usize = 128 << 10;
 
@@ -34,20 +34,20 @@ impl CompiledCache {
     }
 }
 
-/// Compiles a pack's code, or finds it in the cache.
+/// Compiles a component, or finds it in the cache.
 pub(super) fn component(
     engine: &Engine,
-    pack: &VerifiedPack,
+    source: VerifiedCode,
     cache: Option<&CompiledCache>,
 ) -> wasmtime::Result<Component> {
-    Compiled::get(engine, pack, cache)?.load(engine)
+    Compiled::get(engine, source, cache)?.load(engine)
 }
 
 impl Compiled {
-    fn get(engine: &Engine, pack: &VerifiedPack, cache: Option<&CompiledCache>) -> wasmtime::Result<Self> {
+    fn get(engine: &Engine, source: VerifiedCode, cache: Option<&CompiledCache>) -> wasmtime::Result<Self> {
         let mut settings = DefaultHasher::new();
         engine.precompile_compatibility_hash().hash(&mut settings);
-        let name = format!("{}-{:016x}.cwasm", pack.manifest().code, settings.finish());
+        let name = format!("{}-{:016x}.cwasm", source.digest(), settings.finish());
         let path = cache.map(|cache| cache.0.join(&name));
 
         let cached = path.as_deref().and_then(|path| match unseal_mappable(&name, path) {
@@ -57,7 +57,7 @@ impl Compiled {
         if let Some(cached) = cached {
             return Ok(cached);
         }
-        let code = engine.precompile_component(pack.code())?;
+        let code = engine.precompile_component(source.bytes())?;
         if let Some(path) = path {
             let mut seal = seal(&name);
             seal.update(&code);

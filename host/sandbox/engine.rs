@@ -15,7 +15,7 @@ use super::clock::Clock;
 use super::instance::{self, Instance};
 use super::values::Signature;
 use crate::contract::{Code, Command, Error, Limit, Limits, Result, text};
-use crate::pack::{ToolManifest, VerifiedPack};
+use crate::pack::{ToolManifest, VerifiedCode, VerifiedPack};
 
 /// What one slot of the pool holds. A component that needs more gets its instances on demand, which is slower.
 const SLOT_MEMORIES: u32 = 2;
@@ -57,6 +57,8 @@ pub(super) enum Form {
     Content,
     /// A `wasi:cli` program, with the tool's input schema.
     Program(Command, Value),
+    /// An export of the Python interpreter, whose result is what it returns and prints.
+    Interpreter,
 }
 
 impl Sandbox {
@@ -87,9 +89,30 @@ impl Sandbox {
         Ok(Self { pooled: pooled.map(linked), on_demand: linked(on_demand), clock: Arc::new(clock) })
     }
 
-    /// Compiles a pack, or finds it in the cache. This blocks, for many seconds if the pack is large and new.
+    /// Compiles a pack's own component, or finds it in the cache. This blocks, for many seconds if it is large and new.
     pub(crate) fn load(&self, pack: &VerifiedPack, limits: &Limits, cache: Option<&CompiledCache>) -> Result<Program> {
-        let load = |linked: &Linked| cache::component(&linked.engine, pack, cache);
+        self.link(pack.code(), pack.manifest().tools.iter().filter(|tool| tool.builtin.is_none()), limits, cache)
+    }
+
+    /// Compiles a pack's Python interpreter, or finds it in the cache.
+    pub(crate) fn load_interpreter(
+        &self,
+        pack: &VerifiedPack,
+        limits: &Limits,
+        cache: Option<&CompiledCache>,
+    ) -> Result<Program> {
+        let code = pack.interpreter().ok_or_else(|| Error::refused(Code::BadManifest, "it has no interpreter"))?;
+        self.link(code, pack.manifest().tools.iter().filter(|tool| tool.is_interpreted()), limits, cache)
+    }
+
+    fn link<'a>(
+        &self,
+        code: VerifiedCode,
+        tools: impl Iterator<Item = &'a ToolManifest>,
+        limits: &Limits,
+        cache: Option<&CompiledCache>,
+    ) -> Result<Program> {
+        let load = |linked: &Linked| cache::component(&linked.engine, code, cache);
         let pooled = self.pooled.as_ref().filter(|_| limits.size(Limit::TableElements) <= SLOT_TABLE_ELEMENTS);
         let (linked, component) = match pooled.and_then(|linked| Some((linked, load(linked).ok()?))) {
             Some(loaded) => loaded,
@@ -103,7 +126,7 @@ impl Sandbox {
             );
             Error::refused(Code::UnknownImport, message).shown_to_model()
         })?;
-        let functions = pack.manifest().tools.iter().map(|tool| {
+        let functions = tools.map(|tool| {
             let function = find(&component, tool).map_err(|problem| {
                 Error::refused(Code::BadManifest, format!("the export `{}` {problem}", tool.export)).shown_to_model()
             })?;
@@ -156,6 +179,7 @@ fn find(component: &Component, tool: &ToolManifest) -> Result<Function, &'static
     let export = tool.export.as_str();
     let form = match &tool.command {
         Some(command) => Form::Program(command.clone(), tool.contract.input_schema.clone()),
+        None if tool.is_interpreted() => Form::Interpreter,
         None if tool.contract.returns_content => Form::Content,
         None => Form::Values,
     };

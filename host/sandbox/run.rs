@@ -17,12 +17,12 @@ use super::engine::{Form, Function, Program};
 use super::http::{Client, Network};
 use super::instance::Instance;
 use super::memory::Allowance;
-use super::stdio::Output;
+use super::stdio::{Keep, Output, Streams};
 use super::{command, trap, values};
 use crate::contract::change::ChangeSet;
 use crate::contract::limits::MAX_RANDOM_BYTES;
 use crate::contract::{Code, Digest, Failure, Invocation, Limit, Limits, Reporter, Trace, content};
-use crate::scratch::{Mount, Protection, Scratch};
+use crate::scratch::{Mount, Packed, Protection, Scratch};
 
 /// All that a tool is given, but for the network.
 pub(crate) struct Granted {
@@ -35,7 +35,7 @@ pub(crate) struct Granted {
 }
 
 /// A call's ways out of the sandbox.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Links {
     pub(crate) network: Option<Arc<Network>>,
     pub(crate) reporter: Option<Arc<Reporter>>,
@@ -46,7 +46,9 @@ pub(crate) struct Links {
 pub(crate) struct Arguments {
     values: Vec<Val>,
     argv: Vec<String>,
-    stdin: Bytes,
+    pub(crate) stdin: Bytes,
+    /// The pack's own files that this call sees.
+    pub(crate) packed: Vec<Packed>,
 }
 
 /// What is left of a call once its instance is gone.
@@ -56,6 +58,8 @@ pub(crate) struct Ran {
     /// Whether any request left the host.
     pub(crate) sent: bool,
     pub(crate) changes: Changes,
+    /// What it printed, if it ran in the interpreter.
+    pub(crate) streams: Streams,
 }
 
 /// A call's scratch layer, unless it could not be set up.
@@ -68,7 +72,7 @@ impl Program {
         let arguments = match &function.form {
             Form::Program(command, input) => command
                 .invocation(tool, input, json)
-                .map(|Invocation { argv, stdin }| Arguments { values: Vec::new(), argv, stdin: stdin.into() }),
+                .map(|Invocation { argv, stdin }| Arguments { argv, stdin: stdin.into(), ..Arguments::default() }),
             _ => function.signature.arguments(json).map(|values| Arguments { values, ..Arguments::default() }),
         };
         arguments.map_err(|problem| Failure::new(Code::BadArguments, problem))
@@ -86,18 +90,23 @@ impl Program {
         cancel: &CancellationToken,
     ) -> Ran {
         let Granted { mounts, protection, env, limits, spill } = granted;
-        let scratch = Scratch::new(mounts, protection.clone(), *limits, spill.clone(), trace.clone());
+        let scratch =
+            Scratch::new(mounts, &arguments.packed, protection.clone(), *limits, spill.clone(), trace.clone());
         let (function, scratch) = match (self.function(tool), scratch) {
             (Ok(function), Ok(scratch)) => (function, Arc::new(Mutex::new(scratch))),
-            (Err(failure), _) | (_, Err(failure)) => return Ran::unstarted(failure),
+            (Err(failure), _) | (_, Err(failure)) => return Ran::without_guest(Err(failure)),
         };
         let mut wasi = WasiCtxBuilder::new();
         wasi.envs(env).max_random_size(MAX_RANDOM_BYTES).allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
-        let is_program = matches!(function.form, Form::Program(..));
-        if is_program {
+        let keep = match function.form {
+            Form::Values | Form::Content => Keep::Tail,
+            Form::Program(..) => Keep::Stdout,
+            Form::Interpreter => Keep::Both,
+        };
+        if keep != Keep::Tail {
             wasi.args(&arguments.argv).stdin(MemoryInputPipe::new(arguments.stdin.clone()));
         }
-        let output = Output::attach(&mut wasi, *limits, is_program);
+        let output = Output::attach(&mut wasi, *limits, keep);
         let http = Client::new(network, *limits, trace.clone());
         let gate = http.gate();
         let mut table = ResourceTable::new();
@@ -126,7 +135,8 @@ impl Program {
         let (sent, failure) = gate.close();
         let result = failure.map_or(returned, Err);
         let trace = std::mem::take(&mut *trace.lock());
-        Ran { result, trace, sent, changes: Changes(Some(scratch)) }
+        let streams = if keep == Keep::Both { output.take_both() } else { Streams::default() };
+        Ran { result, trace, sent, changes: Changes(Some(scratch)), streams }
     }
 
     async fn call<'a>(
@@ -164,7 +174,7 @@ pub(super) type Returned<'a> = Option<(Val, &'a wasmtime::component::Type)>;
 fn result(form: &Form, ended: wasmtime::Result<Returned>, output: &Output, limits: &Limits) -> Result<Value, Failure> {
     let crash = |error| trap::explain(&error, limits, &output.stderr_tail());
     match form {
-        Form::Values => values::result(ended.map_err(crash)?, limits),
+        Form::Values | Form::Interpreter => values::result(ended.map_err(crash)?, limits),
         Form::Content => content::from_guest(values::result(ended.map_err(crash)?, limits)?).map_err(|what| {
             Failure::new(Code::BadResult, format!("the tool returned {what}. Its author must mend that"))
         }),
@@ -175,8 +185,9 @@ fn result(form: &Form, ended: wasmtime::Result<Returned>, output: &Output, limit
 }
 
 impl Ran {
-    fn unstarted(failure: Failure) -> Self {
-        Self { result: Err(failure), trace: Trace::default(), sent: false, changes: Changes(None) }
+    /// A call that ended without an instance, and so touched nothing.
+    pub(crate) fn without_guest(result: Result<Value, Failure>) -> Self {
+        Self { result, trace: Trace::default(), sent: false, changes: Changes(None), streams: Streams::default() }
     }
 }
 

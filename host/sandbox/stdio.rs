@@ -21,15 +21,32 @@ pub(super) struct Output {
 struct Printed {
     limits: Limits,
     total: u64,
-    /// The end of stderr.
+    keep: Keep,
+    stdout: Vec<u8>,
     stderr: Vec<u8>,
-    /// All of stdout, kept only for a program, whose result it is.
-    stdout: Option<Vec<u8>>,
+}
+
+/// What is kept of a guest's output.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Keep {
+    /// The end of stderr, for a crash.
+    Tail,
+    /// All of stdout too, since it is a program's result.
+    Stdout,
+    /// All of both streams, since they are a script's result.
+    Both,
+}
+
+/// All that a script printed.
+#[derive(Default)]
+pub(crate) struct Streams {
+    pub(crate) stdout: Vec<u8>,
+    pub(crate) stderr: Vec<u8>,
 }
 
 impl Output {
-    pub(super) fn attach(wasi: &mut WasiCtxBuilder, limits: Limits, keeps_stdout: bool) -> Self {
-        let printed = Printed { limits, total: 0, stderr: Vec::new(), stdout: keeps_stdout.then(Vec::new) };
+    pub(super) fn attach(wasi: &mut WasiCtxBuilder, limits: Limits, keep: Keep) -> Self {
+        let printed = Printed { limits, total: 0, keep, stdout: Vec::new(), stderr: Vec::new() };
         let stderr = Self { shared: Arc::new(Mutex::new(printed)), is_stderr: true };
         wasi.stdout(Self { is_stderr: false, ..stderr.clone() }).stderr(stderr.clone());
         stderr
@@ -42,13 +59,21 @@ impl Output {
     }
 
     pub(super) fn take_stdout(&self) -> Vec<u8> {
-        self.shared.lock().stdout.take().unwrap_or_default()
+        std::mem::take(&mut self.shared.lock().stdout)
+    }
+
+    pub(super) fn take_both(&self) -> Streams {
+        Streams { stdout: self.take_stdout(), stderr: std::mem::take(&mut self.shared.lock().stderr) }
     }
 
     /// The last lines of stderr, where a dying guest says why.
     pub(super) fn stderr_tail(&self) -> String {
-        String::from_utf8_lossy(&self.shared.lock().stderr).trim_start_matches('\u{fffd}').trim().to_owned()
+        String::from_utf8_lossy(tail(&self.shared.lock().stderr)).trim_start_matches('\u{fffd}').trim().to_owned()
     }
+}
+
+fn tail(bytes: &[u8]) -> &[u8] {
+    &bytes[bytes.len().saturating_sub(MAX_STDERR_BYTES)..]
 }
 
 impl IsTerminal for Output {
@@ -78,12 +103,17 @@ impl OutputStream for Output {
         let trap = |exceeded: Exceeded| StreamError::Trap(exceeded.into());
         self.count(bytes.len()).map_err(trap)?;
         let printed = &mut *self.shared.lock();
-        if self.is_stderr {
-            printed.stderr.extend_from_slice(&bytes[bytes.len().saturating_sub(MAX_STDERR_BYTES)..]);
-            printed.stderr.drain(..printed.stderr.len().saturating_sub(MAX_STDERR_BYTES));
-        } else if let Some(stdout) = &mut printed.stdout {
-            printed.limits.check(Limit::ResultBytes, (stdout.len() + bytes.len()) as u64).map_err(trap)?;
-            stdout.extend_from_slice(&bytes);
+        match (self.is_stderr, printed.keep) {
+            (true, Keep::Tail | Keep::Stdout) => {
+                printed.stderr.extend_from_slice(tail(&bytes));
+                printed.stderr.drain(..printed.stderr.len().saturating_sub(MAX_STDERR_BYTES));
+            }
+            (false, Keep::Tail) => {}
+            (is_stderr, _) => {
+                let stream = if is_stderr { &mut printed.stderr } else { &mut printed.stdout };
+                printed.limits.check(Limit::ResultBytes, (stream.len() + bytes.len()) as u64).map_err(trap)?;
+                stream.extend_from_slice(&bytes);
+            }
         }
         Ok(())
     }

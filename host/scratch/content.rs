@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use bytes::Bytes;
+
 use super::blocks::{BLOCK, Block};
 use super::mask::Masks;
 use super::tree::{self, Body, NodeId};
@@ -21,11 +23,17 @@ pub(super) struct Content {
     /// Whether the trace has a write to this file, so that later writes need not be noted.
     write_noted: bool,
     pub(super) masks: Masks,
+    /// All of a file that came with the pack, which nothing can change.
+    packed: Option<Bytes>,
 }
 
 impl Content {
     pub(super) fn real(size: u64) -> Self {
         Self { size, real_size: size, ..Self::default() }
+    }
+
+    pub(super) fn packed(bytes: Bytes) -> Self {
+        Self { size: bytes.len() as u64, packed: Some(bytes), ..Self::default() }
     }
 }
 
@@ -101,6 +109,10 @@ impl Scratch {
         }
         let end = offset + into.len() as u64;
         let content = self.content(node)?;
+        if let Some(bytes) = &content.packed {
+            into.copy_from_slice(bytes.get(offset as usize..end as usize).ok_or(Errno::Invalid)?);
+            return Ok(());
+        }
         let real = content.real_size.min(end).saturating_sub(offset) as usize;
         let written: Vec<_> = content
             .blocks

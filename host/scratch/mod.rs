@@ -40,7 +40,7 @@ pub(crate) use self::tree::Kind;
 use self::tree::{NodeId, Tree};
 use crate::contract::change::Place;
 use crate::contract::limits::Exceeded;
-use crate::contract::{Code, EventKind, Failure, Label, Limit, Limits, STATE_MOUNT, Trace};
+use crate::contract::{Code, EventKind, Failure, Files, Label, Limit, Limits, STATE_MOUNT, Trace};
 
 /// A real folder, as one tool is granted it.
 #[derive(Clone, Debug)]
@@ -58,6 +58,13 @@ impl Mount {
     pub(in crate::scratch) fn ruling(&self) -> Ruling {
         Ruling::allowed_if(&*self.name == STATE_MOUNT)
     }
+}
+
+/// A read-only folder of files that came with the pack. The guest finds it at `/NAME`.
+#[derive(Clone)]
+pub(crate) struct Packed {
+    pub(crate) name: &'static str,
+    pub(crate) files: Arc<Files>,
 }
 
 /// What happens when a tool writes to a mount.
@@ -159,15 +166,17 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    /// Opens the mounts, and a private `/tmp`. What outgrows memory goes to a nameless file in `spill`.
+    /// Opens the mounts, the packed folders and a private `/tmp`. What outgrows memory goes to a nameless file in
+    /// `spill`.
     pub(crate) fn new(
         mounts: &[Arc<Mount>],
+        packed: &[Packed],
         protection: Arc<Protection>,
         limits: Limits,
         spill: Arc<Path>,
         trace: Arc<Mutex<Trace>>,
     ) -> Result<Self, Failure> {
-        let tree = Tree::new(mounts, protection, limits)?;
+        let tree = Tree::new(mounts, packed, protection, limits)?;
         Ok(Self {
             tree,
             blocks: Blocks::new(spill, limits),

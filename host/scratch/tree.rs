@@ -1,6 +1,7 @@
 //! The nodes of the scratch layer: where each is now, and where it came from.
 
 mod origin;
+mod packed;
 
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
@@ -10,7 +11,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use self::origin::Descriptors;
 use super::content::Content;
 use super::protect::{Judge, Rule, Ruling};
-use super::{Mount, Protection, Result, Stat, Writes};
+use super::{Mount, Packed, Protection, Result, Stat, Writes};
 use crate::contract::change::{Permissions, Place, Stamp};
 use crate::contract::{Failure, Limit, Limits, TMP_MOUNT};
 
@@ -78,6 +79,12 @@ pub(super) struct Folder {
     pub(super) is_remade: bool,
 }
 
+impl Folder {
+    pub(super) fn unlisted() -> Self {
+        Self { unlisted: true, ..Self::default() }
+    }
+}
+
 /// What the call knows of a name. Once noted, the real folder is not asked again.
 #[derive(Clone, Copy)]
 pub(super) enum Slot {
@@ -108,10 +115,11 @@ pub(super) enum Found {
 }
 
 pub(super) struct Tree {
-    /// The mounts' roots come first, in order, and then the root of `/tmp`.
+    /// The mounts' roots come first, in order, then the root of `/tmp`, and then those of `packed`.
     nodes: Vec<Node>,
     /// One for each mount.
     judges: Vec<Judge>,
+    packed: Vec<Packed>,
     pub(super) protection: Arc<Protection>,
     descriptors: Descriptors,
     limits: Limits,
@@ -119,33 +127,45 @@ pub(super) struct Tree {
 }
 
 impl Tree {
-    pub(super) fn new(mounts: &[Arc<Mount>], protection: Arc<Protection>, limits: Limits) -> Result<Self, Failure> {
+    pub(super) fn new(
+        mounts: &[Arc<Mount>],
+        packed: &[Packed],
+        protection: Arc<Protection>,
+        limits: Limits,
+    ) -> Result<Self, Failure> {
         let judges = mounts.iter().map(|mount| Judge::new(&protection, mount)).collect();
-        let mut tree =
-            Self { nodes: Vec::new(), judges, protection, descriptors: Descriptors::default(), limits, paths: 0 };
+        let (nodes, descriptors) = (Vec::new(), Descriptors::default());
+        let mut tree = Self { nodes, judges, packed: packed.to_vec(), protection, descriptors, limits, paths: 0 };
         for mount in mounts {
             let origin = tree.descriptors.open_root(mount)?;
-            tree.push(None, Some(origin), Body::Folder(Folder { unlisted: true, ..Folder::default() }), mount.ruling());
+            tree.push(None, Some(origin), Body::Folder(Folder::unlisted()), mount.ruling());
         }
         tree.push(None, None, Body::Folder(Folder::default()), Ruling::default());
+        for _ in packed {
+            tree.push(None, None, Body::Folder(Folder::unlisted()), Ruling::default());
+        }
         Ok(tree)
     }
 
     pub(super) fn roots(&self) -> impl Iterator<Item = NodeId> {
-        (0..=self.judges.len()).map(NodeId)
+        (0..=self.judges.len() + self.packed.len()).map(NodeId)
     }
 
     pub(super) fn ids(&self) -> impl Iterator<Item = NodeId> + use<> {
         (0..self.nodes.len()).map(NodeId)
     }
 
-    /// The mount that holds a node. None for `/tmp`.
+    /// The mount that holds a node. None for `/tmp` and for a packed folder.
     pub(super) fn mount(&self, node: NodeId) -> Option<&Mount> {
         self.judges.get(self[node].root.0).map(|judge| &*judge.mount)
     }
 
     pub(super) fn writes(&self, node: NodeId) -> Writes {
-        self.mount(node).map_or(Writes::Allowed, |mount| mount.writes)
+        match (self.mount(node), self.packed(node)) {
+            (Some(mount), _) => mount.writes,
+            (None, Some(_)) => Writes::Denied,
+            (None, None) => Writes::Allowed,
+        }
     }
 
     /// Rules on a path in the mount that holds `node`, given the ruling on its folder.
@@ -178,7 +198,8 @@ impl Tree {
             _ => node.origin.as_ref().map_or(0, |origin| origin.stamp.size),
         };
         let inode = node.origin.as_ref().map_or(1 << 63 | id.0 as u64, |origin| origin.stamp.inode);
-        Stat { kind: self.kind(id), size, modified: node.modified, serial: self.serial(id, inode) }
+        let modified = if self.packed(id).is_some() { packed::MODIFIED } else { node.modified };
+        Stat { kind: self.kind(id), size, modified, serial: self.serial(id, inode) }
     }
 
     /// A number for an inode of the mount that holds `node`, apart from those of other mounts.
@@ -268,7 +289,8 @@ impl Tree {
     }
 
     pub(super) fn in_guest(&self, node: NodeId, path: &str) -> String {
-        let mount = self.mount(node).map_or(TMP_MOUNT, |mount| &mount.name);
+        let unmounted = || self.packed(node).map_or(TMP_MOUNT, |packed| packed.name);
+        let mount = self.mount(node).map_or_else(unmounted, |mount| &mount.name);
         if path.is_empty() { format!("/{mount}") } else { format!("/{mount}/{path}") }
     }
 

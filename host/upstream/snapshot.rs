@@ -118,7 +118,14 @@ impl Snapshot {
                 return Err(bad(&format!("two tools would both be served as `{served}`")));
             }
             let (grants, export) = (Grants { is_unconfined: true, ..Grants::default() }, own_name(tool).to_owned());
-            tools.push(ToolManifest { contract, grants, export, paths: Default::default(), command: None });
+            tools.push(ToolManifest {
+                contract,
+                grants,
+                export,
+                paths: Default::default(),
+                command: None,
+                builtin: None,
+            });
             enforced.push(schema);
         }
         Ok(Self { stored, bytes, tools, enforced })
@@ -187,7 +194,7 @@ impl Snapshot {
     /// The server as the filter reads it. Its tools have no grants that would bound what they may speak of.
     pub(crate) fn as_source(&self, digest: Digest, mode: Descriptions) -> filter::Source<'_> {
         let tools = self.tools.iter().map(|tool| (render::authored(&tool.contract, &tool.grants, mode), None));
-        filter::Source { name: self.name(), digest, tools: tools.collect(), skills: &[] }
+        filter::Source { name: self.name(), digest, tools: tools.collect(), skills: &[], lists_skills: false }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Building an author's component with its language's stock toolchain, as `[build]` in `pack.toml` says.
 //!
-//! `rust`, `python` and `js` each drive one toolchain, through `program`.
+//! `rust`, `python` and `js` each drive one toolchain, through `program`. `python` also builds the interpreter that
+//! runs skills' scripts.
 
 mod js;
 mod program;
@@ -10,6 +11,7 @@ mod rust;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub(crate) use self::python::{build_interpreter, check_python_toolchain, interpreter_source};
 use crate::contract::{Code, Error, IoContext, Result};
 use crate::os::files::{self, Readers};
 use crate::pack::recipe::{self, Build, Recipe};
@@ -41,6 +43,7 @@ impl Site {
 
     fn write_temp(&self, name: &str, content: &str) -> Result<PathBuf> {
         let path = self.temp_path(name);
+        fs::create_dir_all(files::parent(&path)).cannot("create", files::parent(&path))?;
         fs::write(&path, content).cannot("write", &path)?;
         Ok(path)
     }

@@ -4,8 +4,9 @@ use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::{env, fs};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{env, fs, thread};
 
 use super::Site;
 use crate::contract::{Code, Error, IoContext, Result, text};
@@ -13,6 +14,9 @@ use crate::pack::KEY_VARIABLE;
 
 /// Where Python's and Node's installers put a project's own programs.
 const LOCAL_FOLDERS: [&str; 2] = [".venv/bin", "node_modules/.bin"];
+/// How often a quiet run is looked at, and how many of its last lines a failure quotes.
+const POLL: Duration = Duration::from_millis(50);
+const QUOTED_LINES: usize = 20;
 
 pub(super) struct Program {
     name: &'static str,
@@ -23,13 +27,25 @@ pub(super) struct Program {
 impl Program {
     /// Looks in the author's folder, then on PATH. `install` is the advice for when it is in neither.
     pub(super) fn find(name: &'static str, site: &Site, install: &str) -> Result<Self> {
+        let local = LOCAL_FOLDERS.iter().map(|local| site.folder.join(local));
+        let mut program = Self::find_among(name, local, install)?;
+        program.command.current_dir(&site.folder);
+        Ok(program)
+    }
+
+    /// Looks on PATH alone. The current folder may have come with the skills, and nothing in it may run.
+    pub(super) fn find_installed(name: &'static str, install: &str) -> Result<Self> {
+        Self::find_among(name, std::iter::empty(), install)
+    }
+
+    fn find_among(name: &'static str, first: impl Iterator<Item = PathBuf>, install: &str) -> Result<Self> {
         let search = env::var_os("PATH").unwrap_or_default();
-        let folders = LOCAL_FOLDERS.iter().map(|local| site.folder.join(local)).chain(env::split_paths(&search));
+        let folders = first.chain(env::split_paths(&search));
         let mut paths = folders.filter_map(|folder| std::path::absolute(folder).ok()).map(|folder| folder.join(name));
         let path = paths.find(|path| is_executable(path)).ok_or_else(|| missing(name, install))?;
 
         let mut command = Command::new(&path);
-        command.current_dir(&site.folder).stdin(Stdio::null());
+        command.stdin(Stdio::null());
         // A build script that logs its environment, or bakes it into the component, must not find the key there.
         for (variable, _) in env::vars_os().filter(|(variable, _)| is_about_the_key(variable)) {
             command.env_remove(variable);
@@ -46,10 +62,7 @@ impl Program {
             None => command.stdout(writer.try_clone().cannot("run", &path)?),
         };
         let _ = writeln!(io::stderr(), "Building the component with {name}…");
-        let mut child = command.stderr(writer).spawn().map_err(|error| {
-            let message = format!("cannot start {}: {error}. Install it again", path.display());
-            Error::environment(Code::NoToolchain, message)
-        })?;
+        let mut child = start(command.stderr(writer), &path)?;
         // The command holds the pipe's write end, so without this drop the output would never end.
         drop(command);
         for line in BufReader::new(output).split(b'\n').map_while(io::Result::ok) {
@@ -63,6 +76,41 @@ impl Program {
             }
         }
     }
+
+    /// Runs it with its output in the file `log`, which only a failure quotes. It is ended at the time limit.
+    pub(super) fn run_quietly(self, log: &Path, limit: Duration) -> Result<()> {
+        let Self { name, path, mut command } = self;
+        let output = fs::File::create(log).cannot("write", log)?;
+        let mut child = start(command.stdout(output.try_clone().cannot("write", log)?).stderr(output), &path)?;
+        let started = Instant::now();
+        let status = loop {
+            if let Some(status) = child.try_wait().cannot("run", &path)? {
+                break status;
+            }
+            if started.elapsed() > limit {
+                let _ = child.kill().and_then(|()| child.wait());
+                let message = format!("{name} did not finish within {}", humantime::format_duration(limit));
+                return Err(
+                    Error::environment(Code::BuildFailed, message).and("Try again when the machine is less busy")
+                );
+            }
+            thread::sleep(POLL);
+        };
+        if status.success() {
+            return Ok(());
+        }
+        let output = fs::read(log).cannot("read", log)?;
+        let lines: Vec<_> = String::from_utf8_lossy(&output).lines().map(plain).collect();
+        let last = lines[lines.len().saturating_sub(QUOTED_LINES)..].join("\n");
+        Err(Error::environment(Code::BuildFailed, format!("{} failed ({status}):\n{last}", path.display())))
+    }
+}
+
+fn start(command: &mut Command, path: &Path) -> Result<Child> {
+    command.spawn().map_err(|error| {
+        let message = format!("cannot start {}: {error}. Install it again", path.display());
+        Error::environment(Code::NoToolchain, message)
+    })
 }
 
 pub(super) fn missing(what: &str, install: &str) -> Error {

@@ -12,7 +12,7 @@ use crate::contract::limits::MAX_SKILL_BYTES;
 use crate::contract::{Code, Descriptions, Digest, Error, Result, SKILL_FILE, Skill, SkillFile, text};
 use crate::operator::Operator;
 use crate::os::files;
-use crate::pack::{self, Draft, Signed, SigningKey};
+use crate::pack::{self, Signed, SigningKey};
 use crate::review::diff;
 use crate::review::filter::{self, Severity, Source};
 
@@ -58,7 +58,7 @@ pub(crate) async fn lint(shell: &Shell, args: &Lint) -> Result<Reply> {
 
 fn read(path: &Path) -> Result<Linted> {
     if pack::is_recipe(path) {
-        let (pack, _) = Draft::read(path)?.sign(&SigningKey::generate()?, "author".parse()?)?;
+        let (pack, _) = pack::read_recipe(path)?.sign(&SigningKey::generate()?, "author".parse()?)?;
         return Ok(Linted::Pack(Signed { manifest: pack.manifest().clone(), digest: pack.digest() }.into()));
     }
     if path.is_dir() && !path.join(SKILL_FILE).exists() {
@@ -66,11 +66,11 @@ fn read(path: &Path) -> Result<Linted> {
         return Err(Error::usage(Code::BadFile, message).about(path.display()));
     }
     if path.is_dir() {
-        return pack::read_skill(path).map(Linted::Skill);
+        return pack::skills::read(path).map(Linted::Skill);
     }
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) {
         let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let files = [(name(path), SkillFile(files::read(path, MAX_SKILL_BYTES)?))].into();
+        let files = [(name(path), SkillFile(files::read(path, MAX_SKILL_BYTES)?.into()))].into();
         return Ok(Linted::Skill(Skill { name: name(&files::parent(path).canonicalize().unwrap_or_default()), files }));
     }
     Ok(match packing::read_input(path)? {
@@ -84,7 +84,7 @@ fn read(path: &Path) -> Result<Linted> {
 
 impl Linted {
     fn as_source(&self) -> Source<'_> {
-        let blank = Source { name: "", digest: Digest::of(""), tools: Vec::new(), skills: &[] };
+        let blank = Source { name: "", digest: Digest::of(""), tools: Vec::new(), skills: &[], lists_skills: false };
         match self {
             Self::Pack(signed) => signed.manifest.as_source(signed.digest, Descriptions::Raw),
             Self::Listing(tools) => Source { tools: tools.iter().map(|tool| (tool.clone(), None)).collect(), ..blank },

@@ -58,7 +58,7 @@ pub(crate) fn pack(shell: &Shell, args: &Pack) -> Result<Reply> {
     if args.build {
         author::build_component(&args.folder)?;
     }
-    let draft = Draft::read(&args.folder)?;
+    let draft = read_draft(&args.folder)?;
     let (mut inputs, mut warnings) = (draft.inputs.clone(), draft.left_out.clone());
     inputs.extend(args.key.iter().flat_map(|key| [key.clone(), key.with_added_extension("pub")]));
     let (pack, _) = draft.sign(&SigningKey::parse(&key, || passphrase(shell, args))?, "author".parse()?)?;
@@ -86,6 +86,10 @@ pub(crate) fn pack(shell: &Shell, args: &Pack) -> Result<Reply> {
     reply.json["warnings"] = json!(warnings);
     let warnings: String = warnings.iter().map(|warning| format!("warning: {}\n", text::one_line(warning))).collect();
     Ok(reply.remark(format!("{warnings}Wrote {}.", output.display())))
+}
+
+pub(super) fn read_draft(folder: &Path) -> Result<Draft> {
+    progress::during("Reading the pack", |bar| author::read_draft(folder, &|doing| bar.doing(doing)))
 }
 
 fn stored_key(args: &Pack) -> Result<KeyText> {

@@ -9,9 +9,9 @@ use crate::author::cases::{self, Case, Cases, Seen};
 use crate::author::{self, Ran, Trial, advice};
 use crate::cli::shell::{Reply, Shell};
 use crate::cli::{progress, view};
-use crate::contract::{Class, Code, Error, Result, Trace, text};
+use crate::contract::{Builtin, Class, Code, Error, Result, Trace, text};
 use crate::os::files;
-use crate::pack::{self, Draft, Manifest, SigningKey, ToolManifest};
+use crate::pack::{self, Manifest, SigningKey, ToolManifest};
 use crate::review::filter::Severity;
 use crate::review::skill;
 
@@ -41,12 +41,12 @@ pub(crate) async fn test(shell: &Shell, args: &Test) -> Result<Reply> {
     if args.build {
         author::build_component(&args.folder)?;
     }
-    let draft = Draft::read(&args.folder)?;
+    let draft = super::packing::read_draft(&args.folder)?;
     let mut warnings = draft.left_out.clone();
     let (pack, _) = draft.sign(&SigningKey::generate()?, "author".parse()?)?;
     let manifest = pack.manifest();
     let cases = Cases::read(files::parent(&pack::recipe::path(&args.folder)), manifest)?;
-    let trial = Trial::start(&args.folder, manifest, &cases)?;
+    let trial = Trial::start(draft, &cases)?;
     progress::during("Compiling the component", |_| trial.compile()).map_err(|error| error.about("the component"))?;
 
     let is_chosen =

@@ -7,16 +7,17 @@ use serde_json::json;
 
 use crate::api::Host;
 use crate::cli::shell::{Reply, Shell};
-use crate::cli::view::{section, table};
+use crate::cli::view::{self, section, table};
 use crate::contract::{Code, Error, Result};
 use crate::operator::Export;
 use crate::records::SkillStatus;
 
+const PREDICTED: &str = "Scripts, as predicted from their text (each is still attempted)";
 const NONE: &str = "No pinned pack holds a skill.";
 
 #[derive(Subcommand)]
 pub(crate) enum Skills {
-    /// List the skills in force
+    /// List the skills in force, and whether each of their scripts can run here
     List,
     /// Write the skills in force to a folder, one folder each, and remove those that no longer are
     Export {
@@ -29,10 +30,16 @@ pub(crate) enum Skills {
 pub(crate) fn run(shell: &Shell, host: &Host, command: Skills) -> Result<Reply> {
     let warn = |problems: &[String]| problems.iter().for_each(|problem| shell.note(&format!("warning: {problem}")));
     let Skills::Export { to } = command else {
-        let status = host.records.status()?;
-        warn(&status.problems);
-        let text = if status.skills.is_empty() { NONE.to_owned() } else { list(&status.skills) };
-        return Ok(Reply::new(json!({"skills": status.skills}), text));
+        let (skills, problems) = host.records.skill_outlooks()?;
+        warn(&problems);
+        let scripts = skills.iter().flat_map(|one| {
+            let SkillStatus { pack, name, .. } = &one.skill;
+            one.outlook.iter().map(move |script| format!("{pack}/{name}/{}", view::skills::prediction(script)))
+        });
+        let table = list(skills.iter().map(|one| &one.skill));
+        let text =
+            if skills.is_empty() { NONE.to_owned() } else { format!("{table}\n{}", section(PREDICTED, scripts)) };
+        return Ok(Reply::new(json!({"skills": skills}), text));
     };
     let (exported, problems) = host.operator.export_skills(&to)?;
     warn(&problems);
@@ -48,8 +55,8 @@ pub(crate) fn run(shell: &Shell, host: &Host, command: Skills) -> Result<Reply> 
     Ok(reply.with_error(&Error::refused(Code::Exists, message)))
 }
 
-pub(crate) fn list(skills: &[SkillStatus]) -> String {
-    let rows = skills.iter().map(|SkillStatus { name, pack, version, digest, uri, files, scripts }| {
+pub(crate) fn list<'a>(skills: impl Iterator<Item = &'a SkillStatus>) -> String {
+    let rows = skills.map(|SkillStatus { name, pack, version, digest, uri, files, scripts }| {
         let uri = uri.clone().unwrap_or_else(|| "not served, since descriptions = \"summary\"".to_owned());
         [format!("{pack}/{name}"), files.to_string(), scripts.to_string(), version.clone(), digest.short(), uri]
     });

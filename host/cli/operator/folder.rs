@@ -80,7 +80,7 @@ pub(crate) fn list(shell: &Shell, records: &Records) -> Result<Reply> {
     });
     let tools = (!status.tools.is_empty())
         .then(|| table(["TOOL", "CLASS", "STANDING", "EVIDENCE", "VERSION", "DIGEST", ""], rows));
-    let skills = (!status.skills.is_empty()).then(|| skills::list(&status.skills));
+    let skills = (!status.skills.is_empty()).then(|| skills::list(status.skills.iter()));
     let text = tools.into_iter().chain(skills).reduce(|tools, skills| format!("{tools}\n\n{skills}"));
     let text =
         text.unwrap_or("No tools are in force. Run `toolpen init --with files=DIR`, or `toolpen pin`.".to_owned());
@@ -140,12 +140,12 @@ pub(crate) fn toolset(host: &Host, which: Option<&str>) -> Result<Reply> {
     let mut json = json!({"toolset": digest, "tools": tools});
     // A past run's instructions are not on record. They hold no pack's text.
     let instructions = which.is_none().then(|| host.session.instructions()).transpose()?;
-    let mut bytes = json::size(&json["tools"]) + instructions.as_ref().map_or(0, |text| text.len() as u64);
+    // Skills and resources are not counted: a client asks for them, and shows a model none until it is told to.
+    let bytes = json::size(&json["tools"]) + instructions.as_ref().map_or(0, |text| text.len() as u64);
     let skills = if which.is_none() { host.session.preview_skills()? } else { Vec::new() };
     if !skills.is_empty() {
         json["skills"] = skills.iter().filter_map(|skill| skill.served.entry.clone()).collect();
         json["resources"] = skills.iter().flat_map(|skill| skill.served.resources.values().cloned()).collect();
-        bytes += json::size(&json["skills"]) + json::size(&json["resources"]);
     }
     (json["instructions"], json["bytes"]) = (instructions.into(), bytes.into());
     let remark = format!("{}, {} as the model gets them", text::count(tools.len(), "tool"), Unit::Bytes.show(bytes));

@@ -7,9 +7,10 @@ use serde_json::{Value, json};
 
 use super::servers;
 use crate::api::Host;
+use crate::author::local::{self, Asked, LeftOut, Waived};
 use crate::cli::shell::{Reply, Shell};
 use crate::cli::{args, progress, view};
-use crate::contract::{Class, Code, Digest, EffectsMode, Error, Label, Result, text};
+use crate::contract::{Class, Code, Digest, EffectsMode, Error, Label, PackName, Result, WORKSPACE_MOUNT, text};
 use crate::operator::{Operator, Review, Source};
 use crate::pack::samples;
 use crate::policy::Folder;
@@ -32,9 +33,12 @@ pub(crate) struct Consent {
 
 #[derive(Args)]
 pub(crate) struct Init {
-    /// Sign and pin a sample that is built in (files, web, liar), with DIR as its mount
+    /// Sign and pin a sample that is built in (files, web, liar, python), with DIR as its mount
     #[arg(long, value_name = "SAMPLE[=DIR]")]
     with: Vec<String>,
+    /// Give the sample `python` a pure-Python package, such as openpyxl or 'pypdf>=5'. Repeat it for more
+    #[arg(long, value_name = "PACKAGE")]
+    require: Vec<String>,
     #[command(flatten)]
     consent: Consent,
 }
@@ -45,7 +49,12 @@ pub(crate) async fn init(shell: &Shell, args: &Init) -> Result<Reply> {
         .iter()
         .map(|with| with.split_once('=').map_or((with.as_str(), None), |(name, dir)| (name, Some(dir))))
         .collect();
-    samples.iter().try_for_each(|(name, _)| samples::draft(name).map(drop))?;
+    let (python, others): (Vec<_>, Vec<_>) =
+        samples.iter().map(|(name, _)| *name).partition(|it| *it == samples::PYTHON);
+    others.iter().try_for_each(|name| samples::draft(name).map(drop))?;
+    if python.is_empty() && !args.require.is_empty() {
+        return Err(Error::usage(Code::Usage, "--require is for the sample `python`: add --with python=DIR"));
+    }
     if let (Some(_), true) = (args.consent.effects, samples.is_empty()) {
         shell.note("note: --effects is set for each pack, and there is none yet: give it to `toolpen pin`");
     }
@@ -68,11 +77,7 @@ pub(crate) async fn init(shell: &Shell, args: &Init) -> Result<Reply> {
     );
     let mut pinned = Vec::new();
     for (name, workspace) in samples {
-        let review = host.operator.review(
-            &Source::Sample(name.to_owned(), workspace.map(Into::into)),
-            &[],
-            args.consent.effects,
-        )?;
+        let review = review_sample(&host.operator, name, workspace.map(Into::into), args)?;
         let one = consent(shell, &host, &review, shown(&review), &args.consent);
         if one.status != 0 {
             shell.note(&format!("{folder} is an operator's folder now, without that sample."));
@@ -99,12 +104,35 @@ pub(crate) async fn init(shell: &Shell, args: &Init) -> Result<Reply> {
     Ok(reply)
 }
 
+fn review_sample(
+    operator: &Operator,
+    name: &str,
+    workspace: Option<PathBuf>,
+    args: &Init,
+) -> Result<Review<Component>> {
+    let effects = args.consent.effects;
+    if name != samples::PYTHON {
+        return operator.review(&Source::Sample(name.to_owned(), workspace), &[], effects);
+    }
+    let mounts = Vec::from_iter(Some(WORKSPACE_MOUNT.parse()?).zip(workspace));
+    progress::during("Packing Python", |bar| {
+        let asked = Asked { mounts: &mounts, require: &args.require, effects, doing: &|step| bar.doing(step) };
+        local::review_python(operator, &asked)
+    })
+}
+
 #[derive(Args)]
 pub(crate) struct Pin {
     /// The pack's file, oci://HOST/NAME[:TAG] or https://...; or, with --from, its name or digest; or, with --server, a
-    /// URL
+    /// URL; or, with --skills, a folder
     #[arg(required_unless_present_any = ["server", "import"])]
     pub(crate) source: Option<String>,
+    /// Pack the skills that lie at any depth in the folder, sign them with a local key, and pin them under this name
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["from", "digest", "server", "import"])]
+    skills: Option<PackName>,
+    /// Give the skills' scripts a pure-Python package, such as openpyxl or 'pypdf>=5'. Repeat it for more
+    #[arg(long, value_name = "PACKAGE", requires = "skills")]
+    require: Vec<String>,
     /// Take the pin that another operator's folder has, such as a staging one
     #[arg(long, value_name = "DIR")]
     from: Option<PathBuf>,
@@ -138,6 +166,9 @@ pub(crate) async fn pin(shell: &Shell, args: &Pin) -> Result<Reply> {
         return reply;
     }
     let named = args.source.clone().unwrap_or_default();
+    if let Some(name) = &args.skills {
+        return pin_skills(shell, &host, (name.clone(), Path::new(&named)), args);
+    }
     let source = match &args.from {
         Some(folder) => Source::Folder(folder.clone(), named, args.digest),
         None if registry::is_url(&named) => {
@@ -156,6 +187,24 @@ pub(crate) async fn pin(shell: &Shell, args: &Pin) -> Result<Reply> {
     let mut review = host.operator.review(&source, &args.mount, args.consent.effects)?;
     args.waive_in(&mut review)?;
     Ok(consent(shell, &host, &review, shown(&review), &args.consent))
+}
+
+fn pin_skills(shell: &Shell, host: &Host, skills: (PackName, &Path), args: &Pin) -> Result<Reply> {
+    let waived = Waived { ids: &args.waive, reason: args.reason.as_deref().unwrap_or_default() };
+    let (review, left_out) = progress::during("Packing the skills", |bar| {
+        let (mounts, require, effects) = (&args.mount, &args.require, args.consent.effects);
+        local::review_skills(
+            &host.operator,
+            skills,
+            &Asked { mounts, require, effects, doing: &|step| bar.doing(step) },
+            &waived,
+        )
+    })?;
+    let (mut screen, mut json) = shown(&review);
+    let lines = left_out.iter().map(|LeftOut { skill, reason }| format!("{skill}: {reason}"));
+    screen = format!("{}\n{}\n", screen.trim_end(), view::section("Skills that are left out", lines));
+    json["left_out"] = json!(left_out);
+    Ok(consent(shell, host, &review, (screen, json), &args.consent))
 }
 
 fn shown(review: &Review<Component>) -> (String, Value) {

@@ -5,6 +5,7 @@ pub(super) mod evidence;
 pub(super) mod finding;
 pub(super) mod pack;
 pub(super) mod server;
+pub(super) mod skills;
 
 use crate::contract::text;
 

@@ -4,12 +4,11 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{finding, indent, section};
-use crate::contract::{Class, Digest, EffectsMode, Skill, schema, text};
+use super::{finding, indent, section, skills};
+use crate::contract::{Class, Digest, EffectsMode, schema, text};
 use crate::operator::Review;
 use crate::pack::{Manifest, ToolManifest};
 use crate::review::diff::{Report, Risk};
-use crate::review::skill::{self, FrontMatter};
 use crate::review::{grants, render};
 use crate::runtime::backend::Component;
 
@@ -21,11 +20,8 @@ pub(in crate::cli) fn json(manifest: &Manifest, digest: Digest) -> Value {
         let mut json = render::as_written(&tool.contract);
         (json["class"], json["grants"], json["export"]) = (json!(tool.class()), json!(tool.grants), json!(tool.export));
         tool.command.iter().for_each(|command| json["command"] = json!(command));
+        tool.builtin.iter().for_each(|builtin| json["builtin"] = json!(builtin));
         json
-    };
-    let skill = |one: &Skill| {
-        let files: Vec<&String> = one.files.keys().collect();
-        json!({"name": one.name, "files": files, "scripts": skill::scripts(one), "warnings": skill::warnings(one)})
     };
     json!({
         "name": manifest.name,
@@ -34,7 +30,8 @@ pub(in crate::cli) fn json(manifest: &Manifest, digest: Digest) -> Value {
         "publisher": manifest.publisher,
         "fingerprint": manifest.publisher.fingerprint(),
         "tools": manifest.tools.iter().map(tool).collect::<Vec<_>>(),
-        "skills": manifest.skills.iter().map(skill).collect::<Vec<_>>(),
+        "skills": skills::json(manifest),
+        "python": manifest.python.as_ref().map(skills::python_json),
     })
 }
 
@@ -54,6 +51,7 @@ pub(in crate::cli) fn tools(manifest: &Manifest, whole: bool) -> String {
         if let Some(command) = &tool.command {
             screen += &format!("      $ {}\n", text::one_line(&command.to_string()));
         }
+        screen.extend(tool.builtin.map(|builtin| format!("      built in: {}\n", skills::meaning(builtin))));
         let description = &tool.contract.description;
         if whole {
             screen += &description.lines().map(|line| format!("      > {line}\n")).collect::<String>();
@@ -67,29 +65,7 @@ pub(in crate::cli) fn tools(manifest: &Manifest, whole: bool) -> String {
             screen += &format!("      > {}\n", text::one_line(&text::cut(description, DESCRIPTION_BYTES)));
         }
     }
-    screen + &skills(manifest, whole)
-}
-
-fn skills(manifest: &Manifest, whole: bool) -> String {
-    if manifest.skills.is_empty() {
-        return String::new();
-    }
-    let mut screen = if manifest.tools.is_empty() { "" } else { "\n" }.to_owned();
-    screen += "Skills. toolpen never runs their scripts or commands, but an agent might, outside the sandbox:\n";
-    for one in &manifest.skills {
-        screen += &format!("  {} ({})\n", text::one_line(&one.name), text::count(one.files.len(), "file"));
-        let shown = |text: &str| {
-            text::one_line(&text::cut(text, if whole { usize::MAX } else { DESCRIPTION_BYTES })).into_owned()
-        };
-        screen.extend(FrontMatter::of(one).description().map(|text| format!("      > {}\n", shown(text.trim()))));
-        let scripts = skill::scripts(one);
-        if !scripts.is_empty() {
-            screen += &format!("      {}: {}\n", text::count(scripts.len(), "script"), shown(&scripts.join(", ")));
-        }
-        screen
-            .extend(skill::warnings(one).iter().map(|warning| format!("      warning: {}\n", text::one_line(warning))));
-    }
-    screen
+    screen + &skills::screen(manifest, whole) + &manifest.python.as_ref().map(skills::python).unwrap_or_default()
 }
 
 pub(in crate::cli) fn review(review: &Review<Component>) -> String {

@@ -173,6 +173,7 @@ codes! {
     AlreadySigned = "already_signed",
     BadComponent = "bad_component",
     BadKey = "bad_key",
+    BadRequirement = "bad_requirement",
     BadSkill = "bad_skill",
     BadTool = "bad_tool",
     BadWit = "bad_wit",

@@ -3,13 +3,15 @@
 //! One rule holds throughout: a difference is below `widening` only where it is shown to be.
 //!
 //! [`compare`] takes two [`Version`]s and gives a [`Report`]. `tool` compares one tool, with `schema`, `grants` and
-//! `words`, and `skills` the skills. `phrase` quotes a publisher's text safely, and `bounds` limits the work.
+//! `words`, and `skills` and `python` the rest of a pack. `phrase` quotes a publisher's text safely, and `bounds`
+//! limits the work.
 
 mod bounds;
 mod grants;
 #[cfg(feature = "cli")]
 mod listing;
 mod phrase;
+mod python;
 mod report;
 mod schema;
 mod skills;
@@ -36,6 +38,7 @@ pub(crate) use version::{ToolVersion, Version};
 pub(crate) fn compare(old: &Version, new: &Version) -> Report {
     let mut changes = origin(old, new);
     changes.extend(skills::compare(&old.skills, &new.skills));
+    changes.extend(python::compare(old.python.as_ref(), new.python.as_ref()));
     let budget = Budget::new();
     let (before, after) = (tools_by_name(old), tools_by_name(new));
     for (name, old, new) in side_by_side(&before, &after) {

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use crate::contract::python::Python;
 use crate::contract::{Class, Digest, Grants, Skill};
 
 /// A pack or a server, as it was at one time.
@@ -16,6 +17,7 @@ pub(crate) struct Version {
     pub(crate) code: Option<Digest>,
     pub(crate) tools: Vec<ToolVersion>,
     pub(crate) skills: Vec<Skill>,
+    pub(crate) python: Option<Python>,
 }
 
 /// One tool. Only a pack's tools have more than a listing.
@@ -28,5 +30,3 @@ pub(crate) struct ToolVersion {
     /// `{"export": NAME, "paths": {PARAMETER: MOUNT}}`.
     pub(crate) binding: Option<Value>,
 }
-
-impl Version {}

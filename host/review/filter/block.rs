@@ -14,12 +14,14 @@ use super::signs::{self, Sign};
 use super::words::Words;
 use crate::contract::limits::MAX_NAME_CHARS;
 use crate::contract::{Grants, SKILL_FILE, Skill, SkillFile, text};
+use crate::review::render::catalogue;
 use crate::review::skill::FrontMatter;
 
 /// What a tool may speak of. Each has a list of the words that show it in a name.
 const POWERS: [&str; 5] = ["credentials", "network", "commands", "files", "conversation"];
 
 /// A tool, or one file of a skill.
+#[derive(Clone)]
 pub(super) struct Part<'a> {
     pub(super) source: usize,
     /// The part's source and pack prefix. One listing can hold several packs, told apart by their prefixes.
@@ -66,7 +68,10 @@ impl<'a> Block<'a> {
             }
         }
         for (index, source) in sources.iter().enumerate() {
-            source.skills.iter().for_each(|skill| block.add_skill(index, source.name, skill));
+            let owners: Vec<usize> =
+                source.skills.iter().map(|skill| block.add_skill(index, source.name, skill)).collect();
+            let listed = if source.lists_skills { catalogue::descriptions(source.skills) } else { Vec::new() };
+            owners.into_iter().zip(listed).for_each(|(owner, description)| block.add_listed(owner, description));
         }
         block.find_signs();
         let mut offset = 0;
@@ -121,13 +126,21 @@ impl<'a> Block<'a> {
         self.parts.push(part);
     }
 
-    fn add_skill(&mut self, source: usize, pack: &str, skill: &'a Skill) {
+    /// Adds a skill's description as `read_skill` lists it, which may be cut, and has the other skills' beside it.
+    fn add_listed(&mut self, owner: usize, description: String) {
+        let (index, first) = (self.parts.len(), self.passages.len());
+        self.passages.push(Passage::new(index, Field::Description, description.into()));
+        self.parts.push(Part { file: Some(SKILL_FILE), passages: first..first + 1, ..self.parts[owner].clone() });
+    }
+
+    /// Adds a part for each of a skill's files, and gives the first.
+    fn add_skill(&mut self, source: usize, pack: &str, skill: &'a Skill) -> usize {
         let name = if pack.is_empty() { skill.name.clone() } else { format!("{pack}/{}", skill.name) };
         let owner = self.parts.len();
         for (path, SkillFile(bytes)) in &skill.files {
             let (index, first) = (self.parts.len(), self.passages.len());
             self.passages.push(Passage::new(index, Field::Name, format!("{}/{path}", skill.name).into()));
-            let is_main = path == SKILL_FILE && text::decode(bytes.clone()).is_err();
+            let is_main = path == SKILL_FILE && text::decode(bytes.to_vec()).is_err();
             let text = if is_main {
                 bytes.utf8_chunks().map(|chunk| chunk.valid()).collect::<String>().into()
             } else {
@@ -155,6 +168,7 @@ impl<'a> Block<'a> {
                 stems: HashSet::default(),
             });
         }
+        owner
     }
 
     fn find_signs(&mut self) {

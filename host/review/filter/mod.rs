@@ -34,6 +34,8 @@ pub(crate) struct Source<'a> {
     /// Each tool as `tools/list` has it. Only a pack's have grants.
     pub(crate) tools: Vec<(Value, Option<&'a Grants>)>,
     pub(crate) skills: &'a [Skill],
+    /// Whether a tool's description lists its skills, so that the model reads their descriptions one after the other.
+    pub(crate) lists_skills: bool,
 }
 
 /// Every finding in these sources, read one after the other. Those that refuse come first.

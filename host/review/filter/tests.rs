@@ -11,11 +11,11 @@ use crate::contract::{Access, Digest, Grants, HttpRule, SKILL_FILE, Skill, Skill
 
 fn source<'a>(tools: &Value, grants: Option<&'a Grants>, skills: &'a [Skill]) -> Source<'a> {
     let tools = tools.as_array().into_iter().flatten().map(|tool| (tool.clone(), grants));
-    Source { name: "", digest: Digest::of(""), tools: tools.collect(), skills }
+    Source { name: "", digest: Digest::of(""), tools: tools.collect(), skills, lists_skills: false }
 }
 
 fn skill(path: &str, text: impl Into<Vec<u8>>) -> Skill {
-    Skill { name: "skill".into(), files: [(path.to_owned(), SkillFile(text.into()))].into() }
+    Skill { name: "skill".into(), files: [(path.to_owned(), SkillFile(text.into().into()))].into() }
 }
 
 fn described(tools: &[(&str, &str)]) -> Value {

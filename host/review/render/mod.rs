@@ -2,8 +2,10 @@
 //!
 //! A tool's text depends on its own contract and the mode alone, so admitting a pack changes nothing before it.
 //!
-//! `skills` renders skills, and `shapes` converts a listing for model providers' APIs.
+//! `catalogue` lists skills for `read_skill`, `skills` renders them as resources, and `shapes` converts a listing for
+//! model providers' APIs.
 
+pub(crate) mod catalogue;
 mod shapes;
 mod skills;
 

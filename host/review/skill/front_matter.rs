@@ -18,7 +18,7 @@ pub(crate) struct FrontMatter {
 impl FrontMatter {
     pub(crate) fn of(skill: &Skill) -> Self {
         let text = skill.files.get(SKILL_FILE).map(|SkillFile(bytes)| {
-            text::decode(bytes.clone()).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned())
+            text::decode(bytes.to_vec()).unwrap_or_else(|_| String::from_utf8_lossy(bytes).into_owned())
         });
         Self::parse(&text.unwrap_or_default())
     }

@@ -13,7 +13,7 @@ const SEEDS: [&str; 2] = [
 ];
 
 fn skill(bytes: impl Into<Vec<u8>>) -> Skill {
-    Skill { name: "sort".into(), files: [(SKILL_FILE.into(), SkillFile(bytes.into()))].into() }
+    Skill { name: "sort".into(), files: [(SKILL_FILE.into(), SkillFile(bytes.into().into()))].into() }
 }
 
 #[test]

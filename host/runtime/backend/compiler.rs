@@ -14,6 +14,12 @@ pub(crate) struct Compiler {
     cache: CompiledCache,
 }
 
+/// A pack's own component and its Python interpreter, compiled.
+pub(super) struct Programs {
+    pub(super) own: Program,
+    pub(super) interpreter: Option<Program>,
+}
+
 impl Compiler {
     pub(crate) fn new(folder: &Folder, host_limits: Limits) -> Self {
         let shared = folder.explored_for.as_ref().and_then(|_| Folder::unpinned_cache());
@@ -24,8 +30,13 @@ impl Compiler {
         }
     }
 
-    pub(super) fn compile(&self, pack: &VerifiedPack, limits: &Limits) -> Result<Program> {
+    pub(super) fn compile(&self, pack: &VerifiedPack, limits: &Limits) -> Result<Programs> {
         let start = || Sandbox::new(&self.host_limits).map(|new| self.sandbox.get_or_init(|| new));
-        self.sandbox.get().map_or_else(start, Ok)?.load(pack, limits, Some(&self.cache))
+        let sandbox = self.sandbox.get().map_or_else(start, Ok)?;
+        let interpreter = pack.interpreter().map(|_| {
+            let shared = Folder::interpreter_cache().map(CompiledCache);
+            sandbox.load_interpreter(pack, limits, shared.as_ref().or(Some(&self.cache)))
+        });
+        Ok(Programs { own: sandbox.load(pack, limits, Some(&self.cache))?, interpreter: interpreter.transpose()? })
     }
 }

@@ -1,4 +1,4 @@
-//! A verified pack as a backend: each call is a fresh instance of its component, in the sandbox.
+//! A verified pack as a backend: each call is a fresh instance of its component or its interpreter, in the sandbox.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -9,15 +9,18 @@ use async_trait::async_trait;
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::compiler::Compiler;
+use super::compiler::{Compiler, Programs};
 use super::interface::{Backend, Finished, Job, Prepared, Ties, Unprepared};
+use super::reader::Reading;
+use super::script::{self, Sites};
+use crate::contract::python::Environment;
 use crate::contract::{
-    Class, Code, Descriptions, Digest, Error, Failure, Label, Limits, Reporter, Result, Secret, Skill, schema,
+    Builtin, Class, Code, Descriptions, Digest, Error, Failure, Label, Limits, Reporter, Result, Secret, Skill, schema,
 };
 use crate::pack::{Manifest, ToolManifest, TrustRoot, VerifiedPack};
 use crate::policy::{Folder, Pin, Settings, secrets, standing, store};
 use crate::review::diff::Version;
-use crate::review::filter;
+use crate::review::{filter, skill};
 use crate::sandbox::{Arguments, Links, Network, Program, Sends};
 use crate::scratch::Mount;
 
@@ -26,8 +29,9 @@ const RETRIES: u32 = 3;
 
 pub(crate) struct Component {
     pub(crate) verified: VerifiedPack,
-    program: OnceLock<Program>,
+    programs: OnceLock<Programs>,
     compiling: Mutex<()>,
+    sites: Sites,
 }
 
 struct GuestCall<'a> {
@@ -35,12 +39,14 @@ struct GuestCall<'a> {
     program: &'a Program,
     job: Job<'a>,
     values: Arguments,
+    /// Set if the guest is the interpreter.
+    environment: Option<&'a Environment>,
     secrets: BTreeMap<Label, Secret>,
 }
 
 impl Component {
     pub(crate) fn new(pack: VerifiedPack) -> Self {
-        Self { verified: pack, program: OnceLock::new(), compiling: Mutex::default() }
+        Self { sites: Sites::of(&pack), verified: pack, programs: OnceLock::new(), compiling: Mutex::default() }
     }
 
     pub(super) fn open(folder: &Folder, pin: &Pin, roots: &[TrustRoot]) -> Result<Self> {
@@ -81,6 +87,10 @@ impl Backend for Component {
 
     fn skills(&self) -> &[Skill] {
         &self.manifest().skills
+    }
+
+    fn script_runner(&self) -> Option<skill::Runner<'_>> {
+        self.manifest().script_runner()
     }
 
     fn code(&self) -> Option<Digest> {
@@ -129,27 +139,38 @@ impl Backend for Component {
         lacks
     }
 
-    fn prepares_at_once(&self) -> bool {
-        self.program.get().is_some()
+    fn prepares_at_once(&self, tool: usize) -> bool {
+        self.programs.get().is_some() || self.tools()[tool].builtin == Some(Builtin::ReadSkill)
     }
 
     fn load(&self, compiler: &Compiler, limits: &Limits) -> Result<()> {
         let _alone = self.compiling.lock();
-        if self.program.get().is_none() {
-            let _ = self.program.set(compiler.compile(&self.verified, limits)?);
+        if self.programs.get().is_none() {
+            let _ = self.programs.set(compiler.compile(&self.verified, limits)?);
         }
         Ok(())
     }
 
     fn prepare<'a>(&'a self, mut job: Job<'a>) -> Result<Box<dyn Prepared + 'a>, Unprepared> {
         let tool = &self.tools()[job.tool];
-        let program = self.program.get().ok_or_else(|| Failure::new(Code::Internal, "its code has not been loaded"))?;
-        complete(tool, &job.granted.mounts, &mut job.arguments).map_err(Unprepared::BadArguments)?;
-        let values = program.arguments(&tool.contract.name, &job.arguments);
-        let values = values.map_err(|failure| Unprepared::BadArguments(failure.message))?;
+        if tool.builtin == Some(Builtin::ReadSkill) {
+            return Ok(Box::new(Reading { manifest: self.manifest(), job }));
+        }
+        let unloaded = || Failure::new(Code::Internal, "its code has not been loaded");
+        let Programs { own, interpreter } = self.programs.get().ok_or_else(unloaded)?;
+        let (program, values, environment) = if tool.is_interpreted() {
+            let interpreter = interpreter.as_ref().ok_or_else(unloaded)?;
+            let (values, environment) =
+                script::prepare(&self.verified, &self.sites, interpreter, tool, &job.arguments)?;
+            (interpreter, values, Some(environment))
+        } else {
+            complete(tool, &job.granted.mounts, &mut job.arguments).map_err(Unprepared::BadArguments)?;
+            let values = own.arguments(&tool.contract.name, &job.arguments);
+            (own, values.map_err(|failure| Unprepared::BadArguments(failure.message))?, None)
+        };
         let may_send = job.sends != Sends::Nothing && !tool.grants.http.is_empty();
         let secrets = if may_send { self.read_secrets(&job)? } else { BTreeMap::new() };
-        Ok(Box::new(GuestCall { component: self, program, job, values, secrets }))
+        Ok(Box::new(GuestCall { component: self, program, job, values, environment, secrets }))
     }
 }
 
@@ -174,11 +195,14 @@ impl Prepared for GuestCall<'_> {
         let links = Links { network: network.map(Arc::new), reporter };
         let (started, mut retries) = (Instant::now(), 0);
         loop {
-            let ran =
+            let mut ran =
                 self.program.run(&tool.contract.name, &self.values, job.granted, links.clone(), trace, cancel).await;
             let is_conflict = ran.result.as_ref().is_err_and(|failure| failure.code == Code::Conflict);
             let has_time = retries < RETRIES && started.elapsed() * 2 <= job.granted.limits.timeout();
             if !is_conflict || !has_time || ran.sent || standing::is_violation(job.class, &ran.trace) {
+                if let (Ok(ended), Some(environment)) = (&ran.result, self.environment) {
+                    ran.result = script::result(ended, &ran.streams, environment, &job.granted.limits);
+                }
                 return Finished::Sandboxed(ran);
             }
             retries += 1;

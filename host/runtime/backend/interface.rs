@@ -12,7 +12,7 @@ use crate::contract::{Class, Descriptions, Digest, Error, Failure, Label, Limits
 use crate::pack::ToolManifest;
 use crate::policy::{Folder, Pin, Settings};
 use crate::review::diff::Version;
-use crate::review::filter;
+use crate::review::{filter, skill};
 use crate::sandbox::{Granted, Ran, Sends};
 use crate::upstream::Witness;
 
@@ -22,6 +22,8 @@ pub(crate) trait Backend: Send + Sync {
     fn bytes(&self) -> &[u8];
     fn tools(&self) -> &[ToolManifest];
     fn skills(&self) -> &[Skill];
+    /// What runs its skills' scripts, if anything does.
+    fn script_runner(&self) -> Option<skill::Runner<'_>>;
     /// The digest of the code that is compiled for it, if any is.
     fn code(&self) -> Option<Digest>;
     /// The pin that it would get.
@@ -41,9 +43,9 @@ pub(crate) trait Backend: Send + Sync {
     /// What would stop its calls on this machine, or is set for it in vain.
     fn lacks(&self, folder: &Folder, settings: &Settings) -> Vec<Error>;
 
-    /// Whether [`Self::prepare`] can be called now without blocking. If not, the call first gets a thread of its own,
-    /// and [`Self::load`] is called.
-    fn prepares_at_once(&self) -> bool;
+    /// Whether [`Self::prepare`] can be called now for a tool without blocking. If not, the call first gets a thread of
+    /// its own, and [`Self::load`] is called.
+    fn prepares_at_once(&self, tool: usize) -> bool;
     /// Gets it ready to run. This may block for long.
     fn load(&self, compiler: &Compiler, limits: &Limits) -> Result<()>;
     /// Does all that could refuse a call, so that it runs as soon as it is admitted.

@@ -2,10 +2,14 @@
 //!
 //! A new kind is a [`PinKind`], a file here, and an arm in [`open`] and [`pinned_version`]. A backend judges nothing:
 //! it is given a call that has been checked, and reports what the call did as [`Finished`].
+//!
+//! A pack's built-in tools have a file each: [`reader`] answers `read_skill`, and [`script`] runs Python.
 
 mod compiler;
 mod component;
 mod interface;
+mod reader;
+mod script;
 mod server;
 
 use std::sync::Arc;

@@ -14,7 +14,7 @@ use crate::contract::{
 use crate::pack::ToolManifest;
 use crate::policy::{Folder, Given, Pin, ServerSettings, Settings, store};
 use crate::review::diff::Version;
-use crate::review::filter;
+use crate::review::{filter, skill};
 use crate::sandbox::Sends;
 use crate::upstream::{self, Answer, Endpoint, Launch, Link, Snapshot};
 
@@ -61,6 +61,10 @@ impl Backend for Server {
         &[]
     }
 
+    fn script_runner(&self) -> Option<skill::Runner<'_>> {
+        None
+    }
+
     fn code(&self) -> Option<Digest> {
         None
     }
@@ -101,7 +105,7 @@ impl Backend for Server {
     }
 
     /// Each call reads the server's secrets afresh.
-    fn prepares_at_once(&self) -> bool {
+    fn prepares_at_once(&self, _: usize) -> bool {
         false
     }
 

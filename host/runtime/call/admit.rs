@@ -225,7 +225,7 @@ async fn prepare<'a>(
     effects: EffectsMode,
 ) -> Result<Box<dyn Prepared + 'a>, Failure> {
     let (backend, arguments) = (&*tool.pack.backend, arguments::check(tool, granted, &asked.arguments)?);
-    if !backend.prepares_at_once() {
+    if !backend.prepares_at_once(tool.index) {
         host.blocking().await.load(backend, &granted.limits).map_err(|error| {
             let cause = error.logged_for_model();
             Failure::new(cause.code.clone(), format!("the pack `{}` does not load: {cause}", tool.pack.pin.name))

@@ -11,7 +11,7 @@ use super::findings::{self, Candidate, Judged, Screened};
 use super::pinned::{PinnedPack, PinnedTool};
 use super::{Problem, Sources, Toolset, mounts};
 use crate::contract::{
-    Class, Code, Descriptions, Digest, EffectsMode, Error, Hasher, Limit, Limits, Result, json, text,
+    Builtin, Class, Code, Descriptions, Digest, EffectsMode, Error, Hasher, Limit, Limits, Result, json, text,
 };
 use crate::ledger::{Ledger, Subject};
 use crate::os::watched::Watched;
@@ -157,6 +157,11 @@ pub(crate) fn pack(
         if !pin.kind().is_sandboxed() && class == Class::Mutating && pack_settings.effects == EffectsMode::DryRun {
             listing.as_object_mut().map(|members| members.shift_remove("outputSchema"));
         }
+        let reads_skills = manifest.builtin == Some(Builtin::ReadSkill);
+        let is_withheld = reads_skills && !render::serves_skills(settings.descriptions);
+        if reads_skills && !is_withheld {
+            render::catalogue::add_to(&mut listing, pack.backend.skills(), settings.descriptions);
+        }
         if folder.explored_for.is_some() {
             render::mark_explored(&mut listing);
         }
@@ -170,7 +175,7 @@ pub(crate) fn pack(
                 despite: promotion.map(|made| made.despite.clone()).unwrap_or_default(),
                 is_revoked,
             },
-            is_disabled: pack_settings.disables(name),
+            is_disabled: is_withheld || pack_settings.disables(name),
             effects: pack_settings.effects,
             listing,
             contract_digest: json::digest(&json!(manifest.contract))?,

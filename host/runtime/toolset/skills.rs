@@ -9,8 +9,10 @@ use super::pinned::PinnedPack;
 use crate::contract::{self, Descriptions};
 use crate::policy::Pin;
 use crate::review::render::Served;
+use crate::review::skill::{self, Outlook};
 
-/// An Agent Skills folder that a pinned pack holds. Its scripts are data: toolpen never runs them.
+/// An Agent Skills folder that a pinned pack holds. A model reads it with the pack's tool `read_skill`, and runs its
+/// scripts with `run_script`.
 #[derive(Clone)]
 pub struct Skill {
     pub(in crate::runtime) pack: Arc<PinnedPack>,
@@ -44,12 +46,16 @@ impl Skill {
 
     /// Each file's path within the folder, and its exact bytes. `SKILL.md` is one of them.
     pub fn files(&self) -> impl Iterator<Item = (&str, &[u8])> {
-        self.folder().files.iter().map(|(path, file)| (path.as_str(), file.0.as_slice()))
+        self.folder().files.iter().map(|(path, file)| (path.as_str(), &*file.0))
     }
 
     #[cfg(feature = "cli")]
     pub(crate) fn read(&self, uri: &str) -> Option<Value> {
         self.served.read(self.folder(), uri)
+    }
+
+    pub(crate) fn outlook(&self) -> Vec<Outlook> {
+        skill::outlook(self.folder(), self.pack.backend.script_runner())
     }
 
     pub(crate) fn pin(&self) -> &Pin {

@@ -11,7 +11,7 @@ use wasmtime::component::types::ComponentItem;
 use super::{Signature, to_json};
 use crate::contract::{Contract, json, json_key, schema};
 use crate::fuzz::{Dice, run};
-use crate::pack::{Draft, SigningKey};
+use crate::pack::{SigningKey, read_recipe};
 
 const NAMES: [&str; 4] = ["a", "b-c", "HTTP-x2", "value"];
 /// Types are drawn by their number. Compiling one costs far more than checking a value, so each is kept.
@@ -88,7 +88,7 @@ fn load(engine: &Engine, wat: &str) -> (Contract, Signature) {
     let recipe = "name = 'a'\nversion = '1'\ncomponent = 'a.wasm'\ntools.run.class = 'read_only'";
     fs::write(folder.path().join("a.wasm"), &code).unwrap();
     fs::write(folder.path().join("pack.toml"), recipe).unwrap();
-    let signed = Draft::read(folder.path()).unwrap().sign(&SigningKey::generate().unwrap(), "a".parse().unwrap());
+    let signed = read_recipe(folder.path()).unwrap().sign(&SigningKey::generate().unwrap(), "a".parse().unwrap());
     let export = Component::new(engine, code).unwrap().get_export(None, "run");
     let Some((ComponentItem::ComponentFunc(function), _)) = export else { panic!("no function") };
     (signed.unwrap().0.manifest().tools[0].contract.clone(), Signature::of(&function))

@@ -250,6 +250,15 @@ impl Protection {
         judge::steps_to(path).fold(Ruling::default(), |folder, step| self.by_name(step, &folder, sealed))
     }
 
+    /// The rule by which a mount would hide a file of this path and content, or mask a setting in it.
+    pub(crate) fn withholds(&self, path: &str, content: &[u8]) -> Option<Rule> {
+        match self.by_names(path, &[]) {
+            Ruling { guard: Guard::Hidden, rule, .. } => Some(rule),
+            Ruling { key_by: Some(rule), .. } if !secrets::is_public(content, true) => Some(rule),
+            ruling => ruling.masked_by.filter(|_| !self.secrets(content, &ruling).is_empty()),
+        }
+    }
+
     /// Names a rule and the setting that changes it, in words that follow "it is hidden" or the like.
     pub(crate) fn explain(&self, rule: Rule) -> String {
         let change = |setting: &str| {

@@ -72,6 +72,7 @@ impl<T, const N: usize> Recent<T, N> {
 
 impl Tree {
     pub(in crate::scratch) fn lookup(&mut self, folder: NodeId, name: &str) -> Result<Found> {
+        self.unpack(folder)?;
         let entries = self.folder(folder).ok_or(Errno::NotDirectory)?;
         let is_listed = match entries.slots.get(name) {
             Some(Slot::Node(node)) => return Ok(Found::Node(*node)),
@@ -132,7 +133,7 @@ impl Tree {
         }
         let body = match kind(metadata.file_type()) {
             Kind::File => Body::File(Content::real(metadata.size())),
-            Kind::Folder => Body::Folder(Folder { unlisted: true, ..Folder::default() }),
+            Kind::Folder => Body::Folder(Folder::unlisted()),
             Kind::Link => {
                 let target = self.real_folder(spot.folder)?.read_link_contents(&*spot.name)?;
                 Body::Link(target.into_os_string().into_string().ok())
@@ -172,6 +173,7 @@ impl Tree {
 
     /// Notes every name of a real folder, once.
     pub(in crate::scratch) fn list(&mut self, folder: NodeId) -> Result<()> {
+        self.unpack(folder)?;
         if !self.folder(folder).ok_or(Errno::NotDirectory)?.unlisted {
             return Ok(());
         }

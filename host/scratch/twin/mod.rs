@@ -32,7 +32,7 @@ impl Call {
         let mount = Arc::new(Mount { name: "work".parse().unwrap(), root: site.mount.clone(), writes, sealed });
         let trace = Arc::<Mutex<Trace>>::default();
         let spill = Arc::<Path>::from(site.beside("spill"));
-        let scratch = Scratch::new(&[mount], Arc::new(protection), limits, spill, trace.clone()).unwrap();
+        let scratch = Scratch::new(&[mount], &[], Arc::new(protection), limits, spill, trace.clone()).unwrap();
         Self { root: scratch.preopens()[0].0, scratch, trace }
     }
 

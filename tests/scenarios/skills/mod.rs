@@ -1,6 +1,11 @@
-//! Skills: packing untidy ones, and serving them.
+//! Skills: packing untidy ones, and serving them as resources. `folder` pins them with no `pack.toml`, `reading` and
+//! `scripts` use their tools, and `packages` gives the scripts their requirements.
 
 mod export;
+mod folder;
+mod packages;
+mod reading;
+mod scripts;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -40,6 +45,38 @@ fn author(operator: &Operator, name: &str, version: &str, files: &[(&str, &[u8])
 fn pin(operator: &Operator, name: &str, version: &str, files: &[(&str, &[u8])]) -> String {
     let pack = operator.sign(&author(operator, name, version, files));
     text(&operator.ok(&["pin", &pack, "--yes", "--accept", "widening"])["digest"]).to_owned()
+}
+
+/// Writes files under the folder `repo`.
+fn write_repo(operator: &Operator, files: &[(&str, &str)]) {
+    for (path, content) in files {
+        let path = operator.path("repo").join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+}
+
+/// The text of a `SKILL.md`.
+fn guide(name: &str, description: &str) -> String {
+    format!("---\nname: {name}\ndescription: {description}\n---\nThe guide to {name}.\n")
+}
+
+/// The command that pins `repo` as `kit`, with more words after it.
+fn pin_repo<'a>(more: &[&'a str]) -> Vec<&'a str> {
+    [&["pin", "--skills", "kit", "repo", "--yes"], more].concat()
+}
+
+/// The text with which a tool answers an MCP client.
+#[track_caller]
+fn answer(client: &mut Client, tool: &str, arguments: Value) -> String {
+    let result = client.call(tool, arguments);
+    assert_ne!(result["isError"], true, "{result}");
+    text(&result["content"][0]["text"]).to_owned()
+}
+
+/// One member of each object in an array.
+fn each<'a>(objects: &'a Value, key: &str) -> Vec<&'a str> {
+    objects.as_array().unwrap().iter().map(|object| text(&object[key])).collect()
 }
 
 fn listed(client: &mut Client, what: &str) -> Vec<Value> {
@@ -198,8 +235,8 @@ fn an_untidy_skill_packs_with_warnings_and_its_scripts_are_named_at_review() {
     assert_has(&packed.stderr, "lower is left out");
     let review = operator.run(&["pin", "guides.wasm", "--yes"]).stdout;
     for said in [
-        "an agent might, outside the sandbox",
-        "2 scripts: alias/run.py, lib/run.py",
+        "outside the sandbox",
+        "alias/run.py: cannot run: it has no tool to run it",
         "not valid YAML",
         "asks its agent for `allowed-tools`",
         "that it does not hold: gone.md",
@@ -232,7 +269,7 @@ fn a_skill_that_would_publish_what_lies_outside_it_is_refused() {
     assert_has(&operator.refused(&pack, "bad_skill"), "private key");
     fs::remove_file(skill.join("mine")).unwrap();
     fs::rename(&skill, skill.with_file_name(".claude")).unwrap();
-    assert_has(&operator.refused(&pack, "bad_tool"), "no dot at its start");
+    assert_has(&operator.refused(&pack, "bad_skill"), "no dot at its start");
 }
 
 #[test]

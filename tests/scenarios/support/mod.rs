@@ -7,6 +7,7 @@ mod gate;
 mod http;
 mod operator;
 mod postgres;
+pub mod python;
 mod registry;
 mod web;
 

@@ -60,7 +60,8 @@ fn a_listing_equals_itself_in_any_key_order_and_a_change_is_told_in_one_line() {
             );
         }
         let tools = new.tools.iter().map(|tool| (tool.listing.clone(), None)).collect();
-        let findings = filter::check(&[Source { name: "", digest: Digest::of(""), tools, skills: &[] }]);
+        let findings =
+            filter::check(&[Source { name: "", digest: Digest::of(""), tools, skills: &[], lists_skills: false }]);
         assert!(findings.iter().all(|finding| !finding.names().is_empty()));
         true
     });

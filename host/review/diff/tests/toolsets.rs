@@ -227,7 +227,7 @@ fn dropping_a_rule_that_kept_a_secret_from_a_path_widens() {
 #[test]
 fn a_skill_widens_when_it_comes_goes_or_changes_in_more_than_its_prose_style() {
     let with = |file: &str, bytes: &[u8]| {
-        let files = [(file.to_owned(), SkillFile(bytes.to_vec()))].into();
+        let files = [(file.to_owned(), SkillFile(bytes.to_vec().into()))].into();
         pack(|pack| pack.skills.push(Skill { name: "triage".into(), files }))
     };
     for (file, old, new, expected) in [

@@ -1,0 +1,194 @@
+//! The packs that an operator makes with no `pack.toml`: one of a folder of skills, and the `python` sample.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde::Serialize;
+
+use super::python::{self, Doing};
+use crate::contract::{
+    Access, Builtin, Class, Code, EffectsMode, Error, Grants, IoContext, Label, PackName, Result, Skill, SkillFile,
+    WORKSPACE_MOUNT, text,
+};
+use crate::operator::{Operator, Review, Source};
+use crate::pack::{Draft, Scripts, VerifiedPack, samples, skills};
+use crate::policy::store;
+use crate::review::filter::Finding;
+use crate::review::skill::python::is_python;
+use crate::runtime::backend::Component;
+use crate::runtime::toolset::findings::Judged;
+use crate::scratch::Protection;
+
+/// What an operator asks of such a pack.
+pub(crate) struct Asked<'a> {
+    pub(crate) mounts: &'a [(Label, PathBuf)],
+    /// Packages to add to those that the pinned version was given.
+    pub(crate) require: &'a [String],
+    pub(crate) effects: Option<EffectsMode>,
+    pub(crate) doing: Doing<'a>,
+}
+
+/// The findings that an operator waives, by their ids, and why.
+pub(crate) struct Waived<'a> {
+    pub(crate) ids: &'a [String],
+    pub(crate) reason: &'a str,
+}
+
+/// A skill that is not in the pack.
+#[derive(Serialize)]
+pub(crate) struct LeftOut {
+    pub(crate) skill: String,
+    pub(crate) reason: String,
+}
+
+/// Packs the skills in a folder, and gives the review with each skill that could not be taken.
+pub(crate) fn review_skills(
+    operator: &Operator,
+    (name, folder): (PackName, &Path),
+    asked: &Asked,
+    waived: &Waived,
+) -> Result<(Review<Component>, Vec<LeftOut>)> {
+    let (toolset, pinned) = (operator.core.reload()?, operator.home_made_packs()?);
+    let earlier = pinned.iter().find(|pack| pack.manifest().name == name);
+    let real = operator.folder().expand(folder)?.canonicalize().cannot("open", folder)?;
+    let origin = format!("{}{}", store::SKILLS, operator.folder().relative(&real).display());
+
+    let collected = skills::collect(std::slice::from_ref(&real))?;
+    let left_out = |refused: skills::Refused| LeftOut { skill: refused.name, reason: refused.error.to_string() };
+    let mut left_out: Vec<LeftOut> = collected.refused.into_iter().map(left_out).collect();
+    let mut draft = Draft::empty(name);
+    (draft.skills, draft.left_out) = (collected.skills, collected.notes);
+    draft.left_out.extend(draft.skills.iter_mut().flat_map(|skill| drop_protected(skill, &toolset.protection)));
+    check_some(&draft, &left_out)?;
+
+    let first = operator.review(&Source::Local(draft.clone().into(), origin.clone()), &[], None)?.findings;
+    let is_waived = |judged: &&Judged| waived.ids.contains(&judged.finding.id());
+    left_out.extend(drop_refused(&mut draft, earlier, first.iter().filter(|it| it.blocks() && !is_waived(it))));
+    check_some(&draft, &left_out)?;
+
+    let bound = toolset.settings.pack(&draft.name).mounts.keys();
+    let mounts: BTreeSet<&Label> = bound.chain(asked.mounts.iter().map(|(mount, _)| mount)).collect();
+    let has_python = draft.skills.iter().flat_map(|skill| &skill.files).any(|(path, file)| is_python(path, file));
+    let can_run = has_python && !mounts.is_empty();
+    draft.scripts = can_run.then(|| scripts(Builtin::RunScript, mounts, earlier, asked.require));
+    draft.left_out.extend(match (has_python, can_run) {
+        (true, false) => {
+            Some(format!("no script can run until there is a folder for it: add --mount {WORKSPACE_MOUNT}=DIR"))
+        }
+        (false, _) if !asked.mounts.is_empty() || !asked.require.is_empty() => {
+            Some("no skill has a Python script, so the pack needs no folder and no package".to_owned())
+        }
+        _ => None,
+    });
+    let mut review = review(
+        operator,
+        draft,
+        origin,
+        &pinned,
+        &Asked { mounts: if can_run { asked.mounts } else { &[] }, ..*asked },
+    )?;
+
+    // An id covers the pack's digest, which has changed since the skills were first read.
+    for id in waived.ids {
+        let is_same = |a: &Finding, b: &Finding| (a.rule, a.severity, a.names()) == (b.rule, b.severity, b.names());
+        let Some(before) = first.iter().find(|judged| judged.finding.id() == *id) else {
+            review.waive(id, waived.reason)?;
+            continue;
+        };
+        if let Some(now) = review.findings.iter().find(|now| is_same(&now.finding, &before.finding)) {
+            review.waive(&now.finding.id(), waived.reason)?;
+        }
+    }
+    Ok((review, left_out))
+}
+
+/// Builds the sample that runs a model's own Python, and gives its review.
+pub(crate) fn review_python(operator: &Operator, asked: &Asked) -> Result<Review<Component>> {
+    let (mut draft, pinned) = (Draft::empty(samples::PYTHON.parse()?), operator.home_made_packs()?);
+    let earlier = pinned.iter().find(|pack| pack.manifest().name == draft.name);
+    draft.scripts = Some(scripts(Builtin::RunCode, [&WORKSPACE_MOUNT.parse()?], earlier, asked.require));
+    review(operator, draft, format!("{}{}", store::SAMPLE, samples::PYTHON), &pinned, asked)
+}
+
+fn review(
+    operator: &Operator,
+    mut draft: Draft,
+    origin: String,
+    pinned: &[VerifiedPack],
+    asked: &Asked,
+) -> Result<Review<Component>> {
+    python::equip(&mut draft, pinned, asked.doing)?;
+    let notes = std::mem::take(&mut draft.left_out);
+    let mut review = operator.review(&Source::Local(draft.into(), origin), asked.mounts, asked.effects)?;
+    review.warnings.extend(notes);
+    Ok(review)
+}
+
+/// A tool that may write these mounts. It keeps the earlier version's requirements, but for those that are given anew.
+fn scripts<'a>(
+    tool: Builtin,
+    mounts: impl IntoIterator<Item = &'a Label>,
+    earlier: Option<&VerifiedPack>,
+    given: &[String],
+) -> Scripts {
+    let before = earlier.and_then(|pack| pack.manifest().python.as_ref()).map(|python| &python.common().requirements);
+    let is_replaced = |old: &&String| given.iter().any(|new| python::name_of(new) == python::name_of(old));
+    let require: BTreeSet<&String> =
+        before.into_iter().flatten().filter(|old| !is_replaced(old)).chain(given).collect();
+    let mounts = mounts.into_iter().map(|mount| (mount.clone(), Access::Write)).collect();
+    let grants = Grants { mounts, ..Grants::default() };
+    Scripts { tool, class: Class::Mutating, grants, require: require.into_iter().cloned().collect() }
+}
+
+/// Takes out of a skill the files that no tool would be shown in a mount, and gives a note on each. The folder may be
+/// the operator's own, and the pack goes to the model and into version control.
+fn drop_protected(skill: &mut Skill, protection: &Protection) -> Vec<String> {
+    let mut notes = Vec::new();
+    skill.files.retain(|path, SkillFile(content)| {
+        let rule = protection.withholds(path, content).map(|rule| protection.explain(rule));
+        notes.extend(
+            rule.iter()
+                .map(|rule| format!("the skill `{}` goes without `{path}`, which is protected {rule}", skill.name)),
+        );
+        rule.is_none()
+    });
+    notes
+}
+
+/// Takes out each skill that the filter refuses. One that is pinned just as it is stays, since its findings were waived:
+/// the operator is asked again, and does not lose it unawares.
+fn drop_refused<'a>(
+    draft: &mut Draft,
+    earlier: Option<&VerifiedPack>,
+    refusing: impl Iterator<Item = &'a Judged> + Clone,
+) -> Vec<LeftOut> {
+    let mut left_out = Vec::new();
+    draft.skills.retain(|skill| {
+        let name = format!("{}/{}", draft.name, skill.name);
+        let own = refusing.clone().map(|judged| &judged.finding).filter(|finding| finding.names().contains(&&*name));
+        let own: Vec<&Finding> = own.collect();
+        let is_pinned = earlier.is_some_and(|pack| pack.manifest().skills.contains(skill));
+        let Some(first) = own.first().filter(|_| !is_pinned) else { return true };
+        let quote = first.quotes.first().map(|quote| format!(": \"{}\"", text::cut(&quote.text, 200)));
+        let reason = format!(
+            "the filter's rule `{}` refuses it, since {}{}. `toolpen lint` on its folder shows more. If it is harmless, \
+             add --waive {} --reason WHY",
+            first.rule,
+            first.headline(),
+            quote.unwrap_or_default(),
+            own.iter().map(|finding| finding.id()).collect::<Vec<_>>().join(","),
+        );
+        left_out.push(LeftOut { skill: skill.name.clone(), reason });
+        false
+    });
+    left_out
+}
+
+fn check_some(draft: &Draft, left_out: &[LeftOut]) -> Result<()> {
+    match left_out.first() {
+        Some(LeftOut { skill, reason }) if draft.skills.is_empty() => {
+            Err(Error::refused(Code::BadSkill, format!("no skill can be taken. The first is `{skill}`: {reason}")))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,93 @@
+//! Downloading one wheel with the machine's pip, which knows the operator's index, proxy and certificates.
+//!
+//! pip runs a package's code to build it from source, and it would do so for a dependency that a wheel names by URL.
+//! So it is only ever asked for one wheel, by a checked name, without its dependencies.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use pep508_rs::PackageName;
+use pep508_rs::pep440_rs::VersionSpecifiers;
+
+use crate::contract::limits::{MAX_TEXT_FILE_BYTES, MAX_WHEEL_BYTES, Unit, WHEEL_TIMEOUT};
+use crate::contract::{Code, Error, IoContext, Result};
+use crate::os::files;
+use crate::pack::KEY_VARIABLE;
+
+/// The interpreter's version, and then older ones. A wheel's native code is dropped, so one for any of them will do.
+pub(super) const PYTHONS: [&str; 3] = ["3.14", "3.12", "3.10"];
+const PLATFORMS: [&str; 3] = ["manylinux2014_x86_64", "manylinux_2_28_x86_64", "manylinux_2_34_x86_64"];
+const POLL: Duration = Duration::from_millis(50);
+
+pub(super) enum Download {
+    Wheel(Vec<u8>),
+    /// With pip's last words, which are for the operator alone.
+    NotFound(String),
+    /// With the limit that it met.
+    Stopped(String),
+}
+
+pub(super) fn download(name: &PackageName, versions: &VersionSpecifiers) -> Result<Download> {
+    let requirement = format!("{name}{versions}");
+    let first = download_for(&requirement, PYTHONS[0])?;
+    if let Download::NotFound(_) = first {
+        for python in &PYTHONS[1..] {
+            if let found @ Download::Wheel(_) = download_for(&requirement, python)? {
+                return Ok(found);
+            }
+        }
+    }
+    Ok(first)
+}
+
+fn download_for(requirement: &str, python: &str) -> Result<Download> {
+    // It starts in an empty folder, so that nothing of a skill's can pass for pip, or for the package.
+    let temp = files::private_temporary_folder("toolpen-pip-")?;
+    let (wheels, log) = (temp.path().join("wheels"), temp.path().join("log"));
+    let mut command = Command::new("python3");
+    command.args(["-m", "pip", "download", "--no-deps", "--only-binary=:all:", "--no-input", "--quiet", "--retries=2"]);
+    command.args(["--disable-pip-version-check", "--implementation=cp", "--python-version", python]);
+    command.args(PLATFORMS.map(|platform| format!("--platform={platform}")));
+    command.arg("--dest").arg(&wheels).args(["--", requirement]);
+    command.current_dir(temp.path()).env("TMPDIR", temp.path()).env_remove(KEY_VARIABLE);
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log).cannot("write", &log)?);
+
+    let missing = || {
+        Error::environment(Code::NoToolchain, "`python3 -m pip` gets the scripts' packages: install Python with pip")
+    };
+    let (mut child, started) = (command.spawn().map_err(|error| missing().caused_by(error))?, Instant::now());
+    let too_large = || Download::Stopped(format!("its wheel is over {}", Unit::Bytes.show(MAX_WHEEL_BYTES)));
+    while child.try_wait().cannot("run", "pip")?.is_none() {
+        // pip has the wheel twice: where it arrives, and where it is to go.
+        let is_large = size_of_folder(temp.path()) > 2 * MAX_WHEEL_BYTES;
+        if is_large || started.elapsed() > WHEEL_TIMEOUT {
+            child.kill().and_then(|()| child.wait()).cannot("stop", "pip")?;
+            let late = format!("its download took over {}", humantime::format_duration(WHEEL_TIMEOUT));
+            return Ok(if is_large { too_large() } else { Download::Stopped(late) });
+        }
+        std::thread::sleep(POLL);
+    }
+
+    let mut found = fs::read_dir(&wheels).into_iter().flatten().flatten().map(|entry| entry.path());
+    match found.find(|path| path.extension().is_some_and(|extension| extension == "whl")) {
+        Some(_) if size_of_folder(&wheels) > MAX_WHEEL_BYTES => Ok(too_large()),
+        Some(wheel) => files::read(&wheel, MAX_WHEEL_BYTES).map(Download::Wheel),
+        None => match String::from_utf8_lossy(&files::read(&log, MAX_TEXT_FILE_BYTES)?).lines().collect::<Vec<_>>()[..]
+        {
+            [only] if only.ends_with("No module named pip") => Err(missing()),
+            // A retry's warning has the network's fault, which the last line leaves out.
+            [first, .., last] if first.contains("Retrying") => Ok(Download::NotFound(format!("{last} ({first})"))),
+            ref lines => Ok(Download::NotFound(lines.last().copied().unwrap_or_default().to_owned())),
+        },
+    }
+}
+
+fn size_of_folder(folder: &Path) -> u64 {
+    let size = |entry: fs::DirEntry| match entry.metadata() {
+        Ok(found) if found.is_dir() => size_of_folder(&entry.path()),
+        found => found.map_or(0, |found| found.len()),
+    };
+    fs::read_dir(folder).into_iter().flatten().flatten().map(size).sum()
+}

@@ -1,0 +1,71 @@
+//! The contracts of the tools that toolpen provides. They are signed into a pack like any other tool's.
+
+use serde_json::{Value, json};
+
+use super::ToolManifest;
+use crate::contract::{self, Annotations, Builtin, Class, Contract, Grants, PackName, Result};
+
+const READ_SKILL: &str = "Reads a skill: a guide to one kind of task, with its files and scripts. Before you start a \
+    task that a skill covers, read that skill and follow it. To find skills, give `query` in place of `skill`.";
+const RUN_SCRIPT: &str = "Runs one of a skill's Python scripts in a sandbox. Where a skill says `python \
+    scripts/x.py a b`, give the script \"scripts/x.py\" and the args [\"a\", \"b\"]. The skill's own files are at \
+    /skills/SKILL.";
+const RUN_CODE: &str = "Runs Python 3 code in a sandbox, and returns what it prints.";
+const EITHER: &str = "Relative paths start in /workspace. There is no shell, and no other program can be started. If \
+    the exit code is not 0, no file changes.";
+
+pub(super) fn tool(pack: &PackName, builtin: Builtin, class: Class, grants: Grants) -> Result<ToolManifest> {
+    let text = |description: &str| json!({"type": "string", "description": description});
+    let optional = |description: &str| json!({"type": ["string", "null"], "description": description});
+    let (function, export, description, properties, required) = match builtin {
+        Builtin::ReadSkill => (
+            "read_skill",
+            "",
+            READ_SKILL.to_owned(),
+            json!({
+                "skill": optional("The skill's name."),
+                "file": optional("A file's path within the skill. By default SKILL.md."),
+                "query": optional("Words to search the skills for."),
+            }),
+            json!([]),
+        ),
+        Builtin::RunScript => (
+            "run_script",
+            "run-script",
+            format!("{RUN_SCRIPT} {EITHER}"),
+            json!({
+                "skill": text("The skill's name."),
+                "script": text("The script's path within the skill."),
+                "args": {"type": ["array", "null"], "items": {"type": "string"}, "description": "Its arguments."},
+                "stdin": optional("Its standard input."),
+            }),
+            json!(["skill", "script"]),
+        ),
+        Builtin::RunCode => (
+            "run",
+            "run-code",
+            format!("{RUN_CODE} {EITHER}"),
+            json!({"code": text("The whole program.")}),
+            json!(["code"]),
+        ),
+    };
+    let contract = Contract {
+        name: contract::tool_name(pack, &function.parse()?)?,
+        title: None,
+        description,
+        input_schema: object(properties, required),
+        output_schema: builtin.needs_interpreter().then(|| {
+            let streams =
+                json!({"exit_code": {"type": "integer"}, "stdout": {"type": "string"}, "stderr": {"type": "string"}});
+            json!({"type": "object", "properties": streams, "required": ["exit_code", "stdout", "stderr"]})
+        }),
+        returns_content: false,
+        annotations: Annotations { class, destructive: None, idempotent: None },
+    };
+    let (export, paths) = (export.to_owned(), Default::default());
+    Ok(ToolManifest { contract, grants, export, paths, command: None, builtin: Some(builtin) })
+}
+
+fn object(properties: Value, required: Value) -> Value {
+    json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
+}
