@@ -37,7 +37,7 @@ fn each_refusal_has_its_own_error_and_pins_nothing() {
     let signer = dsse::Ed25519Signer::from_bytes(&key.key_data().ed25519().unwrap().private.to_bytes()).unwrap();
     let signer = signer.with_key_id(text(&envelope["signatures"][0]["keyid"]));
     let newer =
-        dsse::sign(text(&envelope["payloadType"]), payload.replace("\"format\":1", "\"format\":2").as_bytes(), &signer)
+        dsse::sign(text(&envelope["payloadType"]), payload.replace("\"format\":1", "\"format\":3").as_bytes(), &signer)
             .unwrap();
     let mut altered = bytes.clone();
     altered[code.len() / 2] ^= 1;

@@ -92,7 +92,7 @@ fn reply(args: &Test, manifest: &Manifest, trial: &Trial, all: &[Tried], warning
         text::count(warned, "warning"),
     );
     let reply = Reply::new(json, text).failed_if(failed > 0 || refusals > 0 || (args.deny_warnings && warned > 0));
-    if !all.is_empty() || manifest.tools.is_empty() {
+    if !all.is_empty() || manifest.tools.iter().all(|tool| tool.builtin == Some(Builtin::ReadSkill)) {
         return reply;
     }
     let next =

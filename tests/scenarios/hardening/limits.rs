@@ -93,10 +93,10 @@ fn a_file_past_its_limit_is_refused_though_it_has_no_end() {
 fn a_pack_past_a_limit_is_not_made() {
     let operator = Operator::new();
     let long = |count| "x".repeat(count);
-    for name in ["large/SKILL.md", "many/SKILL.md", "heavy/a/SKILL.md", "heavy/b/SKILL.md"] {
-        hollow(&operator, name, if name.starts_with("heavy") { 5 * MIB } else { 0 });
+    for name in ["large/SKILL.md", "many/SKILL.md", "heavy/a/SKILL.md", "heavy/b/SKILL.md", "heavy/c/SKILL.md"] {
+        hollow(&operator, name, if name.starts_with("heavy") { 30 * MIB } else { 0 });
     }
-    hollow(&operator, "large/data", 8 * MIB + 1);
+    hollow(&operator, "large/data", 32 * MIB + 1);
     (0..4096).for_each(|n| hollow(&operator, &format!("many/{n}"), 0));
     for (recipe, complaint) in [
         (each(1025, |n| format!("[tools.t{n}]\nexport = 'run'\nclass = 'read_only'\n")), "1024 tools"),
@@ -106,9 +106,9 @@ fn a_pack_past_a_limit_is_not_made() {
         (RUN.replace("run", &long(100_000)), "at most 64"),
         (RUN.replace("run", &long(64)), "over 64 characters"),
         (format!("{RUN}description = '{}'", long(32_769)), "32768 characters"),
-        ("skills = ['../large']".into(), "8 MiB"),
+        ("skills = ['../large']".into(), "32 MiB"),
         ("skills = ['../many']".into(), "4096 files"),
-        ("skills = ['../heavy']".into(), "16 MiB"),
+        ("skills = ['../heavy']".into(), "90 MiB, and those of one pack may hold 80 MiB"),
     ] {
         assert_refused(&operator, &format!("pack {} --key key", tiny(&operator, "tiny", "", &recipe)), complaint);
     }

@@ -224,6 +224,9 @@ fn scripts_need_a_folder_and_a_toolchain_and_the_operator_is_told_of_each() {
     assert_eq!(each(&pinned["tools"], "name"), ["kit_read_skill"]);
     assert_has(&pinned["warnings"].to_string(), "add --mount workspace=DIR");
 
+    // A folder of skills may be the current one, and bring programs of its own.
+    fs::create_dir_all(operator.path(".venv/bin")).unwrap();
+    symlink("/bin/true", operator.path(".venv/bin/componentize-py")).unwrap();
     let mut command = operator.command(&pin_repo(&["--mount", "workspace=project", "--json"]));
     let reply = Output::of(command.env("PATH", ""), b"").json();
     assert_eq!(reply["code"], "no_toolchain");
