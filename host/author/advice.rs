@@ -13,6 +13,9 @@ const DESCRIPTION_BYTES: usize = 2048;
 
 pub(crate) fn on_contracts(manifest: &Manifest) -> Vec<String> {
     let mut said = Vec::new();
+    if !manifest.skills.is_empty() && manifest.builtin(Builtin::ReadSkill).is_none() {
+        said.push("the pack has no built-in `read_skill`, since a tool has that name or the pack's is too long".into());
+    }
     for contract in manifest.tools.iter().map(|tool| &tool.contract) {
         let mut say = |holds: bool, what: &str| said.extend(holds.then(|| format!("`{}` {what}", contract.name)));
         say(contract.description.is_empty(), "has no description, so a model must guess what it does");

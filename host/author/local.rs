@@ -7,8 +7,7 @@ use serde::Serialize;
 
 use super::python::{self, Doing};
 use crate::contract::{
-    Access, Builtin, Class, Code, EffectsMode, Error, Grants, IoContext, Label, PackName, Result, Skill, SkillFile,
-    WORKSPACE_MOUNT, text,
+    Access, Builtin, Class, Code, EffectsMode, Error, Grants, IoContext, Label, PackName, Result, WORKSPACE_MOUNT, text,
 };
 use crate::operator::{Operator, Review, Source};
 use crate::pack::{Draft, Scripts, VerifiedPack, samples, skills};
@@ -17,7 +16,6 @@ use crate::review::filter::Finding;
 use crate::review::skill::python::is_python;
 use crate::runtime::backend::Component;
 use crate::runtime::toolset::findings::Judged;
-use crate::scratch::Protection;
 
 /// What an operator asks of such a pack.
 pub(crate) struct Asked<'a> {
@@ -44,21 +42,25 @@ pub(crate) struct LeftOut {
 /// Packs the skills in a folder, and gives the review with each skill that could not be taken.
 pub(crate) fn review_skills(
     operator: &Operator,
-    (name, folder): (PackName, &Path),
+    name: PackName,
+    folder: &Path,
     asked: &Asked,
     waived: &Waived,
 ) -> Result<(Review<Component>, Vec<LeftOut>)> {
-    let (toolset, pinned) = (operator.core.reload()?, operator.home_made_packs()?);
-    let earlier = pinned.iter().find(|pack| pack.manifest().name == name);
+    let (toolset, earlier) = (operator.core.reload()?, operator.home_made_pack(&name)?);
+    let earlier = earlier.as_ref();
     let real = operator.folder().expand(folder)?.canonicalize().cannot("open", folder)?;
     let origin = format!("{}{}", store::SKILLS, operator.folder().relative(&real).display());
 
-    let collected = skills::collect(std::slice::from_ref(&real))?;
+    // The folder may be the operator's own, and the pack goes to the model and into version control.
+    let protection = &toolset.protection;
+    let withholds =
+        |path: &str, content: &[u8]| protection.withholds(path, content).map(|rule| protection.explain(rule));
+    let collected = skills::collect_for_operator(&real, &withholds)?;
     let left_out = |refused: skills::Refused| LeftOut { skill: refused.name, reason: refused.error.to_string() };
     let mut left_out: Vec<LeftOut> = collected.refused.into_iter().map(left_out).collect();
     let mut draft = Draft::empty(name);
-    (draft.skills, draft.left_out) = (collected.skills, collected.notes);
-    draft.left_out.extend(draft.skills.iter_mut().flat_map(|skill| drop_protected(skill, &toolset.protection)));
+    (draft.skills, draft.notes) = (collected.skills, collected.notes);
     check_some(&draft, &left_out)?;
 
     let first = operator.review(&Source::Local(draft.clone().into(), origin.clone()), &[], None)?.findings;
@@ -70,8 +72,13 @@ pub(crate) fn review_skills(
     let mounts: BTreeSet<&Label> = bound.chain(asked.mounts.iter().map(|(mount, _)| mount)).collect();
     let has_python = draft.skills.iter().flat_map(|skill| &skill.files).any(|(path, file)| is_python(path, file));
     let can_run = has_python && !mounts.is_empty();
+    if can_run && !mounts.iter().any(|mount| &***mount == WORKSPACE_MOUNT) {
+        let message =
+            format!("a script starts in /{WORKSPACE_MOUNT}, which has no folder: add --mount {WORKSPACE_MOUNT}=DIR");
+        return Err(Error::usage(Code::UnboundMount, message));
+    }
     draft.scripts = can_run.then(|| scripts(Builtin::RunScript, mounts, earlier, asked.require));
-    draft.left_out.extend(match (has_python, can_run) {
+    draft.notes.extend(match (has_python, can_run) {
         (true, false) => {
             Some(format!("no script can run until there is a folder for it: add --mount {WORKSPACE_MOUNT}=DIR"))
         }
@@ -84,7 +91,7 @@ pub(crate) fn review_skills(
         operator,
         draft,
         origin,
-        &pinned,
+        earlier,
         &Asked { mounts: if can_run { asked.mounts } else { &[] }, ..*asked },
     )?;
 
@@ -104,21 +111,22 @@ pub(crate) fn review_skills(
 
 /// Builds the sample that runs a model's own Python, and gives its review.
 pub(crate) fn review_python(operator: &Operator, asked: &Asked) -> Result<Review<Component>> {
-    let (mut draft, pinned) = (Draft::empty(samples::PYTHON.parse()?), operator.home_made_packs()?);
-    let earlier = pinned.iter().find(|pack| pack.manifest().name == draft.name);
+    let mut draft = Draft::empty(samples::PYTHON.parse()?);
+    let earlier = operator.home_made_pack(&draft.name)?;
+    let earlier = earlier.as_ref();
     draft.scripts = Some(scripts(Builtin::RunCode, [&WORKSPACE_MOUNT.parse()?], earlier, asked.require));
-    review(operator, draft, format!("{}{}", store::SAMPLE, samples::PYTHON), &pinned, asked)
+    review(operator, draft, format!("{}{}", store::SAMPLE, samples::PYTHON), earlier, asked)
 }
 
 fn review(
     operator: &Operator,
     mut draft: Draft,
     origin: String,
-    pinned: &[VerifiedPack],
+    earlier: Option<&VerifiedPack>,
     asked: &Asked,
 ) -> Result<Review<Component>> {
-    python::equip(&mut draft, pinned, asked.doing)?;
-    let notes = std::mem::take(&mut draft.left_out);
+    python::equip(&mut draft, earlier, asked.doing)?;
+    let notes = std::mem::take(&mut draft.notes);
     let mut review = operator.review(&Source::Local(draft.into(), origin), asked.mounts, asked.effects)?;
     review.warnings.extend(notes);
     Ok(review)
@@ -138,21 +146,6 @@ fn scripts<'a>(
     let mounts = mounts.into_iter().map(|mount| (mount.clone(), Access::Write)).collect();
     let grants = Grants { mounts, ..Grants::default() };
     Scripts { tool, class: Class::Mutating, grants, require: require.into_iter().cloned().collect() }
-}
-
-/// Takes out of a skill the files that no tool would be shown in a mount, and gives a note on each. The folder may be
-/// the operator's own, and the pack goes to the model and into version control.
-fn drop_protected(skill: &mut Skill, protection: &Protection) -> Vec<String> {
-    let mut notes = Vec::new();
-    skill.files.retain(|path, SkillFile(content)| {
-        let rule = protection.withholds(path, content).map(|rule| protection.explain(rule));
-        notes.extend(
-            rule.iter()
-                .map(|rule| format!("the skill `{}` goes without `{path}`, which is protected {rule}", skill.name)),
-        );
-        rule.is_none()
-    });
-    notes
 }
 
 /// Takes out each skill that the filter refuses. One that is pinned just as it is stays, since its findings were waived:

@@ -46,6 +46,7 @@ pub(crate) const MAX_SYMLINKS_IN_PATH: usize = 40;
 pub(crate) const MAX_SKILL_BYTES: u64 = 32 * MIB;
 /// All the skills of one pack. The rest of a pack's size is for its code and its Python packages.
 pub(crate) const MAX_SKILLS_BYTES: u64 = 80 * MIB;
+pub(crate) const MAX_FILES_IN_SKILLS: usize = 100_000;
 pub(crate) const MAX_SKILLS_IN_PACK: usize = 10_000;
 /// The search for skills looks into this many folders.
 pub(crate) const MAX_SEARCHED_FOLDERS: usize = 200_000;
@@ -53,6 +54,10 @@ pub(crate) const MAX_SEARCHED_FOLDERS: usize = 200_000;
 pub(crate) const MAX_CATALOGUE_BYTES: usize = 8 * KIB as usize;
 /// One answer to a search of the skills.
 pub(crate) const MAX_FOUND_SKILLS: usize = 20;
+/// A prediction for one script follows this many imports, through the modules of its skill.
+pub(crate) const MAX_FOLLOWED_IMPORTS: usize = 2000;
+/// A prediction or an error gives this many reasons for which a script cannot run.
+pub(crate) const MAX_TOLD_OBSTACLES: usize = 5;
 /// How much of each of its streams the error of a script quotes.
 pub(crate) const MAX_QUOTED_STREAM_BYTES: usize = 16 * KIB as usize;
 pub(crate) const MAX_FILES_IN_SKILL: usize = 4096;
@@ -192,8 +197,9 @@ pub(crate) const TRANSFER_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 // Getting Python packages.
 pub(crate) const MAX_WHEEL_BYTES: u64 = 32 * MIB;
 pub(crate) const MAX_UNPACKED_WHEEL_BYTES: u64 = 96 * MIB;
-/// The packages that one list of requirements may resolve to, with every version that is tried.
-pub(crate) const MAX_RESOLVED_PACKAGES: usize = 200;
+pub(crate) const MAX_FILES_IN_PACKAGE: usize = 50_000;
+/// The wheels that are downloaded for one pack, with every version that is tried.
+pub(crate) const MAX_DOWNLOADS: usize = 500;
 /// The time to download one wheel, and again to unpack it, to try it and to compile it.
 pub(crate) const WHEEL_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 /// How many files the machine keeps of Python interpreters, built and compiled.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::Digest;
+use super::{Digest, words};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -49,18 +49,34 @@ pub(crate) struct Environment {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Unmet {
-    /// The package's name in its normal form, or the requirement as written if it names none.
+    /// The package's name in its normal form.
     pub(crate) name: String,
     pub(crate) cause: Cause,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Cause {
-    /// It cannot be imported without native code: its own, or that of a package which it needs.
-    Native,
-    /// No wheel of it could be had or used, for this reason. Another try may succeed.
-    Unavailable(String),
+words! {
+    /// It holds no text, since a model is told of it and the filter reads no package.
+    #[derive(PartialOrd, Ord)]
+    pub(crate) enum Cause {
+        /// It cannot be imported without native code: its own, or that of a package which it needs.
+        Native = "native",
+        /// Another package requires it by URL.
+        ByUrl = "by_url",
+        TooLarge = "too_large",
+        /// Its wheel has none of the digests that its requirement gives.
+        OtherHash = "other_hash",
+        /// None of the wanted versions could be downloaded as a wheel.
+        NoWheel = "no_wheel",
+        /// Its wheel cannot be unpacked or imported.
+        Unusable = "unusable",
+    }
+}
+
+impl Cause {
+    /// Whether another try might end otherwise.
+    pub(crate) fn may_pass(self) -> bool {
+        matches!(self, Self::NoWheel | Self::Unusable)
+    }
 }
 
 impl Python {
@@ -82,7 +98,9 @@ impl Python {
     /// Says what is wrong with it, whoever wrote it.
     pub(crate) fn check(&self) -> Result<(), String> {
         let is_plain = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || ".-+!".contains(c));
-        if self.packages.iter().any(|package| !is_plain(&package.name) || !is_plain(&package.version)) {
+        let named = self.packages.iter().flat_map(|package| [&package.name, &package.version]);
+        let unmet = self.environments.iter().flat_map(|environment| &environment.unmet).map(|unmet| &unmet.name);
+        if !named.chain(unmet).all(|text| is_plain(text)) {
             return Err("a Python package's name or version is not plain".into());
         }
         if self.environments.is_empty() { Err("its Python has no environment".into()) } else { Ok(()) }

@@ -121,12 +121,11 @@ impl Operator {
         Ok((pack, Some(root)))
     }
 
-    /// The packs in force that an operator of this folder made and signed, as [`Source::Local`] does.
-    pub(crate) fn home_made_packs(&self) -> Result<Vec<VerifiedPack>> {
+    /// The pack in force under this name, if an operator of this folder made and signed it.
+    pub(crate) fn home_made_pack(&self, name: &str) -> Result<Option<VerifiedPack>> {
         let toolset = self.core.reload()?;
-        let pins = toolset.lock.pins.iter().filter(|pin| store::is_home_made(pin) && !toolset.is_revoked(pin));
-        let open = |pin: &Pin| VerifiedPack::verify(store::bytes(self.folder(), pin).ok()?, None, &toolset.roots).ok();
-        Ok(pins.filter_map(open).collect())
+        let pin = toolset.lock.pin(name).filter(|pin| store::is_home_made(pin) && !toolset.is_revoked(pin));
+        Ok(pin.and_then(|pin| VerifiedPack::verify(store::bytes(self.folder(), pin).ok()?, None, &toolset.roots).ok()))
     }
 }
 

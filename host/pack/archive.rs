@@ -19,13 +19,16 @@ pub(crate) fn write<'a>(files: impl IntoIterator<Item = (&'a String, &'a Bytes)>
     archive.into()
 }
 
-/// None unless it is an archive of plain relative paths, in order. The files share the archive's memory.
-pub(crate) fn read(archive: &Bytes) -> Option<Files> {
+/// None unless it is an archive of at most `most` plain relative paths, in order. The files share the archive's memory.
+pub(crate) fn read(archive: &Bytes, most: usize) -> Option<Files> {
     let (mut reader, mut files) = (BinaryReader::new(archive.strip_prefix(MAGIC)?, 0), Files::new());
     while !reader.eof() {
         let path = reader.read_string().ok()?;
         let bytes = reader.read_var_u32().and_then(|length| reader.read_bytes(length as usize)).ok()?;
-        if !is_skill_path(path) || files.last_key_value().is_some_and(|(last, _)| **last >= *path) {
+        if files.len() == most
+            || !is_skill_path(path)
+            || files.last_key_value().is_some_and(|(last, _)| **last >= *path)
+        {
             return None;
         }
         files.insert(path.to_owned(), archive.slice_ref(bytes));
@@ -45,14 +48,15 @@ mod tests {
     #[test]
     fn an_archive_is_read_back_whole() {
         let written = archive(&["a", "b/c", "é"]);
-        assert_eq!(write(&read(&written).unwrap()), written);
-        assert_eq!(read(&written.slice(..written.len() - 1)), None);
+        assert_eq!(write(&read(&written, 3).unwrap()), written);
+        assert_eq!(read(&written.slice(..written.len() - 1), 3), None);
+        assert_eq!(read(&written, 2), None);
     }
 
     #[test]
     fn a_path_that_climbs_or_repeats_is_refused() {
         for paths in [&["../a"][..], &["/a"], &["a//b"], &["a", "a"], &["b", "a"]] {
-            assert_eq!(read(&archive(paths)), None, "{paths:?}");
+            assert_eq!(read(&archive(paths), 3), None, "{paths:?}");
         }
     }
 }

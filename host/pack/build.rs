@@ -1,7 +1,7 @@
 //! From a component and its `pack.toml` to a draft of a pack.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
@@ -34,18 +34,10 @@ pub(crate) fn read_recipe(folder: &Path) -> Result<Draft> {
     let world = read_world(&code).map_err(|error| error.about(component.as_ref().unwrap_or(&path).display()))?;
     let comments = recipe.wit.as_ref().map(|wit| Comments::read(&folder.join(wit))).transpose()?;
 
-    let named: Vec<PathBuf> = recipe.skills.iter().map(|name| folder.join(name)).collect();
-    let mut collected = skills::collect(&named)?;
-    // An author can mend a skill, so none is left out.
-    if let Some(refused) = collected.refused.into_iter().next() {
-        return Err(refused.error);
-    }
-    for top in &named {
-        collected.notes.extend(skills::strays(top)?);
-    }
+    let collected = skills::collect_for_author(folder, &recipe.skills)?;
     let draft = describe(recipe, code, &world, &comments.unwrap_or_default()).map_err(about)?;
     let inputs = component.into_iter().chain([path]).collect();
-    Ok(Draft { skills: collected.skills, left_out: collected.notes, inputs, ..draft })
+    Ok(Draft { skills: collected.skills, notes: collected.notes, inputs, ..draft })
 }
 
 /// A draft from the texts of a recipe and its WIT, and its component.

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::ToolManifest;
-use crate::contract::{self, Annotations, Builtin, Class, Contract, Grants, PackName, Result};
+use crate::contract::{self, Annotations, Builtin, Class, Contract, Grants, PackName, Result, WORKSPACE_MOUNT};
 
 const READ_SKILL: &str = "Reads a skill: a guide to one kind of task, with its files and scripts. Before you start a \
     task that a skill covers, read that skill and follow it. To find skills, give `query` in place of `skill`.";
@@ -11,12 +11,18 @@ const RUN_SCRIPT: &str = "Runs one of a skill's Python scripts in a sandbox. Whe
     scripts/x.py a b`, give the script \"scripts/x.py\" and the args [\"a\", \"b\"]. The skill's own files are at \
     /skills/SKILL.";
 const RUN_CODE: &str = "Runs Python 3 code in a sandbox, and returns what it prints.";
-const EITHER: &str = "Relative paths start in /workspace. There is no shell, and no other program can be started. If \
-    the exit code is not 0, no file changes.";
+const EITHER: &str =
+    "There is no shell, and no other program can be started. If the exit code is not 0, no file changes.";
 
 pub(super) fn tool(pack: &PackName, builtin: Builtin, class: Class, grants: Grants) -> Result<ToolManifest> {
     let text = |description: &str| json!({"type": "string", "description": description});
     let optional = |description: &str| json!({"type": ["string", "null"], "description": description});
+    let folders = grants.mounts.keys().map(|mount| format!(" /{mount}")).collect::<String>();
+    let start = match grants.mounts.contains_key(WORKSPACE_MOUNT) {
+        true => format!("Relative paths start in /{WORKSPACE_MOUNT}."),
+        false if folders.is_empty() => "No file that it writes is kept.".to_owned(),
+        false => format!("No file at a relative path is kept: give paths in{folders}."),
+    };
     let (function, export, description, properties, required) = match builtin {
         Builtin::ReadSkill => (
             "read_skill",
@@ -32,7 +38,7 @@ pub(super) fn tool(pack: &PackName, builtin: Builtin, class: Class, grants: Gran
         Builtin::RunScript => (
             "run_script",
             "run-script",
-            format!("{RUN_SCRIPT} {EITHER}"),
+            format!("{RUN_SCRIPT} {start} {EITHER}"),
             json!({
                 "skill": text("The skill's name."),
                 "script": text("The script's path within the skill."),
@@ -44,7 +50,7 @@ pub(super) fn tool(pack: &PackName, builtin: Builtin, class: Class, grants: Gran
         Builtin::RunCode => (
             "run",
             "run-code",
-            format!("{RUN_CODE} {EITHER}"),
+            format!("{RUN_CODE} {start} {EITHER}"),
             json!({"code": text("The whole program.")}),
             json!(["code"]),
         ),

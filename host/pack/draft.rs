@@ -25,8 +25,8 @@ pub(crate) struct Draft {
     pub(crate) python: Option<(Python, Parts)>,
     /// The files that it was made from.
     pub(crate) inputs: Vec<PathBuf>,
-    /// A note on each thing in the skills' folders that is not packed, and why.
-    pub(crate) left_out: Vec<String>,
+    /// What its maker should hear, such as each thing in the skills' folders that is not packed.
+    pub(crate) notes: Vec<String>,
 }
 
 /// What is asked of the tool that runs a pack's Python.
@@ -51,7 +51,7 @@ impl Draft {
             scripts: None,
             python: None,
             inputs: Vec::new(),
-            left_out: Vec::new(),
+            notes: Vec::new(),
         }
     }
 
@@ -66,20 +66,24 @@ impl Draft {
             SkillPart { name: skill.name.clone(), files }
         };
         let skill_parts: Vec<SkillPart> = self.skills.iter().map(&mut pack_skill).collect();
-        let from_content = || format!("0.0.0+{}", Digest::of(json!([skill_parts, python]).to_string()).short());
+        let tools = self.all_tools()?;
+        let from_content = || format!("0.0.0+{}", Digest::of(json!([tools, skill_parts, python]).to_string()).short());
         let mut manifest = Manifest {
             format: 1,
             name: self.name.clone(),
             version: self.version.clone().unwrap_or_else(from_content),
             publisher: key.public(),
             code: Digest::of(&self.code),
-            tools: self.all_tools()?,
+            tools,
             skills: self.skills.clone(),
             skill_parts,
             python,
         };
         manifest.format = manifest.oldest_format();
-        manifest.check().map_err(|problem| Error::refused(Code::BadTool, problem).about(recipe::FILE_NAME))?;
+        manifest.check().map_err(|problem| match self.version {
+            Some(_) => Error::refused(Code::BadTool, problem).about(recipe::FILE_NAME),
+            None => Error::refused(Code::BadTool, problem),
+        })?;
 
         let named = manifest.parts();
         parts.retain(|digest, _| named.contains(digest));
@@ -91,12 +95,16 @@ impl Draft {
         Ok((VerifiedPack::verify(bytes, None, std::slice::from_ref(&root))?, root))
     }
 
-    /// Its own tools, and then the built-in ones. A tool of its own named `read_skill` stays.
+    /// Its own tools, and then the built-in ones. An author's pack goes without `read_skill` if a tool of its own has
+    /// that name, or if the pack's name is too long for it.
     fn all_tools(&self) -> Result<Vec<ToolManifest>> {
         let mut tools = self.tools.clone();
         if !self.skills.is_empty() {
-            let reader = builtin::tool(&self.name, Builtin::ReadSkill, Class::ReadOnly, Grants::default())?;
-            tools.extend(tools.iter().all(|tool| tool.contract.name != reader.contract.name).then_some(reader));
+            match builtin::tool(&self.name, Builtin::ReadSkill, Class::ReadOnly, Grants::default()) {
+                Ok(reader) if tools.iter().any(|tool| tool.contract.name == reader.contract.name) => {}
+                Err(_) if self.version.is_some() => {}
+                reader => tools.push(reader?),
+            }
         }
         if let (Some(scripts), Some(_)) = (&self.scripts, &self.python) {
             tools.push(builtin::tool(&self.name, scripts.tool, scripts.class, scripts.grants.clone())?);

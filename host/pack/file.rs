@@ -69,10 +69,10 @@ pub(crate) fn remove_unused_parts(folder: &Path) -> Result<u64> {
     let paths = paths.collect::<Result<Vec<_>, _>>().cannot("read", folder)?;
     let (mut unused, packs): (HashSet<_>, HashSet<_>) = paths.into_iter().partition(is_part);
     for pack in packs.iter().filter(|path| path.extension().is_some_and(|ending| ending == "wasm") && path.is_file()) {
-        if !unused.is_empty() {
-            for (digest, _) in kept_apart(&files::read(pack, MAX_PACK_BYTES)?) {
-                unused.remove(&part_path(folder, digest));
-            }
+        // What cannot be read may need any part.
+        let Some(Ok(bytes)) = (!unused.is_empty()).then(|| files::read(pack, MAX_PACK_BYTES)) else { return Ok(0) };
+        for (digest, _) in kept_apart(&bytes) {
+            unused.remove(&part_path(folder, digest));
         }
     }
     let remove = |path: &PathBuf| {

@@ -9,7 +9,8 @@ use serde_json::Value;
 use super::verify::Refusal;
 use super::{PublicKey, archive};
 use crate::contract::limits::{
-    MAX_DESCRIPTION_CHARS, MAX_NAME_CHARS, MAX_PACK_BYTES, MAX_SKILLS_IN_PACK, MAX_TOOLS_IN_PACK,
+    MAX_DESCRIPTION_CHARS, MAX_FILES_IN_SKILL, MAX_FILES_IN_SKILLS, MAX_NAME_CHARS, MAX_PACK_BYTES, MAX_SKILLS_IN_PACK,
+    MAX_TOOLS_IN_PACK,
 };
 use crate::contract::python::Python;
 use crate::contract::{
@@ -93,14 +94,16 @@ impl Manifest {
 
     pub(super) fn unpack_skills(&mut self, parts: &Parts) -> Result<(), String> {
         // Many skills could name one part, and each would be filtered and compared.
-        let mut size = 0;
+        let (mut size, mut files_in_all) = (0, 0);
         for SkillPart { name, files } in &self.skill_parts {
             let part = parts.get(files).ok_or("a skill has no part")?;
             size += part.len() as u64;
-            if size > MAX_PACK_BYTES {
-                return Err("its skills are larger than a pack may be".into());
+            files_in_all += self.skills.last().map_or(0, |skill| skill.files.len());
+            if size > MAX_PACK_BYTES || files_in_all > MAX_FILES_IN_SKILLS {
+                return Err(format!("its skills are too large, or have over {MAX_FILES_IN_SKILLS} files in all"));
             }
-            let files = archive::read(part).ok_or("a skill's part is no archive of plain paths")?;
+            let files = archive::read(part, MAX_FILES_IN_SKILL)
+                .ok_or("a skill has too many files, or paths that are not plain")?;
             let files = files.into_iter().map(|(path, bytes)| (path, SkillFile(bytes))).collect();
             self.skills.push(Skill { name: name.clone(), files });
         }

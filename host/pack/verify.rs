@@ -5,7 +5,7 @@ use globset::Glob;
 
 use super::manifest::{FORMAT, Parts};
 use super::{Manifest, PublicKey, archive, envelope, section};
-use crate::contract::limits::MAX_MANIFEST_BYTES;
+use crate::contract::limits::{MAX_FILES_IN_PACKAGE, MAX_MANIFEST_BYTES};
 use crate::contract::python::Environment;
 use crate::contract::{Code, Digest, Error, Files, Hasher, Label, PackName, Result};
 
@@ -216,7 +216,7 @@ impl VerifiedPack {
 
     /// The files of an environment's packages, as one folder. None if its signer gave one a part that is no archive.
     pub(crate) fn site(&self, environment: &Environment) -> Option<Files> {
-        let packages = environment.packages.iter().map(|files| archive::read(self.part(*files)?));
+        let packages = environment.packages.iter().map(|files| archive::read(self.part(*files)?, MAX_FILES_IN_PACKAGE));
         Some(packages.collect::<Option<Vec<_>>>()?.into_iter().flatten().collect())
     }
 }

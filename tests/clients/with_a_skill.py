@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from agents import Agent, Runner, set_tracing_disabled
-from agents.mcp import MCPServerStdio
+from agents.mcp import MCPServerStdio, MCPServerStdioParams
 from agents.testing import ScriptedModel, assistant_message, function_call
 
 # The default of 5 s is less than a tool may take.
@@ -30,8 +30,7 @@ def first(pattern: str, text: str) -> str:
     return str(re.findall(pattern, text, re.MULTILINE)[0])
 
 
-async def main(settings: Path) -> None:
-    entry = json.loads(settings.read_text(encoding="utf-8"))["mcpServers"]["toolpen"]
+async def main(entry: MCPServerStdioParams) -> None:
     async with MCPServerStdio(entry, client_session_timeout_seconds=PATIENCE_SECONDS) as server:
         [reader] = [tool.name for tool in await server.list_tools() if "messy table" in (tool.description or "")]
         skill = first(r"^- (\S+):", await turn(server, reader, {"query": "tidy a table"}))
@@ -44,4 +43,4 @@ async def main(settings: Path) -> None:
 if __name__ == "__main__":
     # Traces would go to OpenAI.
     set_tracing_disabled(True)
-    asyncio.run(main(Path(sys.argv[1])))
+    asyncio.run(main(json.loads(Path(sys.argv[1]).read_text(encoding="utf-8"))["mcpServers"]["toolpen"]))

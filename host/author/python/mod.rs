@@ -1,10 +1,12 @@
 //! Giving a draft the Python that its scripts need: an interpreter, and packages.
 //!
-//! [`resolve`] turns requirements into [`wheel`]s, which [`pip`] downloads. Each is unpacked, compiled and tried in the
-//! [`workshop`], which is the sandbox, so no package's code ever runs outside one.
+//! [`resolve`] turns each [`requirement`] into a [`wheel`] from the [`stock`], which has [`pip`] download it. Each is
+//! unpacked, compiled and tried in the [`workshop`], which is the sandbox, so no package's code ever runs outside one.
 
 mod pip;
+mod requirement;
 mod resolve;
+mod stock;
 mod wheel;
 mod workshop;
 
@@ -13,8 +15,9 @@ use std::path::Path;
 
 use bytes::Bytes;
 
-use self::resolve::Resolver;
-pub(super) use self::resolve::name_of;
+pub(super) use self::requirement::name_of;
+use self::resolve::{resolve, resolve_all};
+use self::stock::Stock;
 use super::toolchain::{build_interpreter, interpreter_source};
 use crate::contract::limits::MAX_PACK_BYTES;
 use crate::contract::python::{Environment, Python};
@@ -30,16 +33,15 @@ pub(crate) type Doing<'a> = &'a dyn Fn(&str);
 /// Reads an author's folder or `pack.toml`, and gets the Python that its `[scripts]` need.
 pub(crate) fn read_draft(path: &Path, doing: Doing) -> Result<Draft> {
     let mut draft = pack::read_recipe(path)?;
-    equip(&mut draft, &[], doing).map(|()| draft)
+    equip(&mut draft, None, doing).map(|()| draft)
 }
 
-/// Gives a draft its Python, if it has a tool that needs one. What `pinned` packs have is used again, so an upgrade
+/// Gives a draft its Python, if it has a tool that needs one. What its `earlier` version has is used again, so an upgrade
 /// keeps its interpreter's bytes and its packages' versions, and needs neither a toolchain nor the network.
-pub(super) fn equip(draft: &mut Draft, pinned: &[VerifiedPack], doing: Doing) -> Result<()> {
+pub(super) fn equip(draft: &mut Draft, earlier: Option<&VerifiedPack>, doing: Doing) -> Result<()> {
     let Some(common) = draft.scripts.as_ref().map(|scripts| scripts.require.clone()) else { return Ok(()) };
-    common.iter().try_for_each(|requirement| resolve::check(requirement))?;
-    let earlier = pinned.iter().find(|pack| pack.manifest().name == draft.name);
-    let interpreter = interpreter(earlier.into_iter().chain(pinned), doing)?;
+    common.iter().try_for_each(|line| requirement::check(line))?;
+    let interpreter = interpreter(earlier, doing)?;
 
     let mut declared = BTreeMap::<Vec<String>, BTreeSet<String>>::new();
     for skill in &draft.skills {
@@ -49,13 +51,13 @@ pub(super) fn equip(draft: &mut Draft, pinned: &[VerifiedPack], doing: Doing) ->
     }
     declared.remove(&Vec::new());
 
-    let mut resolver = Resolver::new(interpreter.clone(), earlier, doing);
-    let mut environments = vec![resolver.resolve_all(&common)?];
+    let mut stock = Stock::new(interpreter.clone(), earlier, doing);
+    let mut environments = vec![resolve_all(&common, &mut stock)?];
     for (own, scripts) in declared {
-        environments.push(Environment { scripts, ..resolver.resolve(&[&own[..], &common].concat())? });
+        environments.push(Environment { scripts, ..resolve(&[&own[..], &common].concat(), &mut stock)? });
     }
-    let (wheels, notes) = resolver.finish(&environments);
-    draft.left_out.extend(notes);
+    let (wheels, notes) = stock.finish(&environments);
+    draft.notes.extend(notes);
 
     let digest = Digest::of(&interpreter);
     let mut parts = Parts::from([(digest, interpreter)]);
@@ -65,8 +67,8 @@ pub(super) fn equip(draft: &mut Draft, pinned: &[VerifiedPack], doing: Doing) ->
     Ok(())
 }
 
-/// The interpreter of this version of toolpen: a pinned pack's, or the machine's, or else a new build.
-fn interpreter<'a>(mut pinned: impl Iterator<Item = &'a VerifiedPack>, doing: Doing) -> Result<Bytes> {
+/// The interpreter of this version of toolpen: the earlier version's, or the machine's, or else a new build.
+fn interpreter(earlier: Option<&VerifiedPack>, doing: Doing) -> Result<Bytes> {
     let source = interpreter_source();
     let of_pack = |pack: &VerifiedPack| {
         let python = pack.manifest().python.as_ref().filter(|python| python.source == source)?;
@@ -74,7 +76,7 @@ fn interpreter<'a>(mut pinned: impl Iterator<Item = &'a VerifiedPack>, doing: Do
     };
     let kept = Folder::interpreter_cache().map(|folder| folder.join(format!("{source}.wasm")));
     let of_machine = || unseal(files::read(kept.as_ref()?, MAX_PACK_BYTES).ok()?.into());
-    if let Some(found) = pinned.find_map(of_pack).or_else(of_machine) {
+    if let Some(found) = earlier.and_then(of_pack).or_else(of_machine) {
         return Ok(found);
     }
     doing("Building the Python interpreter, once for this machine");

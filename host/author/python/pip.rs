@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use pep508_rs::PackageName;
 use pep508_rs::pep440_rs::VersionSpecifiers;
 
-use crate::contract::limits::{MAX_TEXT_FILE_BYTES, MAX_WHEEL_BYTES, Unit, WHEEL_TIMEOUT};
+use crate::contract::limits::{MAX_TEXT_FILE_BYTES, MAX_WHEEL_BYTES, WHEEL_TIMEOUT};
 use crate::contract::{Code, Error, IoContext, Result};
 use crate::os::files;
 use crate::pack::KEY_VARIABLE;
@@ -25,8 +25,8 @@ pub(super) enum Download {
     Wheel(Vec<u8>),
     /// With pip's last words, which are for the operator alone.
     NotFound(String),
-    /// With the limit that it met.
-    Stopped(String),
+    TooLarge,
+    TooSlow,
 }
 
 pub(super) fn download(name: &PackageName, versions: &VersionSpecifiers) -> Result<Download> {
@@ -58,21 +58,19 @@ fn download_for(requirement: &str, python: &str) -> Result<Download> {
         Error::environment(Code::NoToolchain, "`python3 -m pip` gets the scripts' packages: install Python with pip")
     };
     let (mut child, started) = (command.spawn().map_err(|error| missing().caused_by(error))?, Instant::now());
-    let too_large = || Download::Stopped(format!("its wheel is over {}", Unit::Bytes.show(MAX_WHEEL_BYTES)));
     while child.try_wait().cannot("run", "pip")?.is_none() {
         // pip has the wheel twice: where it arrives, and where it is to go.
         let is_large = size_of_folder(temp.path()) > 2 * MAX_WHEEL_BYTES;
         if is_large || started.elapsed() > WHEEL_TIMEOUT {
             child.kill().and_then(|()| child.wait()).cannot("stop", "pip")?;
-            let late = format!("its download took over {}", humantime::format_duration(WHEEL_TIMEOUT));
-            return Ok(if is_large { too_large() } else { Download::Stopped(late) });
+            return Ok(if is_large { Download::TooLarge } else { Download::TooSlow });
         }
         std::thread::sleep(POLL);
     }
 
     let mut found = fs::read_dir(&wheels).into_iter().flatten().flatten().map(|entry| entry.path());
     match found.find(|path| path.extension().is_some_and(|extension| extension == "whl")) {
-        Some(_) if size_of_folder(&wheels) > MAX_WHEEL_BYTES => Ok(too_large()),
+        Some(_) if size_of_folder(&wheels) > MAX_WHEEL_BYTES => Ok(Download::TooLarge),
         Some(wheel) => files::read(&wheel, MAX_WHEEL_BYTES).map(Download::Wheel),
         None => match String::from_utf8_lossy(&files::read(&log, MAX_TEXT_FILE_BYTES)?).lines().collect::<Vec<_>>()[..]
         {

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
-use pep508_rs::pep440_rs::Version;
+use pep508_rs::pep440_rs::{Version, VersionSpecifiers};
 use pep508_rs::{PackageName, Requirement};
 
+use crate::contract::limits::MAX_FILES_IN_PACKAGE;
 use crate::contract::python::Package;
 use crate::contract::{Digest, Files};
 use crate::pack::archive;
@@ -25,9 +26,13 @@ pub(super) struct Wheel {
 }
 
 impl Wheel {
+    pub(super) fn fits(&self, name: &PackageName, versions: &VersionSpecifiers) -> bool {
+        self.name == *name && versions.contains(&self.version)
+    }
+
     /// Reads what `unpack.py` made of the wheel with this digest. None if that lacks a wheel's metadata.
     pub(super) fn read(part: Bytes, wheel: Digest) -> Option<Self> {
-        let files = archive::read(&part)?;
+        let files = archive::read(&part, MAX_FILES_IN_PACKAGE)?;
         let about = |file: &str| {
             let is_it = |path: &str| {
                 path.split_once('/').is_some_and(|(top, rest)| top.ends_with(".dist-info") && rest == file)

@@ -24,8 +24,12 @@ pub(super) struct Workshop {
     _spill: TempDir,
 }
 
-/// What a program printed on stdout, or else the last words of its failure.
-pub(super) type Printed = Result<Vec<u8>, String>;
+pub(super) enum Ended {
+    /// With its stdout.
+    Well(Vec<u8>),
+    /// With its last words, which may be a package's own.
+    Badly(String),
+}
 
 impl Workshop {
     /// The sandbox runs only a verified pack, so the interpreter is signed into one, with a key that is then dropped.
@@ -63,7 +67,7 @@ impl Workshop {
     }
 
     /// Runs a program of toolpen's own, with `packages` to import.
-    pub(super) fn run(&self, program: &str, stdin: Bytes, packages: Files) -> Result<Printed> {
+    pub(super) fn run(&self, program: &str, stdin: Bytes, packages: Files) -> Result<Ended> {
         let mut arguments = self.interpreter.arguments(&self.tool, &json!({"code": program}))?;
         (arguments.stdin, arguments.packed) = (stdin, vec![Packed { name: PACKAGES_MOUNT, files: packages.into() }]);
         let run = || {
@@ -77,9 +81,11 @@ impl Workshop {
         let ran: std::io::Result<_> = ran.unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         let ran = ran.cannot("run", "the Python interpreter")?;
         Ok(match ran.result {
-            Ok(ended) if ended["status"] == 0 => Ok(ran.streams.stdout),
-            Ok(_) => Err(String::from_utf8_lossy(&ran.streams.stderr).lines().last().unwrap_or_default().to_owned()),
-            Err(failure) => Err(failure.message.lines().next().unwrap_or_default().to_owned()),
+            Ok(ended) if ended["status"] == 0 => Ended::Well(ran.streams.stdout),
+            Ok(_) => {
+                Ended::Badly(String::from_utf8_lossy(&ran.streams.stderr).lines().last().unwrap_or_default().to_owned())
+            }
+            Err(failure) => Ended::Badly(failure.message.lines().next().unwrap_or_default().to_owned()),
         })
     }
 }

@@ -59,7 +59,7 @@ pub(crate) fn pack(shell: &Shell, args: &Pack) -> Result<Reply> {
         author::build_component(&args.folder)?;
     }
     let draft = read_draft(&args.folder)?;
-    let (mut inputs, mut warnings) = (draft.inputs.clone(), draft.left_out.clone());
+    let (mut inputs, mut warnings) = (draft.inputs.clone(), draft.notes.clone());
     inputs.extend(args.key.iter().flat_map(|key| [key.clone(), key.with_added_extension("pub")]));
     let (pack, _) = draft.sign(&SigningKey::parse(&key, || passphrase(shell, args))?, "author".parse()?)?;
     let output = output_path(args, pack.manifest(), &inputs)?;

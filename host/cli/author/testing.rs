@@ -42,7 +42,7 @@ pub(crate) async fn test(shell: &Shell, args: &Test) -> Result<Reply> {
         author::build_component(&args.folder)?;
     }
     let draft = super::packing::read_draft(&args.folder)?;
-    let mut warnings = draft.left_out.clone();
+    let mut warnings = draft.notes.clone();
     let (pack, _) = draft.sign(&SigningKey::generate()?, "author".parse()?)?;
     let manifest = pack.manifest();
     let cases = Cases::read(files::parent(&pack::recipe::path(&args.folder)), manifest)?;

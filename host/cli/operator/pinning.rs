@@ -167,7 +167,7 @@ pub(crate) async fn pin(shell: &Shell, args: &Pin) -> Result<Reply> {
     }
     let named = args.source.clone().unwrap_or_default();
     if let Some(name) = &args.skills {
-        return pin_skills(shell, &host, (name.clone(), Path::new(&named)), args);
+        return pin_skills(shell, &host, name.clone(), Path::new(&named), args);
     }
     let source = match &args.from {
         Some(folder) => Source::Folder(folder.clone(), named, args.digest),
@@ -189,13 +189,14 @@ pub(crate) async fn pin(shell: &Shell, args: &Pin) -> Result<Reply> {
     Ok(consent(shell, &host, &review, shown(&review), &args.consent))
 }
 
-fn pin_skills(shell: &Shell, host: &Host, skills: (PackName, &Path), args: &Pin) -> Result<Reply> {
+fn pin_skills(shell: &Shell, host: &Host, name: PackName, folder: &Path, args: &Pin) -> Result<Reply> {
     let waived = Waived { ids: &args.waive, reason: args.reason.as_deref().unwrap_or_default() };
     let (review, left_out) = progress::during("Packing the skills", |bar| {
         let (mounts, require, effects) = (&args.mount, &args.require, args.consent.effects);
         local::review_skills(
             &host.operator,
-            skills,
+            name,
+            folder,
             &Asked { mounts, require, effects, doing: &|step| bar.doing(step) },
             &waived,
         )

@@ -15,7 +15,7 @@ pub(super) fn is_skill(folder: &Path) -> bool {
 ///
 /// Repositories link one skill into each agent's folder. So a link to a skill, or to its `SKILL.md`, counts only if
 /// that skill is not found by itself.
-pub(super) fn find(top: &Path) -> Result<Vec<PathBuf>> {
+pub(super) fn find(top: &Path, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> {
     let (mut found, mut links, mut waiting) = (Vec::new(), Vec::new(), VecDeque::from([top.to_owned()]));
     let mut searched = 0;
     while let Some(folder) = waiting.pop_front() {
@@ -30,7 +30,11 @@ pub(super) fn find(top: &Path) -> Result<Vec<PathBuf>> {
         if is_skill(&folder) {
             if is_link || folder.join(SKILL_FILE).is_symlink() { &mut links } else { &mut found }.push(folder);
         } else if !is_link && !folder.ends_with("node_modules") {
-            waiting.extend(entries(&folder)?.into_iter().filter(|path| path.is_dir()));
+            match entries(&folder) {
+                Ok(entries) => waiting.extend(entries.into_iter().filter(|path| path.is_dir())),
+                Err(error) if folder == top => return Err(error),
+                Err(error) => notes.push(format!("a folder is not searched for skills: {error}")),
+            }
         }
     }
     let real = |folder: &PathBuf| folder.join(SKILL_FILE).canonicalize().unwrap_or_else(|_| folder.clone());
@@ -39,7 +43,7 @@ pub(super) fn find(top: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// A distinct name for each skill, given its folder's path and name. Where names meet, each gets the names of those of
+/// A distinct name for each skill, given its folder's relative path and name. Where names meet, each gets the names of those of
 /// its parents that the others lack: `sales/skills/report` and `legal/skills/report` are `sales-report` and
 /// `legal-report`.
 pub(super) fn distinct_names(skills: &[(&Path, &str)]) -> Vec<String> {

@@ -14,12 +14,10 @@ pub(crate) enum Obstacle {
     NotPython(&'static str),
     /// It starts another program, which may be named.
     Process(Option<String>),
-    /// It needs this package, which needs native code.
-    Native(String),
+    /// It needs this package, which the pack cannot have.
+    Unmet(String, Cause),
     /// It imports this standard module, which the interpreter lacks.
     Absent(String),
-    /// It requires this package, which could not be had for this reason.
-    Unavailable(String, String),
     /// It imports this module, which nothing provides.
     Missing(String),
     /// It makes requests, and no rule allows any.
@@ -32,7 +30,7 @@ impl Obstacle {
         let package = modules::package_of(module);
         match environment.unmet.iter().find(|unmet| unmet.name == package) {
             Some(unmet) => unmet.into(),
-            None if modules::is_native(&package) => Self::Native(package),
+            None if modules::is_native(&package) => Self::Unmet(package, Cause::Native),
             None if modules::is_absent(module) || modules::is_standard(module) => Self::Absent(module.to_owned()),
             None => Self::Missing(module.to_owned()),
         }
@@ -41,10 +39,7 @@ impl Obstacle {
 
 impl From<&Unmet> for Obstacle {
     fn from(Unmet { name, cause }: &Unmet) -> Self {
-        match cause {
-            Cause::Native => Self::Native(name.clone()),
-            Cause::Unavailable(why) => Self::Unavailable(name.clone(), why.clone()),
-        }
+        Self::Unmet(name.clone(), *cause)
     }
 }
 
@@ -60,11 +55,18 @@ impl fmt::Display for Obstacle {
                 let program = program.as_deref().map_or(String::new(), |program| format!(" ({})", code(program)));
                 write!(f, "it starts a subprocess{program}, which the sandbox does not allow")
             }
-            Self::Native(package) => write!(f, "it needs {}, which needs native code", code(package)),
-            Self::Absent(module) => write!(f, "it imports {}, which Python lacks in WebAssembly", code(module)),
-            Self::Unavailable(package, why) => {
-                write!(f, "it requires {}, and {}", code(package), text::one_line(&text::cut(why, 300)))
+            Self::Unmet(package, cause) => {
+                let why = match cause {
+                    Cause::Native => "which needs native code",
+                    Cause::ByUrl => "which is required by a URL, and none is followed",
+                    Cause::TooLarge => "whose wheel is too large",
+                    Cause::OtherHash => "whose wheel has none of the digests that --hash gives",
+                    Cause::NoWheel => "of which pip got no wheel that fits. Source is never built",
+                    Cause::Unusable => "whose wheel cannot be unpacked or imported",
+                };
+                write!(f, "it needs {}, {why}", code(package))
             }
+            Self::Absent(module) => write!(f, "it imports {}, which Python lacks in WebAssembly", code(module)),
             Self::Missing(module) => {
                 let package = modules::package_of(module).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
                 let flag = format!("--require {}", text::cut(&package, 100));

@@ -1,25 +1,15 @@
 //! A prediction, from its text, of whether each of a skill's scripts can run in the sandbox. It stops no call.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::Serialize;
 
-use super::python::imports::{self, Import};
-use super::python::{folder_of, is_python, modules};
+use super::python::graph::{Graph, Need};
+use super::python::{is_python, modules};
 use super::{Obstacle, language};
+use crate::contract::limits::{MAX_FOLLOWED_IMPORTS, MAX_TOLD_OBSTACLES};
 use crate::contract::python::Python;
 use crate::contract::{Grants, Skill, SkillFile};
-
-/// What in bare source shows that it starts a program.
-const STARTS: [&str; 7] = [
-    "subprocess.",
-    "from subprocess ",
-    "os.system(",
-    "os.popen(",
-    "os.exec",
-    "ProcessPoolExecutor(",
-    "create_subprocess_",
-];
 
 #[derive(Serialize)]
 pub(crate) struct Outlook {
@@ -35,67 +25,40 @@ pub(crate) type Runner<'a> = (&'a Python, &'a Grants);
 
 /// The outlook of each file that is a program in some language.
 pub(crate) fn outlook(skill: &Skill, runner: Option<Runner>) -> Vec<Outlook> {
+    let runner = runner.map(|runner| (runner, Graph::of(skill)));
     let one = |(path, file): (&String, &SkillFile)| {
-        let obstacles = match (is_python(path, file), runner) {
+        let obstacles = match (is_python(path, file), &runner) {
             (false, _) => [Obstacle::NotPython(language(path, file)?)].into(),
-            (true, _) if path.ends_with("__init__.py") => return None,
+            (true, _) if path.rsplit('/').next() == Some("__init__.py") => return None,
             (true, None) => [Obstacle::NoRunner].into(),
-            (true, Some(runner)) => obstacles(skill, path, runner),
+            (true, Some((runner, graph))) => obstacles(&skill.name, path, graph, *runner),
         };
-        let reasons = obstacles.iter().map(Obstacle::to_string).collect();
+        let reasons = obstacles.iter().take(MAX_TOLD_OBSTACLES).map(Obstacle::to_string).collect();
         Some(Outlook { script: path.clone(), runs: obstacles.is_empty(), reasons })
     };
     skill.files.iter().filter_map(one).collect()
 }
 
 /// What stands in the way of a script, or of a module of its skill that it imports.
-fn obstacles(skill: &Skill, script: &str, (python, grants): Runner) -> BTreeSet<Obstacle> {
-    let environment = &python.environments[python.environment_of(&skill.name, script)];
-    let is_installed = |module: &str| python.packages_in(environment).any(|package| package.modules.contains(module));
-    let (mut found, mut seen, mut waiting) = (BTreeSet::new(), BTreeSet::from([script]), vec![script]);
-    while let Some(path) = waiting.pop() {
-        let bare = imports::bare(&String::from_utf8_lossy(&skill.files[path].0));
-        found.extend(STARTS.iter().any(|start| bare.contains(start)).then_some(Obstacle::Process(None)));
-        for import in imports::needed(&bare) {
-            let top = import.module.split('.').next().unwrap_or_default();
-            if grants.http.is_empty() && dotted_names(&import).any(|name| modules::makes_requests(&name)) {
-                found.insert(Obstacle::Network);
+fn obstacles(skill: &str, script: &str, graph: &Graph, (python, grants): Runner) -> BTreeSet<Obstacle> {
+    let environment = &python.environments[python.environment_of(skill, script)];
+    let installed: HashSet<&String> = python.packages_in(environment).flat_map(|package| &package.modules).collect();
+    let (mut found, mut seen, mut waiting) =
+        (BTreeSet::new(), HashSet::from([script]), vec![graph.needs(script).iter()]);
+    for _ in 0..MAX_FOLLOWED_IMPORTS {
+        let Some(needs) = waiting.last_mut() else { break };
+        match needs.next() {
+            None => drop(waiting.pop()),
+            Some(Need::File(file)) if seen.insert(file) => waiting.push(graph.needs(file).iter()),
+            Some(Need::Process) => found.extend([Obstacle::Process(None)]),
+            Some(Need::Network) if grants.http.is_empty() => found.extend([Obstacle::Network]),
+            Some(Need::Module(module)) if !modules::is_standard(module) && !installed.contains(module) => {
+                found.insert(Obstacle::of_module(module, environment));
             }
-            if modules::is_standard(top) || is_installed(top) {
-                continue;
-            }
-            match own_files(skill, path, &import) {
-                Some(files) => waiting.extend(files.into_iter().filter(|file| seen.insert(file))),
-                None => drop(found.insert(Obstacle::of_module(top, environment))),
-            }
+            Some(Need::File(_) | Need::Network | Need::Module(_)) => {}
         }
     }
     found
-}
-
-/// The modules that an import may load: `a`, `a.b` and `a.b.c` for `from a.b import c`.
-fn dotted_names(Import { module, names }: &Import) -> impl Iterator<Item = String> {
-    let module = module.trim_start_matches('.');
-    let parents = module.match_indices('.').map(|(at, _)| module[..at].to_owned());
-    let members = names.iter().map(move |name| format!("{module}.{name}").trim_start_matches('.').to_owned());
-    parents.chain([module.to_owned()]).chain(members).filter(|name| !name.is_empty())
-}
-
-/// The skill's files that an import in the file at `from` loads. None if it is of no module of the skill.
-///
-/// Scripts add their skill's other folders to `sys.path`, so a module counts wherever in the skill it lies.
-fn own_files<'a>(skill: &'a Skill, from: &str, import: &Import) -> Option<Vec<&'a str>> {
-    let under = |folder: &str| -> Vec<&'a str> {
-        let stems = dotted_names(import).map(|name| format!("{folder}{}", name.replace('.', "/")));
-        let paths = stems.flat_map(|stem| [format!("{stem}.py"), format!("{stem}/__init__.py")]);
-        paths.filter_map(|path| Some(skill.files.get_key_value(&path)?.0.as_str())).collect()
-    };
-    let dots = import.module.len() - import.module.trim_start_matches('.').len();
-    if dots > 0 {
-        return Some(under((1..dots).fold(folder_of(from), |folder, _| folder_of(folder.trim_end_matches('/')))));
-    }
-    let others: BTreeSet<&str> = skill.files.keys().map(|path| folder_of(path)).chain([""]).collect();
-    [folder_of(from)].into_iter().chain(others).map(under).find(|files| !files.is_empty())
 }
 
 #[cfg(test)]
@@ -125,7 +88,7 @@ mod tests {
     #[test]
     fn each_obstacle_is_named() {
         for (script, reason) in [
-            ("import subprocess\nsubprocess.run(['git'])", "starts a subprocess"),
+            ("import subprocess as sp\nsp.run(['git'])", "starts a subprocess"),
             ("from PIL import Image", "`pillow`, which needs native code"),
             ("import bs4", "--require beautifulsoup4"),
             ("import ctypes", "`ctypes`, which Python lacks"),
@@ -134,6 +97,11 @@ mod tests {
             assert!(reasons(&[("scripts/a.py", script)]).contains(reason), "{script}");
         }
         assert!(reasons(&[("scripts/a.sh", "ls")]).contains("a shell script"));
+    }
+
+    #[test]
+    fn a_module_among_the_skills_tests_does_not_pass_for_a_package() {
+        assert!(reasons(&[("scripts/a.py", "import bs4"), ("tests/bs4.py", "")]).contains("--require"));
     }
 
     #[test]

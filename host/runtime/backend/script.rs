@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::interface::Unprepared;
 use super::reader::{find_file, find_skill};
-use crate::contract::limits::MAX_QUOTED_STREAM_BYTES;
+use crate::contract::limits::{MAX_QUOTED_STREAM_BYTES, MAX_TOLD_OBSTACLES};
 use crate::contract::python::Environment;
 use crate::contract::{
     Builtin, Code, Failure, Files, Limit, Limits, PACKAGES_MOUNT, SKILLS_MOUNT, SkillFile, json, text,
@@ -17,9 +17,6 @@ use crate::pack::{ToolManifest, VerifiedPack};
 use crate::review::skill::{self, Obstacle, python};
 use crate::sandbox::{Arguments, Program, Streams};
 use crate::scratch::Packed;
-
-/// How many causes a failed script's error gives.
-const TOLD_OBSTACLES: usize = 5;
 
 /// The files of each of a pack's environments, merged into one folder when a call first needs them.
 pub(super) struct Sites(Vec<OnceLock<Option<Arc<Files>>>>);
@@ -93,7 +90,7 @@ pub(super) fn result(
 
     let mut message =
         format!("the script exited with status {}. No file changed", ended["status"].as_i64().unwrap_or(1));
-    for obstacle in obstacles.iter().take(TOLD_OBSTACLES) {
+    for obstacle in obstacles.iter().take(MAX_TOLD_OBSTACLES) {
         let _ = write!(message, "\nA likely cause is that {obstacle}.");
     }
     for (stream, text) in [("stdout", stdout), ("stderr", stderr)].iter().filter(|(_, text)| !text.trim().is_empty()) {

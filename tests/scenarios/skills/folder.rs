@@ -125,10 +125,24 @@ fn what_a_mount_would_hide_and_the_operators_own_files_are_not_packed() {
     fs::write(operator.dir.join("SKILL.md"), guide("ops", "Runs things.")).unwrap();
     fs::write(operator.dir.join(".netrc"), "machine a login b password hunter2").unwrap();
     fs::write(operator.dir.join(".mcp.json"), r#"{"env": {"API_KEY": "k3y-0f-the-0perator"}}"#).unwrap();
+    fs::create_dir(operator.dir.join(".git")).unwrap();
+    fs::write(operator.dir.join(".git/config"), "url = https://a:b@example.com/").unwrap();
+    for (target, link) in [(".netrc", "a.md"), (".git/config", "b.md"), ("toolpen.toml", "c.md"), (".git", "d")] {
+        symlink(target, operator.dir.join(link)).unwrap();
+    }
     let pin = || operator.ok(&["pin", "--skills", "kit", "ops", "--yes"]);
     let (first, second) = (pin(), pin());
     assert_eq!((&second["skills"][0]["files"], &second["digest"]), (&json!(["SKILL.md"]), &first["digest"]));
     assert_has(&first["warnings"].to_string(), "goes without `.netrc`, which is protected");
+}
+
+#[test]
+fn a_link_to_a_skill_outside_the_folder_is_left_out() {
+    let operator = with_one_skill();
+    operator.write("SKILL.md", guide("private", "The operator's own."));
+    symlink("../project", operator.path("repo/linked")).unwrap();
+    let pinned = operator.ok(&pin_repo(&[]));
+    assert_eq!((each(&pinned["skills"], "name"), each(&pinned["left_out"], "skill")), (vec!["sort"], vec!["linked"]));
 }
 
 #[test]
@@ -223,6 +237,8 @@ fn scripts_need_a_folder_and_a_toolchain_and_the_operator_is_told_of_each() {
     let pinned = operator.ok(&pin_repo(&[]));
     assert_eq!(each(&pinned["tools"], "name"), ["kit_read_skill"]);
     assert_has(&pinned["warnings"].to_string(), "add --mount workspace=DIR");
+
+    assert_eq!(operator.json(&pin_repo(&["--mount", "data=project"]), 2)["code"], "unbound_mount");
 
     // A folder of skills may be the current one, and bring programs of its own.
     fs::create_dir_all(operator.path(".venv/bin")).unwrap();

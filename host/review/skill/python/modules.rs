@@ -1,15 +1,23 @@
 //! Looking a module up in `modules.txt`.
 
-const TABLE: &str = include_str!("modules.txt");
+use std::collections::HashMap;
+use std::sync::LazyLock;
 
-/// The modules under a heading, each with its package.
-fn under(heading: &str) -> impl Iterator<Item = (&'static str, &'static str)> {
-    let lines = TABLE.lines().skip_while(move |line| *line != heading).skip(1).take_while(|line| !line.is_empty());
-    lines.flat_map(str::split_whitespace).map(|word| word.split_once('=').unwrap_or((word, word)))
+/// By heading, its modules, each with its package.
+static TABLE: LazyLock<HashMap<&str, HashMap<&str, &str>>> = LazyLock::new(|| {
+    let section = |text: &'static str| {
+        let mut words = text.lines().filter(|line| !line.starts_with('#')).flat_map(str::split_whitespace);
+        Some((words.next()?, words.map(|word| word.split_once('=').unwrap_or((word, word))).collect()))
+    };
+    include_str!("modules.txt").split("\n\n").filter_map(section).collect()
+});
+
+fn listed(heading: &str, module: &str) -> Option<&'static str> {
+    TABLE.get(heading)?.get(module).copied()
 }
 
 fn lists(heading: &str, module: &str) -> bool {
-    under(heading).any(|(listed, _)| listed == module)
+    listed(heading, module).is_some()
 }
 
 /// Whether the interpreter has a top-level module by itself.
@@ -28,11 +36,10 @@ pub(crate) fn makes_requests(module: &str) -> bool {
 
 /// Whether a package is well known to need native code. Any other is tried.
 pub(crate) fn is_native(package: &str) -> bool {
-    under("[native]").any(|(_, native)| native == package)
+    TABLE.get("[native]").is_some_and(|native| native.values().any(|name| *name == package))
 }
 
 /// The normal name of the package that most likely provides a top-level module.
 pub(crate) fn package_of(module: &str) -> String {
-    let known = under("[native]").chain(under("[renamed]")).find(|(listed, _)| *listed == module);
-    known.map_or(module, |(_, package)| package).to_ascii_lowercase().replace('_', "-")
+    listed("[native]", module).or(listed("[renamed]", module)).unwrap_or(module).to_ascii_lowercase().replace('_', "-")
 }

@@ -2,8 +2,8 @@
 
 use serde::Deserialize;
 
-use super::folder_of;
-use crate::contract::{Skill, SkillFile};
+use super::{folder_of, source};
+use crate::contract::Skill;
 
 const FILE: &str = "requirements.txt";
 
@@ -15,7 +15,7 @@ struct Block {
 
 /// Each requirement as it is written. A line that is none is kept too, so that resolving it says so.
 pub(crate) fn of(skill: &Skill, script: &str) -> Vec<String> {
-    let text = |path: &str| skill.files.get(path).and_then(SkillFile::text);
+    let text = |path: &str| skill.files.get(path).map(source);
     if let Some(block) = text(script).as_deref().and_then(block) {
         let unread = |_| vec![format!("the PEP 723 block of {script}")];
         return toml::from_str(&block).map_or_else(unread, |block: Block| block.dependencies);
@@ -27,14 +27,14 @@ pub(crate) fn of(skill: &Skill, script: &str) -> Vec<String> {
 
 /// The TOML between `# /// script` and `# ///`.
 fn block(source: &str) -> Option<String> {
-    let lines = source.trim_start_matches('\u{feff}').lines().map(str::trim_end);
+    let lines = source.lines().map(str::trim_end);
     let comments = lines.skip_while(|line| *line != "# /// script").skip(1).map_while(|line| line.strip_prefix('#'));
     let comments: Vec<&str> = comments.collect();
     Some(comments[..comments.iter().rposition(|line| *line == " ///")?].join("\n"))
 }
 
 fn lines(file: &str) -> Vec<String> {
-    let joined = file.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace("\\\n", " ");
+    let joined = file.replace("\\\n", " ");
     let uncommented =
         |line: &str| line.split_whitespace().take_while(|word| !word.starts_with('#')).collect::<Vec<_>>().join(" ");
     joined.lines().map(uncommented).filter(|line| !line.is_empty()).collect()
@@ -43,6 +43,7 @@ fn lines(file: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::contract::SkillFile;
 
     fn declared(files: &[(&str, &str)]) -> Vec<String> {
         let files = files.iter().map(|(path, text)| (path.to_string(), SkillFile(text.to_string().into()))).collect();
@@ -53,7 +54,7 @@ mod tests {
     fn a_script_has_the_requirements_of_the_folders_above_it() {
         let found = declared(&[
             ("requirements.txt", "\u{feff}# Tables\r\nopenpyxl>=3  # why\r\n\r\nsix \\\r\n  ==1.17.0\r\n"),
-            ("scripts/requirements.txt", "pypdf"),
+            ("scripts/requirements.txt", "# Forms\rpypdf\r"),
             ("tests/requirements.txt", "pytest"),
             ("dev-requirements.txt", "ruff"),
         ]);
