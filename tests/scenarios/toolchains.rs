@@ -1,5 +1,6 @@
 //! `new`, `pack --build` and the key from a variable. The toolchains here are scripts; `stock` runs the real ones.
 
+mod python;
 mod stock;
 
 use std::fs;

@@ -133,6 +133,26 @@ def files_have_permission_bits() -> None:
 
 
 @check
+def a_file_is_read_and_written_by_turns() -> None:
+    with open("a", "a+") as text:
+        for line, expected in ("one", "one"), ("two", "onetwo"):
+            text.write(line)
+            text.seek(0)
+            assert text.read() == expected
+            text.seek(0)
+    for buffering in 0, -1:
+        Path("b").write_bytes(b"abc")
+        with open("b", "r+b", buffering) as file:
+            file.write(b"A")
+            file.flush()
+            assert file.read() == b"bc"
+            file.write(b"d")
+            file.flush()
+            assert file.read() == b""
+        assert Path("b").read_bytes() == b"Abcd"
+
+
+@check
 def archives_record_modes_and_times() -> None:
     Path("a").write_text("a")
     with zipfile.ZipFile("a.zip", "w") as archive:
@@ -198,6 +218,22 @@ def sqlite_keeps_a_file() -> None:
     with contextlib.closing(sqlite3.connect("a.db")) as database:
         assert database.execute("select count(n), count(at) from t").fetchall() == [(1, 1)]
     assert os.listdir() == ["a.db"]
+
+
+@check
+def sqlite_has_one_writer_at_a_time() -> None:
+    first, second = sqlite3.connect("a?.db"), sqlite3.connect("a?.db", timeout=0)
+    with contextlib.closing(first), contextlib.closing(second):
+        first.execute("create table t (n)")
+        first.execute("insert into t values (1)")
+        assert second.execute("select * from t").fetchall() == []
+        with raises(sqlite3.OperationalError):
+            second.execute("insert into t values (2)")
+        second.rollback()
+        first.commit()
+        with second:
+            second.execute("insert into t values (3)")
+        assert first.execute("select * from t").fetchall() == [(1,), (3,)]
 
 
 @check

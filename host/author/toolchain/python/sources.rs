@@ -41,6 +41,7 @@ pub(super) const PACKAGE: &[Source] = &[
     source!("toolpen_guest/messages.py"),
     source!("toolpen_guest/packages.py"),
     source!("toolpen_guest/patching.py"),
+    source!("toolpen_guest/positions.py"),
     source!("toolpen_guest/processes.py"),
     source!("toolpen_guest/script.py"),
     source!("toolpen_guest/shelf.py"),

@@ -40,8 +40,11 @@ def load() -> ModuleType:
         raise ImportError(f"{name}.py has the name of a standard module, which hides it: rename it")
     # componentize-py numbers the folders that it is given: this one, the author's, and then those of installed packages.
     _, folder, *sites = [Path(entry) for entry in sys.path if re.fullmatch(r"/\d+", entry)]
+    # Cached bytecode holds the path that it was compiled at, so look for it where there is none.
+    sys.pycache_prefix = "/absent"
     module = importlib.import_module(name)
     run_deferred_imports(folder)
+    sys.pycache_prefix = None
     # Of the author's own files only those that are imported go in: another may hold what is not to be published.
     for site in sites:
         packages.keep_used(site)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-use wit_parser::{InterfaceId, PackageName, Resolve, WorldId, WorldItem};
+use wit_parser::{InterfaceId, PackageId, PackageName, Resolve, WorldId, WorldItem};
 
 use super::Site;
 use super::sources::{FOLDER, HTTP_WIT, IO_WIT};
@@ -11,9 +11,9 @@ use crate::contract::Result;
 
 /// The version that the embedded WIT names. Any other 0.2 is a superset of it.
 const EMBEDDED_VERSION: &str = "0.2.0";
-const WORLD: &str = "toolpen:python/network";
+const WORLD: &str = "toolpen:python/build";
 
-/// The arguments that tell componentize-py of the WIT and the worlds. It builds for the union of the worlds.
+/// The arguments that tell componentize-py of the WIT and the world.
 pub(super) fn arguments(world: Option<&str>, site: &Site) -> Result<Vec<OsString>> {
     let mut arguments = vec!["--wit-path".into(), site.wit.clone().into()];
     let mut resolve = Resolve::default();
@@ -28,13 +28,13 @@ pub(super) fn arguments(world: Option<&str>, site: &Site) -> Result<Vec<OsString
         arguments.extend(["--wit-path".into(), site.write_temp(name, text)?.into()]);
     }
     site.write_temp(&format!("{FOLDER}/toolpen_guest/bindings.py"), &addition.bindings)?;
-    arguments.extend(addition.worlds.iter().map(|world| format!("--world={world}").into()));
+    arguments.push(format!("--world={WORLD}").into());
     arguments.extend(addition.names.iter().map(|(id, name)| format!("--import-interface-name={id}={name}").into()));
     Ok(arguments)
 }
 
 /// Finds a world as componentize-py does: in the author's package, or else in any.
-fn select(resolve: &Resolve, package: wit_parser::PackageId, world: Option<&str>) -> Option<WorldId> {
+fn select(resolve: &Resolve, package: PackageId, world: Option<&str>) -> Option<WorldId> {
     let all: Vec<_> = resolve.packages.iter().map(|(id, _)| id).collect();
     resolve.select_world(&[package], world).or_else(|_| resolve.select_world(&all, world)).ok()
 }
@@ -43,7 +43,6 @@ fn select(resolve: &Resolve, package: wit_parser::PackageId, world: Option<&str>
 struct Addition {
     /// Files of WIT by name, each after those that it uses.
     wit: Vec<(&'static str, String)>,
-    worlds: [String; 2],
     /// The module of each imported interface, by the interface's full name.
     names: BTreeMap<String, String>,
     /// The text of the guest's `bindings.py`.
@@ -63,8 +62,8 @@ impl Addition {
         if their_http.is_none() {
             wit.push((HTTP_WIT.path, HTTP_WIT.text.replace(&format!("@{EMBEDDED_VERSION}."), &format!("@{io}."))));
         }
-        let network = format!("package toolpen:python; world network {{ import wasi:http/outgoing-handler@{http}; }}");
-        wit.push(("wit/network.wit", network));
+        let items = format!("include {}; import wasi:http/outgoing-handler@{http};", full_name(resolve, theirs));
+        wit.push(("wit/build.wit", format!("package toolpen:python; world build {{ {items} }}")));
 
         // componentize-py would lengthen the name of an author's `types` or `error` once WASI's stood beside it.
         let mut names = module_names(resolve, theirs);
@@ -77,17 +76,18 @@ impl Addition {
         }
         let (types, handler) = (module("http", "types", http), module("http", "outgoing-handler", http));
         let bindings = format!("from wit_world.imports import {handler} as outgoing_handler, {types} as types\n");
-
-        let world = &resolve.worlds[theirs];
-        let full_name = world.package.map(|package| escaped(&resolve.packages[package].name, &world.name));
-        Self { wit, worlds: [full_name.unwrap_or_else(|| world.name.clone()), WORLD.to_owned()], names, bindings }
+        Self { wit, names, bindings }
     }
 }
 
-/// A world's full name, in which a part may be one of WIT's keywords.
-fn escaped(package: &PackageName, world: &str) -> String {
+/// A world's name with its package's, escaped since any part may be one of WIT's keywords.
+fn full_name(resolve: &Resolve, world: WorldId) -> String {
+    let world = &resolve.worlds[world];
+    let Some(package) = world.package.map(|package| &resolve.packages[package].name) else {
+        return format!("%{}", world.name);
+    };
     let version = package.version.as_ref().map(|version| format!("@{version}")).unwrap_or_default();
-    format!("%{}:%{}/%{world}{version}", package.namespace, package.name)
+    format!("%{}:%{}/%{}{version}", package.namespace, package.name, world.name)
 }
 
 /// The highest 0.2 version of a WASI package that the WIT defines.
@@ -134,9 +134,7 @@ mod tests {
         for (name, text) in &addition.wit {
             resolve.push_str(name, text).unwrap();
         }
-        for world in &addition.worlds {
-            resolve.select_world(&ids, Some(world)).unwrap();
-        }
+        resolve.select_world(&ids, Some(WORLD)).unwrap();
         addition
     }
 

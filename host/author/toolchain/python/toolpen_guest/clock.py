@@ -4,7 +4,9 @@ import calendar
 import datetime
 import importlib
 import io
+import logging
 import os
+import sqlite3
 import struct
 import sys
 import time
@@ -33,6 +35,7 @@ def keep_zones(source: str) -> None:
 def begin_call() -> None:
     global _started
     _started = time.monotonic_ns()
+    put(logging, _startTime=time.time_ns())
     if "TZ" in os.environ:
         _tzset()
 
@@ -79,14 +82,15 @@ def _use_pure_datetime() -> None:
     if datetime.date is pure.date:
         return
     swaps = {id(getattr(native, name)): getattr(pure, name) for name in CLASSES}
+    put(datetime, **{name: getattr(pure, name) for name in CLASSES})
+    # `ZoneInfo` derives from `tzinfo`, so Python's own version of it is imported only now.
     swaps[id(zoneinfo.ZoneInfo)] = importlib.import_module("zoneinfo._zoneinfo").ZoneInfo
     for module in list(sys.modules.values()):
         if module is not native and hasattr(module, "__dict__"):
             vars(module).update({name: swaps[id(value)] for name, value in vars(module).items() if id(value) in swaps})
-    # These two made subclasses, instances or tables from the C classes as they were imported.
-    swaps_zone = importlib.reload(sys.modules["zoneinfo._zoneinfo"])
-    put(zoneinfo, ZoneInfo=swaps_zone.ZoneInfo)
-    importlib.reload(sys.modules["sqlite3.dbapi2"])
+    for name in "date", "datetime":
+        adapter = sqlite3.adapters[getattr(native, name), sqlite3.PrepareProtocol]
+        sqlite3.register_adapter(getattr(pure, name), adapter)
 
 
 def _localtime(seconds: float | None = None) -> time.struct_time:

@@ -88,9 +88,10 @@ class Exchange:
 
     def response(self) -> bytes | None:
         """The whole response once it is there. Do not ask again after that, or after an error."""
-        match self._future.get():
-            case None:
+        with self._future.subscribe() as pollable:
+            if not pollable.ready():
                 return None
+        match self._future.get():
             case Ok(Ok(incoming)):
                 with incoming, self._worded():
                     with incoming.headers() as fields:

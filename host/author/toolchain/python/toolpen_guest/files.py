@@ -12,7 +12,7 @@ import stat
 from collections.abc import Callable, Iterator
 from typing import IO, Any, Self
 
-from . import memory
+from . import memory, positions
 from .patching import put, put_builtins
 
 type Path = str | bytes | os.PathLike[str] | os.PathLike[bytes]
@@ -218,10 +218,10 @@ def _open(
     errors: str | None = None,
     newline: str | None = None,
     closefd: bool = True,
-    opener: Callable[[str, int], int] | None = None,
+    opener: positions.Opener | None = None,
 ) -> IO[Any]:
     try:
-        return _real_open(_reach(file), mode, buffering, encoding, errors, newline, closefd, opener)
+        return positions.open_file(_reach(file), mode, buffering, encoding, errors, newline, closefd, opener)
     except FileNotFoundError:
         path = _absolute(file)
         if not _status_in_memory(path):

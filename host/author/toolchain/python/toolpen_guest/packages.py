@@ -4,9 +4,11 @@ import importlib.metadata
 import os
 import re
 import sys
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 
 from . import memory, shelf
+from .patching import put
 
 # Native code cannot run here. `direct_url.json` names the folder or the URL that a package was installed from.
 LEFT_OUT = re.compile(r"__pycache__|direct_url\.json|.*\.(pyc|pyi|so|pyd|dylib|pth)")
@@ -16,7 +18,8 @@ def keep_used(site: Path) -> None:
     """Keeps each package of the folder that is imported, and each that one of those requires."""
     files = [Path(getattr(module, "__file__", None) or "") for module in list(sys.modules.values())]
     used = {file.relative_to(site).parts[0] for file in files if file.is_relative_to(site)}
-    installed = {_normal(found.name): found for found in importlib.metadata.distributions(path=[str(site)])}
+    distributions = importlib.metadata.distributions(path=[str(site)])
+    installed = {_normal(found.metadata.get("Name") or ""): found for found in distributions}
     owned = {name: _top_level_entries(found) for name, found in installed.items()}
 
     wanted = [name for name in installed if owned[name] & used]
@@ -25,6 +28,16 @@ def keep_used(site: Path) -> None:
         wanted += (_required(installed[name]) & installed.keys()) - set(wanted)
     for entry in sorted(used):
         _keep(site / entry)
+    for module in list(sys.modules.values()):
+        _load_data_from_memory(module, site)
+
+
+def _load_data_from_memory(module: object, site: Path) -> None:
+    """Replaces a module's loader, through which `pkgutil.get_data` would look for a real file."""
+    spec = getattr(module, "__spec__", None)
+    if spec and type(spec.loader) is SourceFileLoader and Path(spec.origin).is_relative_to(site):
+        spec.loader = shelf.Loader(spec.name, spec.origin)
+        put(module, __loader__=spec.loader)
 
 
 def _normal(name: str) -> str:

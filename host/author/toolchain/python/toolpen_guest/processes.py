@@ -57,6 +57,10 @@ def _kill(pid: int, number: int) -> None:
         signal.raise_signal(number)
 
 
+def _no_child(*_: object) -> NoReturn:
+    raise ChildProcessError(errno.ECHILD, os.strerror(errno.ECHILD))
+
+
 def install() -> None:
     put(subprocess.Popen, __init__=_refuse_popen)
     put_builtins(os, system=_refuse_command, popen=lambda cmd, *_, **__: _refuse_command(cmd))
@@ -76,4 +80,4 @@ def install() -> None:
     for name in "getuid", "geteuid", "getgid", "getegid":
         put_builtins(os, **{name: lambda: 0})
     put_builtins(os, getgroups=lambda: [0], getlogin=lambda: "sandbox", getppid=lambda: 1, kill=_kill)
-    put_builtins(os, setsid=lambda: None)
+    put_builtins(os, setsid=lambda: None, wait=_no_child, waitpid=_no_child)

@@ -72,8 +72,8 @@ def _enter(argv: list[str]) -> None:
             os.chdir(folder)
             break
     user = pwd.getpwuid(os.getuid())
-    usual = {"HOME": user.pw_dir, "USER": user.pw_name, "PATH": os.defpath, "PWD": os.getcwd(), "TMPDIR": "/tmp"}
-    os.environ.update(usual | dict(os.environ))
+    usual = {"USER": user.pw_name, "PATH": os.defpath, "PWD": os.getcwd(), "TMPDIR": "/tmp"}
+    os.environ.update(usual | dict(os.environ), HOME=user.pw_dir)
 
 
 def _run(compiled: Callable[[], CodeType], attributes: Mapping[str, object]) -> int:

@@ -25,6 +25,8 @@ ONLY_HTTP = "The sandbox has no sockets: only HTTP requests can be sent, with ur
 CLIENTS = {"aiohappyeyeballs", "aiohttp", "anyio", "httpcore", "httplib2", "urllib3"}
 # What the stand-in `ssl` writes in place of a handshake.
 HANDSHAKE = b"\x16start TLS\n"
+# WASI lacks it, and a script that names it should get as far as the refusal.
+AF_UNIX = 3
 
 # The descriptors are made up, and far above any real one.
 _descriptors = itertools.count(1 << 20)
@@ -257,7 +259,7 @@ def _explain_to_httpcore() -> None:
 
 def install() -> None:
     for module in socket, _socket:
-        put(module, socket=Socket, SocketType=Socket)
+        put(module, socket=Socket, SocketType=Socket, AF_UNIX=AF_UNIX)
         put_builtins(module, getaddrinfo=_getaddrinfo, gethostname=lambda: "sandbox")
         for name in "gethostbyname", "gethostbyname_ex", "gethostbyaddr", "getnameinfo":
             put_builtins(module, **{name: _refuse_lookup})

@@ -6,7 +6,7 @@ import os
 import random
 import sys
 
-from . import files, shelf
+from . import files, positions, shelf
 from .patching import FOLDER, put
 
 # Where componentize-py puts the standard library during the build.
@@ -33,6 +33,7 @@ def _shelve(source: str, target: str) -> None:
 def prepare() -> None:
     """Shelves and mends the standard library. Call it before any import that may bind a function of `os` to a name."""
     files.install()
+    positions.install()
     _shelve(LIBRARY, LIBRARY)
     _shelve(f"{FOLDER}/stand_ins", LIBRARY)
     shelf.install()

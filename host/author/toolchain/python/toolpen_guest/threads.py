@@ -28,12 +28,16 @@ PATIENCE = 5.0
 POLL = 0.001
 
 _sleep = time.sleep
+_condition_wait = threading.Condition.wait
 # The module's and the classes' private members are needed throughout.
 _threading: Any = threading
 
 
 class _Abandoned(BaseException):
     """Unwinds a thread that waits for the code beneath it."""
+
+    def __init__(self, could_resume: Callable[[], object]) -> None:
+        self.could_resume = could_resume
 
 
 @dataclass
@@ -48,7 +52,8 @@ class _Wait:
 _pending: dict[threading.Thread, float] = {}
 _running: list[threading.Thread] = []
 _finished: set[threading.Thread] = set()
-_abandoned: list[threading.Thread] = []
+# Each with what it was waiting for.
+_abandoned: dict[threading.Thread, Callable[[], object]] = {}
 _waits: list[_Wait] = []
 _alarm = math.inf
 _starts_at_once = True
@@ -72,7 +77,7 @@ def wait_until(is_over: Callable[[], object], timeout: float | None, *, polls: b
                 return False
             wake = min(wait.deadline, _alarm, now + POLL if polls else math.inf, *map(_due, _pending))
             if wake == math.inf:
-                raise _Abandoned if _running else RuntimeError(STUCK)
+                raise _Abandoned(is_over) if _running else RuntimeError(STUCK)
             if _running and not polls:
                 wake = min(wake, _end_of_patience(now))
             _sleep(max(wake - now, 0))
@@ -99,7 +104,7 @@ def _end_of_patience(now: float) -> float:
     beneath.held_since = min(beneath.held_since, now if beneath.is_over() else beneath.deadline)
     if now >= beneath.held_since + PATIENCE:
         print(f"{_running[-1].name} was stopped, since {STUCK}", file=sys.stderr)
-        raise _Abandoned
+        raise _Abandoned(lambda: True)
     return beneath.held_since + PATIENCE
 
 
@@ -112,8 +117,8 @@ def _run(thread: Any) -> None:
     try:
         contextvars.Context().run(thread.run)
         _finished.add(thread)
-    except _Abandoned:
-        _abandoned.append(thread)
+    except _Abandoned as abandoned:
+        _abandoned[thread] = abandoned.could_resume
     except (Exception, SystemExit):  # noqa: BLE001 - `threading.excepthook` gets it, as in any thread.
         thread._invoke_excepthook(thread)
         _finished.add(thread)
@@ -192,6 +197,19 @@ class Lock:
         self.release()
 
 
+def _wait_for_notice(self: Any, timeout: float | None = None) -> bool:
+    """`Condition.wait`, which leaves an abandoned thread's place in line, so that a later notice to it is seen."""
+    try:
+        return _condition_wait(self, timeout)
+    except _Abandoned as abandoned:
+        if timeout is None:
+            place = Lock()
+            place.acquire()
+            self._waiters.append(place)
+            abandoned.could_resume = place._is_free
+        raise
+
+
 def _submit(self: Any, fn: Callable[..., object], /, *args: object, **kwargs: object) -> Any:
     if self._shutdown:
         raise RuntimeError("cannot schedule new futures after shutdown")
@@ -214,8 +232,8 @@ def _pause(seconds: float) -> None:
     if seconds < 0:
         raise ValueError("sleep length must be non-negative")
     wait_until(lambda: False, seconds)
-    # The caller may be polling for a thread that was stopped.
-    if not _running and any(not thread.daemon for thread in _abandoned):
+    # The caller may be giving time to a thread that can no longer use it.
+    if any(could_resume() for could_resume in _abandoned.values()):
         raise RuntimeError(STUCK)
 
 
@@ -249,6 +267,7 @@ def finish() -> None:
 
 def install() -> None:
     put(threading.Thread, start=_start, join=_join, is_alive=_is_alive)
+    put(threading.Condition, wait=_wait_for_notice)
     put(threading, Lock=Lock, _allocate_lock=Lock, local=_threading_local.local)
     put(threading, enumerate=_enumerate, active_count=lambda: len(_enumerate()))
     put(queue, SimpleQueue=vars(queue)["_PySimpleQueue"])
