@@ -59,10 +59,9 @@ pub(crate) fn on_grants(tool: &ToolManifest, traces: &[&Trace]) -> Vec<String> {
     said
 }
 
-/// Whether an event is a request that `rule` allows. A test has no network, so it shows as a denial.
-pub(crate) fn asks_under(rule: &HttpRule, event: &Event) -> bool {
-    let method = event.detail.split(':').next().unwrap_or_default();
-    event.kind == EventKind::Denial
-        && rule.methods.contains(method)
+/// Whether an event is a request that `rule` allowed.
+fn asks_under(rule: &HttpRule, event: &Event) -> bool {
+    matches!(event.kind, EventKind::Fetch | EventKind::Request)
+        && rule.methods.contains(&event.detail)
         && Url::parse(&event.path).is_ok_and(|url| rule.covers(&url))
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::replies::{BodyFiles, Mismatches, Reply, WrittenReply};
 use crate::contract::limits::{MAX_TEXT_FILE_BYTES, Overrides};
 use crate::contract::{Code, Error, Event, EventKind, Failure, Label, Outcome, Result, Trace, text, toml_file};
 use crate::os::files;
@@ -13,7 +14,7 @@ use crate::pack::Manifest;
 
 pub(crate) const FILE_NAME: &str = "tests.toml";
 /// How much of a result or a file a complaint quotes.
-const QUOTED_BYTES: usize = 1000;
+pub(super) const QUOTED_BYTES: usize = 1000;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -44,6 +45,11 @@ pub(crate) struct Case {
     effects: Vec<String>,
     #[serde(default)]
     pub(crate) files: BTreeMap<String, String>,
+    #[serde(default)]
+    http: Vec<WrittenReply>,
+    /// `http`, once `Cases::read` has checked it.
+    #[serde(skip)]
+    pub(super) replies: Vec<Reply>,
 }
 
 /// What a case's call did.
@@ -54,6 +60,7 @@ pub(crate) struct Seen<'a> {
     pub(crate) text: String,
     pub(crate) trace: &'a Trace,
     pub(crate) files: &'a BTreeMap<String, Option<Vec<u8>>>,
+    pub(crate) requests: &'a Mismatches,
 }
 
 impl Cases {
@@ -67,20 +74,21 @@ impl Cases {
         let mut cases: Self = toml_file::parse(&source).map_err(|error| error.about(path.display()))?;
         let bad = |problem: String| Error::usage(Code::BadFile, problem).about(path.display());
         cases.limits.clone().try_into::<Overrides>().map_err(|error| bad(format!("[limits]: {}", error.message())))?;
+        let mut body_files = BodyFiles::new(folder);
         for (index, case) in cases.all.iter_mut().enumerate() {
             let mounts = cases.mounts.iter().chain(&case.mounts);
             case.mounts = mounts.map(|(mount, fixtures)| (mount.clone(), folder.join(fixtures))).collect();
             if case.name.is_empty() {
                 case.name = format!("case {}", index + 1);
             }
-            case.fit(manifest).map_err(|problem| bad(format!("\"{}\": {problem}", case.name)))?;
+            case.fit(manifest, &mut body_files).map_err(|problem| bad(format!("\"{}\": {problem}", case.name)))?;
         }
         Ok(cases)
     }
 }
 
 impl Case {
-    fn fit(&mut self, manifest: &Manifest) -> Result<(), String> {
+    fn fit(&mut self, manifest: &Manifest, body_files: &mut BodyFiles) -> Result<(), String> {
         let (prefix, names) = (format!("{}_", manifest.name), manifest.tools.iter().map(|tool| &tool.contract.name));
         let spellings = [format!("{prefix}{}", self.tool.replace('-', "_")), self.tool.clone()];
         self.tool = spellings.into_iter().find(|name| names.clone().any(|known| known == name)).ok_or_else(|| {
@@ -103,6 +111,7 @@ impl Case {
         if self.error.is_some() && (self.result.is_some() || self.contains.is_some()) {
             return Err("it expects both an error and a result: keep one".into());
         }
+        self.replies = self.http.iter().map(|written| written.check(body_files)).collect::<Result<_, _>>()?;
         Ok(())
     }
 
@@ -122,7 +131,12 @@ impl Case {
                 text::cut(&tried.join(", "), QUOTED_BYTES)
             )];
         }
+        // Whatever else is wrong may follow from a reply that did not come.
+        if !seen.requests.unanswered.is_empty() {
+            return [&seen.requests.unanswered[..], &seen.requests.unused].concat();
+        }
         let mut complaints = self.judge_result(seen);
+        complaints.extend_from_slice(&seen.requests.unused);
         // Nothing of a failed call lands.
         if seen.result.is_ok() {
             complaints.extend(self.judge_effects(seen.trace));
@@ -162,7 +176,8 @@ impl Case {
         let is_expected = |event: &&Event| {
             let makes_way =
                 event.kind == EventKind::Mkdir && named().any(|path| Path::new(path).starts_with(&event.path));
-            makes_way || paths(event).all(|path| named().any(|named| named == path))
+            // A request is named by the reply that it got.
+            makes_way || event.kind == EventKind::Request || paths(event).all(|path| named().any(|named| named == path))
         };
         let stray = trace.effects().filter(|event| !is_expected(event));
         let stray = stray.map(|event| format!("an effect that the case does not name: {}", effect(event)));

@@ -1,14 +1,17 @@
 //! What an author does before a pack is signed for others: start it, build it and try it.
 //!
 //! [`mod@scaffold`] writes a new pack, and [`toolchain`] builds its component. A [`trial`] runs the author's [`cases`],
-//! on which [`advice`] comments, and [`explore`] serves unpinned packs to a model. Both of those work in a
-//! [`throwaway`] folder. [`python`] gets what a pack's scripts need, and [`local`] makes the packs that have no author.
+//! whose requests get recorded [`replies`] and on which [`advice`] comments. [`explore`] serves unpinned packs to a
+//! model. A trial and an exploration both work in a [`throwaway`] folder.
+//!
+//! [`python`] gets what a pack's scripts need, and [`local`] makes the packs that have no author.
 
 pub(crate) mod advice;
 pub(crate) mod cases;
 mod explore;
 pub(crate) mod local;
 mod python;
+mod replies;
 mod scaffold;
 mod throwaway;
 mod toolchain;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::cases::{Case, Cases};
+use super::replies::{Mismatches, Playback};
 use super::throwaway::Throwaway;
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
 use crate::contract::{IoContext, Label, Notice, Outcome, Result, STATE_MOUNT};
@@ -35,6 +36,7 @@ pub(crate) struct Ran {
     /// Each file that the case names, as the call left it.
     pub(crate) files: BTreeMap<String, Option<Vec<u8>>>,
     pub(crate) log: Vec<String>,
+    pub(crate) requests: Mismatches,
 }
 
 impl Trial {
@@ -70,6 +72,8 @@ impl Trial {
         };
         let mut order = Order::new(&case.tool, case.args.clone(), Reason::Model);
         order.listener = Some(Arc::new(listen));
+        let playback = Arc::new(Playback::new(&case.replies));
+        order.stand_in = Some(playback.clone());
         let call = self.runner.perform(order, Default::default()).await?;
         if call.outcome() == Outcome::Violation {
             Operator::new(self.runner.clone()).pardon(&case.tool, None)?;
@@ -79,7 +83,7 @@ impl Trial {
             files::read(&self.root(&mount).join(rest), MAX_TEXT_FILE_BYTES).ok()
         };
         let files = case.files.keys().map(|path| (path.clone(), read(path))).collect();
-        Ok(Ran { call, files, log: std::mem::take(&mut log.lock()) })
+        Ok(Ran { call, files, log: std::mem::take(&mut log.lock()), requests: playback.mismatches() })
     }
 
     fn root(&self, mount: &Label) -> PathBuf {

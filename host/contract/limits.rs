@@ -120,6 +120,8 @@ pub(crate) const MAX_MONITORED_RECORDS: i64 = 5000;
 pub(crate) const MAX_MONITORED_BYTES: i64 = 4 * MIB as i64;
 /// The resources and pieces of data that the monitor remembers of a run: about one for each word.
 pub(crate) const MAX_MONITORED_KEYS: usize = 800_000;
+/// All the files that the recorded replies of one `tests.toml` name.
+pub(crate) const MAX_REPLY_FILES_BYTES: u64 = 64 * MIB;
 /// A throwaway copy of a folder.
 pub(crate) const MAX_COPIED_FILES: u64 = 100_000;
 pub(crate) const MAX_COPIED_BYTES: u64 = GIB;

@@ -21,6 +21,6 @@ mod values;
 
 pub(crate) use cache::CompiledCache;
 pub(crate) use engine::{Program, Sandbox};
-pub(crate) use http::{Network, Sends};
+pub(crate) use http::{Network, Sends, StandIn};
 pub(crate) use run::{Arguments, Changes, Granted, Links, Ran};
 pub(crate) use stdio::Streams;

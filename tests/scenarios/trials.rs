@@ -1,5 +1,7 @@
 //! `test`: an author's cases.
 
+mod replies;
+
 use std::fs;
 
 use serde_json::{Value, json};
@@ -95,7 +97,7 @@ fn an_author_is_told_what_an_operator_will_see() {
          [tools.a-name-that-is-rather-too-long-for-some-clients]\nexport = 'nothing'\nclass = 'mutating'\n"
     );
     let steps = json!([["read", "/workspace/a.txt"], ["raw-read", "/workspace", "../x"], ["http", "GET", used]]);
-    let operator = author(&tools, &case("act", steps, ""));
+    let operator = author(&tools, &case("act", steps, &format!("http = [{{ url = '{used}' }}]")));
     let warnings = operator.ok(&["test", "probe-1"])["warnings"].to_string();
     for said in [
         "is granted /other, and never used it",

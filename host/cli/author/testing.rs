@@ -100,9 +100,9 @@ fn reply(args: &Test, manifest: &Manifest, trial: &Trial, all: &[Tried], warning
     reply.with_error(&Error::refused(Code::NoCases, format!("no case ran, so no tool was tested: {next}")))
 }
 
-fn seen(Ran { call, files, .. }: &Ran) -> Seen<'_> {
+fn seen(Ran { call, files, requests, .. }: &Ran) -> Seen<'_> {
     let result = call.record.failure.as_ref().map_or(Ok(call.result().unwrap_or(&Value::Null)), Err);
-    Seen { outcome: call.outcome(), result, text: call.text(), trace: &call.record.trace, files }
+    Seen { outcome: call.outcome(), result, text: call.text(), trace: &call.record.trace, files, requests }
 }
 
 impl Tried<'_> {
@@ -131,7 +131,6 @@ impl Tried<'_> {
     fn denials(&self, tool: &ToolManifest) -> Vec<String> {
         let cost = if tool.class() == Class::ReadOnly { ", and counts the call as no evidence" } else { "" };
         let denials = self.ran.call.record.trace.denials();
-        let denials = denials.filter(|denial| !tool.grants.http.iter().any(|rule| advice::asks_under(rule, denial)));
         let (name, case) = (&self.case.tool, &self.case.name);
         let say = |denial| {
             format!("`{name}` was denied {} in \"{case}\". An operator sees that{cost}", view::call::event(denial))

@@ -181,7 +181,7 @@ impl Prepared for GuestCall<'_> {
     }
 
     /// Runs the guest, and again after a conflict, unless it has sent a request or shown itself a liar.
-    async fn run(&self, Ties { supervisor, listener, trace, cancel }: Ties<'_>) -> Finished {
+    async fn run(&self, Ties { supervisor, listener, stand_in, trace, cancel }: Ties<'_>) -> Finished {
         let (job, manifest) = (&self.job, self.component.manifest());
         let tool = &manifest.tools[job.tool];
         let network = (!tool.grants.http.is_empty()).then(|| Network {
@@ -189,6 +189,7 @@ impl Prepared for GuestCall<'_> {
             addresses: job.settings.pack(&manifest.name).allow_addresses.clone(),
             secrets: self.secrets.clone(),
             sends: job.sends,
+            stand_in,
             record: Box::new(move |method, url| supervisor.allow_request(method, url)),
         });
         let reporter = listener.map(|listener| Reporter::new(listener, job.class).into());

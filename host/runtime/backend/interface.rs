@@ -13,7 +13,7 @@ use crate::pack::ToolManifest;
 use crate::policy::{Folder, Pin, Settings};
 use crate::review::diff::Version;
 use crate::review::{filter, skill};
-use crate::sandbox::{Granted, Ran, Sends};
+use crate::sandbox::{Granted, Ran, Sends, StandIn};
 use crate::upstream::Witness;
 
 /// A pin's file, opened. It outlives a reload, along with its compiled code or its connection.
@@ -90,6 +90,7 @@ pub(crate) trait Prepared: Send + Sync {
 pub(crate) struct Ties<'a> {
     pub(crate) supervisor: Arc<dyn Supervisor>,
     pub(crate) listener: Option<Listener>,
+    pub(crate) stand_in: Option<Arc<dyn StandIn>>,
     /// It is filled as the call runs, so that the host can watch.
     pub(crate) trace: &'a Arc<Mutex<Trace>>,
     pub(crate) cancel: &'a CancellationToken,

@@ -81,7 +81,7 @@ async fn perform(
         let mut requested = Requested::look_up(host, run, traceparent.as_deref(), &mut order).await?;
         let ran = match admit::admit(host, run, &mut requested, cancel).await {
             Ok(admitted) => {
-                let finished = running::run(host, &admitted, order.listener.clone(), cancel).await?;
+                let finished = running::run(host, &admitted, &order, cancel).await?;
                 Ok(judge::judge(host, admitted, finished, cancel).await?)
             }
             Err(stop) => Err(stop),

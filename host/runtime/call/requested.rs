@@ -12,6 +12,7 @@ use crate::ledger::{Asked, CallId};
 use crate::runtime::run::Run;
 use crate::runtime::toolset::Toolset;
 use crate::runtime::toolset::pinned::PinnedTool;
+use crate::sandbox::StandIn;
 
 /// A call that is asked for.
 pub(crate) struct Order {
@@ -20,6 +21,8 @@ pub(crate) struct Order {
     reason: Reason,
     started: Time,
     pub(crate) listener: Option<Listener>,
+    /// Answers its requests in place of the network. It is ignored outside a throwaway folder.
+    pub(crate) stand_in: Option<Arc<dyn StandIn>>,
     /// Why its front has refused it already. It then only goes on record.
     pub(crate) refusal: Option<Failure>,
 }
@@ -52,7 +55,7 @@ impl Order {
     pub(crate) fn new(tool: &str, arguments: Value, reason: Reason) -> Self {
         let arguments = if arguments.is_null() { Value::Object(Default::default()) } else { arguments };
         let tool = text::cut(tool, 4 * MAX_NAME_CHARS).into_owned();
-        Self { tool, arguments, reason, started: Time::now(), listener: None, refusal: None }
+        Self { tool, arguments, reason, started: Time::now(), listener: None, stand_in: None, refusal: None }
     }
 
     /// To a run, a tool beyond its scope does not exist, and no advice names one.

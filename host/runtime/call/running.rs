@@ -9,7 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::admit::Admitted;
 use super::handle::Handle;
-use crate::contract::{Class, Code, Error, Failure, Listener, Purpose, Result, Trace};
+use super::requested::Order;
+use crate::contract::{Class, Code, Error, Failure, Purpose, Result, Trace};
 use crate::ledger::{Facts, Ticket, Violation};
 use crate::policy::{Pin, standing};
 use crate::runtime::backend::{Finished, Supervisor, Ties};
@@ -37,14 +38,17 @@ struct DriftRecorder {
 pub(super) async fn run(
     host: &Handle,
     call: &Admitted<'_>,
-    listener: Option<Listener>,
+    order: &Order,
     cancel: &CancellationToken,
 ) -> Result<Finished> {
     let (core, tool, ticket) = (host.for_other_threads(), call.tool.clone(), call.ticket.clone());
     let (supervisor, trace) = (Arc::new(Overseer { core, tool, ticket, purpose: call.asked.purpose }), Arc::default());
+    // A made-up reply must never become evidence for a pinned tool, or change a real file.
+    let stand_in = order.stand_in.clone().filter(|_| call.asked.purpose == Purpose::Explore);
+    let ties = Ties { supervisor, listener: order.listener.clone(), stand_in, trace: &trace, cancel };
     let mut finished = tokio::select! {
         biased;
-        finished = call.prepared.run(Ties { supervisor, listener, trace: &trace, cancel }) => finished,
+        finished = call.prepared.run(ties) => finished,
         never = watch(host, call, &trace, cancel) => match never {},
     };
     if let (Finished::Sandboxed(ran), true) = (&mut finished, cancel.is_cancelled()) {

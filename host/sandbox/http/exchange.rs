@@ -86,7 +86,11 @@ pub(super) async fn run(
             .await
             .map_err(|_| Error::ConnectionTerminated)??,
     };
-    Ok(response.map(|body| Full::new(body).map_err(Error::from).boxed_unsync()))
+    Ok(response.map(for_guest))
+}
+
+pub(super) fn for_guest(body: Bytes) -> WasiBody {
+    Full::new(body).map_err(Error::from).boxed_unsync()
 }
 
 async fn resolve(url: &Url) -> Result<Vec<SocketAddr>, Error> {
@@ -180,7 +184,7 @@ async fn round_trip(
 }
 
 /// Reads a body whole, against the call's budget. Trailers are dropped.
-async fn collect<B>(gate: &Gate, mut body: B, time_limit: Duration) -> Result<Bytes, Error>
+pub(super) async fn collect<B>(gate: &Gate, mut body: B, time_limit: Duration) -> Result<Bytes, Error>
 where
     B: Body<Data = Bytes> + Unpin,
     Error: From<B::Error>,

@@ -1,11 +1,12 @@
 //! Outgoing `wasi:http`: the gate that every request passes, and its link to the guest.
 //!
-//! `rules` judges a request, and `exchange` sends one that was admitted.
+//! `rules` judges a request, and `exchange` sends one that was admitted. In an author's test, `stand_in` answers it.
 
 mod exchange;
 #[cfg(test)]
 mod fuzz;
 mod rules;
+mod stand_in;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,6 +18,7 @@ use wasmtime::component::{Linker, Resource};
 use wasmtime_wasi_http::p2::bindings::http::types::{HostOutgoingRequest, Method, OutgoingRequest};
 use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
 
+pub(crate) use self::stand_in::StandIn;
 use super::instance::{Instance, WASI_VERSION};
 use crate::contract::limits::{MAX_CONNECTIONS, MAX_HEADER_BYTES, MAX_NAME_CHARS};
 use crate::contract::{EventKind, Failure, HttpRule, Label, Limit, Limits, Secret, Trace, is_safe_method};
@@ -29,6 +31,8 @@ pub(crate) struct Network {
     /// Every secret of the pack. A rule names the one that it sends, and all are kept out of replies.
     pub(crate) secrets: BTreeMap<Label, Secret>,
     pub(crate) sends: Sends,
+    /// Answers the requests that the rules allow. With it none is sent, whatever `sends` is.
+    pub(crate) stand_in: Option<Arc<dyn StandIn>>,
     pub(crate) record: Box<Recorder>,
 }
 
@@ -115,7 +119,11 @@ impl WasiHttpHooks for Hooks {
         let admitted = self.0.admit(&request);
         let gate = self.0.clone();
         Box::new(async move {
-            let response = exchange::run(&gate, admitted?, request, options.unwrap_or_default()).await?;
+            let admitted = admitted?;
+            let response = match admitted.network.stand_in.clone() {
+                Some(stand_in) => stand_in::run(&gate, admitted, stand_in, request).await?,
+                None => exchange::run(&gate, admitted, request, options.unwrap_or_default()).await?,
+            };
             Ok((response, Box::new(async { Ok(()) }) as Task<()>))
         })
     }
@@ -141,7 +149,7 @@ impl Gate {
         let network = self.network.clone().ok_or_else(|| deny("the tool has no HTTP rule"))?;
         let (rule, url) = rules::judge(&network.rules, method, &asked, request.headers()).map_err(deny)?;
         match network.sends {
-            Sends::Nothing => Err(deny("a replayed, explored or tested call sends nothing")),
+            Sends::Nothing if network.stand_in.is_none() => Err(deny("a replayed or explored call sends nothing")),
             Sends::Safe if !is_safe_method(method) => Err(deny("a dry run sends only GET and HEAD")),
             _ => Ok(Admitted { rule: rule.clone(), url, network }),
         }
