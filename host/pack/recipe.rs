@@ -137,7 +137,7 @@ pub(crate) enum Engine {
     /// Small, and quick to compile.
     #[default]
     QuickJs,
-    /// Has `fetch`, timers and `async` exports.
+    /// Has timers and the web's streams.
     StarlingMonkey,
 }
 

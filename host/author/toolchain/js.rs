@@ -1,4 +1,7 @@
 //! Building with jco. The author's world is given WASI's imports here, from the WIT that jco ships.
+//!
+//! The folder `js` has the scripts that a build stages: `bundle.mjs` and `lower.mjs` configure the bundler, and the rest
+//! go into the component. Of those, start with `quickjs.js` or `starlingmonkey.js`.
 
 use std::path::{Path, PathBuf};
 
@@ -18,9 +21,36 @@ const INSTALL_NODE: &str = "install version 20.19 or later from https://nodejs.o
 /// The version that an author's `import` statements name.
 const WASI: &str = "0.2.12";
 /// The WASI packages, each after those that it depends on.
-const WASI_PACKAGES: [&str; 6] = ["io", "clocks", "random", "filesystem", "sockets", "cli"];
-const WASI_IMPORTS: [&str; 5] =
-    ["filesystem/types", "filesystem/preopens", "cli/environment", "cli/stderr", "random/random"];
+const WASI_PACKAGES: [&str; 7] = ["io", "clocks", "random", "filesystem", "sockets", "cli", "http"];
+const WASI_IMPORTS: [&str; 7] = [
+    "filesystem/types",
+    "filesystem/preopens",
+    "cli/environment",
+    "cli/stderr",
+    "random/random",
+    "http/types",
+    "http/outgoing-handler",
+];
+
+/// A staged file's name and text.
+type Script = (&'static str, &'static str);
+
+const COMMON_SCRIPTS: &[Script] = &[
+    ("bundle.mjs", include_str!("js/bundle.mjs")),
+    ("lower.mjs", include_str!("js/lower.mjs")),
+    ("exports.js", include_str!("js/exports.js")),
+    ("fetch.js", include_str!("js/fetch.js")),
+    ("exchange.js", include_str!("js/exchange.js")),
+    ("url.js", include_str!("js/url.js")),
+    ("bytes.js", include_str!("js/bytes.js")),
+];
+/// Of an engine's own scripts, the first is the one that the entry module imports.
+const QUICKJS_SCRIPTS: &[Script] = &[
+    ("quickjs.js", include_str!("js/quickjs.js")),
+    ("promise.js", include_str!("js/promise.js")),
+    ("messages.js", include_str!("js/messages.js")),
+];
+const STARLINGMONKEY_SCRIPTS: &[Script] = &[("starlingmonkey.js", include_str!("js/starlingmonkey.js"))];
 
 pub(super) fn build(options: &JsBuild, site: &Site) -> Result<PathBuf> {
     let source = site.source(options.source.as_deref(), "app.js")?;
@@ -29,24 +59,20 @@ pub(super) fn build(options: &JsBuild, site: &Site) -> Result<PathBuf> {
     let wit = site.write_temp("world.wit", &world(&site.wit, options.world.as_deref(), &shipped_wit(&jco.path)?)?)?;
     let output = site.temp_path("component.wasm");
 
-    let source = json!(source.to_string_lossy());
-    let (entry, flags) = match options.engine {
-        Engine::QuickJs => {
-            site.write_temp("quickjs.js", include_str!("quickjs.js"))?;
-            ("import './quickjs.js';".to_owned(), ["--backend=quickjs", "--backend-qjs-disable-async"])
-        }
-        Engine::StarlingMonkey => {
-            site.write_temp("starlingmonkey.js", include_str!("starlingmonkey.js"))?;
-            let entry = format!(
-                "import * as app from {source}; import {{ logErrors }} from './starlingmonkey.js'; logErrors(app);"
-            );
-            (entry, ["--backend=starlingmonkey", "--disable=fetch-event"])
-        }
+    let (scripts, flags) = match options.engine {
+        Engine::QuickJs => (QUICKJS_SCRIPTS, ["--backend=quickjs", "--backend-qjs-disable-async"]),
+        Engine::StarlingMonkey => (STARLINGMONKEY_SCRIPTS, ["--backend=starlingmonkey", "--disable=fetch-event"]),
     };
-    let entry = site.write_temp("entry.js", &format!("{entry} export * from {source};"))?;
+    for (name, script) in COMMON_SCRIPTS.iter().chain(scripts) {
+        site.write_temp(name, script)?;
+    }
+    // The engine's script comes first, so that the author's modules find its globals.
+    let (engine, source) = (scripts[0].0, json!(source.to_string_lossy()));
+    let entry = format!("export {{ wrapExport as toolpenWrapExport }} from './{engine}'; export * from {source};");
+    let entry = site.write_temp("entry.js", &entry)?;
     let command = &mut jco.command;
     command.arg("componentize").arg(entry).arg("--wit").arg(wit).arg("--out").arg(&output).args(flags);
-    command.arg("--bundle").arg("--bundle-config").arg(site.write_temp("bundle.mjs", include_str!("bundle.mjs"))?);
+    command.arg("--bundle").arg("--bundle-config").arg(site.temp_path("bundle.mjs"));
     // jco's stdout says only that it wrote the temporary file.
     jco.run(Some(&site.temp_path("jco.log")))?;
     Ok(output)

@@ -8,7 +8,7 @@ use super::{read, replace, write};
 use crate::support::{Operator, Output, assert_has, repository, text};
 
 /// Builds, packs and pins a folder. Neither the toolchain nor the filter may have anything to say.
-fn build_and_pin(operator: &Operator, folder: &str) {
+pub(super) fn build_and_pin(operator: &Operator, folder: &str) {
     let installed = ["python/bin", "js/node_modules/.bin"].map(|bin| repository("target/toolchains").join(bin));
     let path = env::join_paths(installed.into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap()))).unwrap();
     // Cargo and rustup need the real home, and their own variables.

@@ -1,7 +1,12 @@
-// What QuickJS lacks in a component, over WASI: a console, and random numbers that differ from call to call.
+// What QuickJS lacks in a component: a console, random numbers that differ between calls, `fetch` and async exports.
 
 import { getStderr } from "wasi:cli/stderr@0.2.12";
 import { getRandomU64 } from "wasi:random/random@0.2.12";
+import { encodeUtf8 } from "./bytes.js";
+import { wrapCalls } from "./exports.js";
+import { makeFetch } from "./fetch.js";
+import { Headers, Request, Response } from "./messages.js";
+import { QueuedPromise, queueMicrotask, settle } from "./promise.js";
 
 /** The most that one WASI write takes. */
 const CHUNK = 4096;
@@ -19,8 +24,7 @@ function show(value) {
 
 /** @param {unknown[]} values */
 function log(...values) {
-  const line = unescape(encodeURIComponent(`${values.map(show).join(" ")}\n`.toWellFormed()));
-  const bytes = Uint8Array.from(line, (byte) => byte.charCodeAt(0));
+  const bytes = encodeUtf8(`${values.map(show).join(" ")}\n`);
   // Never kept: a handle that a top-level statement got at build time means nothing in a call.
   const stderr = /** @type {ReturnType<typeof getStderr> & Disposable} */ (getStderr());
   for (let start = 0; start < bytes.length; start += CHUNK) {
@@ -33,3 +37,19 @@ export const console = { log, debug: log, info: log, warn: log, error: log, trac
 
 // The engine's own generator is seeded at build time, so every call would draw the same numbers.
 Math.random = () => Number(BigInt(getRandomU64()) >> 11n) / 2 ** 53;
+
+export const fetch = makeFetch(async (pollable) => {
+  // Other jobs go first, so that requests which were started together are all under way before any blocks.
+  await undefined;
+  pollable.block();
+});
+
+Object.assign(globalThis, { Promise: QueuedPromise, queueMicrotask, fetch, Headers, Request, Response });
+
+/**
+ * Makes an export return its promise's value, since the engine takes whatever a function returns for its result.
+ * @param {unknown} exported
+ */
+export function wrapExport(exported) {
+  return wrapCalls(exported, (call) => settle(call()));
+}
