@@ -54,6 +54,7 @@ impl Lang {
             Self::Rust => Kit {
                 files: &[
                     ("src/lib.rs", include_str!("templates/rust/lib.rs")),
+                    ("src/http.rs", include_str!("templates/rust/http.rs")),
                     ("Cargo.toml", include_str!("templates/rust/Cargo.toml.in")),
                 ],
                 install: &["rustup target add wasm32-wasip2"],

@@ -37,7 +37,7 @@ fn follow(language: &str) {
     }
     let output = Output::of(&mut shell, b"");
     assert_eq!(output.status, 0, "{}{}", output.stdout, output.stderr);
-    assert_has(&output.stdout, "4 passed, 0 failed, 0 warnings.");
+    assert_has(&output.stdout, "6 passed, 0 failed, 0 warnings.");
     assert_has(&output.stdout, "{\n  \"words\": 3,\n  \"lines\": 1\n}");
     let [by_hand, in_ci] =
         ["notes", "release"].map(|name| fs::read(top.workspace.join(format!("notes/{name}.wasm"))).unwrap());

@@ -20,6 +20,15 @@ export const tools = {
     writeText(path, text);
     return measure(text);
   },
+
+  /** @param {number} id */
+  async lookup(id) {
+    const response = await fetch(`https://example.com/notes/${id}`).catch((error) => {
+      throw `cannot get note ${id}: ${error.message}`;
+    });
+    if (!response.ok) throw `cannot get note ${id}: the server answered ${response.status}`;
+    return response.text();
+  },
 };
 
 /** @param {string} text */

@@ -1,6 +1,8 @@
 """The tools that wit/pack.wit declares."""
 
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import urlopen
 
 from componentize_py_types import Err
 from wit_world import exports
@@ -22,6 +24,16 @@ class Tools(exports.Tools):
         except OSError as error:
             raise Err(f"cannot write {path}: {error.strerror}") from error
         return measure(text)
+
+    def lookup(self, id: int) -> str:
+        try:
+            with urlopen(f"https://example.com/notes/{id}") as response:
+                body: bytes = response.read()
+        except HTTPError as error:
+            raise Err(f"cannot get note {id}: the server answered {error.code}") from error
+        except OSError as error:
+            raise Err(f"cannot get note {id}: {error}") from error
+        return body.decode(errors="replace")
 
 
 def read(path: str) -> str:

@@ -1,5 +1,7 @@
 //! The tools that wit/pack.wit declares.
 
+mod http;
+
 use std::{fs, io};
 
 use exports::local::pack::tools::{Counts, Guest};
@@ -26,6 +28,15 @@ impl Guest for Tools {
         text = text + &line + ending;
         fs::write(&path, &text).map_err(|error| format!("cannot write {path}: {error}"))?;
         Ok(measure(&text))
+    }
+
+    fn lookup(id: u32) -> Result<String, String> {
+        let problem = match http::get("example.com", &format!("/notes/{id}")) {
+            Ok(response) if response.status == 200 => return Ok(String::from_utf8_lossy(&response.body).into_owned()),
+            Ok(response) => format!("the server answered {}", response.status),
+            Err(problem) => problem,
+        };
+        Err(format!("cannot get note {id}: {problem}"))
     }
 }
 
