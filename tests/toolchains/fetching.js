@@ -4,7 +4,8 @@
 const echoed = async (response) => (await response.text()).toLowerCase();
 
 /** @param {Promise<unknown>} attempt */
-const failure = (attempt) => attempt.then(String, (error) => `${error instanceof TypeError} ${error.message}`);
+const failure = (attempt) =>
+  attempt.then(String, (error) => `${error instanceof globalThis.TypeError} ${error.message}`);
 
 /**
  * What a POST has become after a redirect.
@@ -75,6 +76,7 @@ const EXERCISES = {
     const settled = await Promise.allSettled([Promise.reject(1n), letters().next() instanceof Promise]);
     return [...seen, ...settled.map((outcome) => ("value" in outcome ? outcome.value : String(outcome.reason)))];
   },
+  prototypes: () => [Object.getPrototypeOf(async function* () {}).constructor.name, (async () => {}).constructor.name],
   async "thrown string"(site) {
     throw `status ${(await fetch(`${site}/missing`)).status}`;
   },

@@ -73,6 +73,7 @@ fn check_fetch(engine: &str) -> impl Fn(&str) -> Value + use<> {
         ("together", json!([200, 200])),
         ("many", json!(true)),
         ("language", json!(["top level", "job", "a", "finally", "b", "1", true])),
+        ("prototypes", json!(["AsyncGeneratorFunction", "AsyncFunction"])),
     ] {
         assert_eq!(result(&run(name)), expected, "{name}");
     }
