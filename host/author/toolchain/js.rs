@@ -1,7 +1,7 @@
 //! Building with jco. The author's world is given WASI's imports here, from the WIT that jco ships.
 //!
-//! The folder `js` has the scripts that a build stages: `bundle.mjs` and `lower.mjs` configure the bundler, and the rest
-//! go into the component. Of those, start with `quickjs.js` or `starlingmonkey.js`.
+//! The folder `js` has the scripts that a build stages: `bundle.mjs` and `lower.mjs` configure the bundler, and the
+//! rest go into the component. Of those, start with `quickjs.js` or `starlingmonkey.js`.
 
 use std::path::{Path, PathBuf};
 

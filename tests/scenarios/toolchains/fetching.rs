@@ -46,7 +46,8 @@ fn check_fetch(engine: &str) -> impl Fn(&str) -> Value + use<> {
     let [open, other_open] = [&web, &other].map(|web| web.url("/open"));
     let rules = [&open, &other_open].map(|url| format!("{{ url = '{url}', methods = ['GET', 'POST'] }}")).join(", ");
     let recipe = format!(
-        "name = 'js'\nversion = '1.0.0'\ncomponent = 'c.wasm'\nwit = 'wit'\nbuild = {{ lang = 'js', engine = '{engine}' }}\n\
+        "name = 'js'\nversion = '1.0.0'\ncomponent = 'c.wasm'\nwit = 'wit'\n\
+         build = {{ lang = 'js', engine = '{engine}' }}\n\
          [tools.run-exercise]\nclass = 'mutating'\nread = ['workspace']\nhttp = [{rules}]\n"
     );
     write(&operator, "tools/pack.toml", recipe);
