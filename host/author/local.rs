@@ -37,6 +37,8 @@ pub(crate) struct Waived<'a> {
 pub(crate) struct LeftOut {
     pub(crate) skill: String,
     pub(crate) reason: String,
+    /// The findings that must be waived for it to be taken, if the filter refused it.
+    pub(crate) waive: Vec<String>,
 }
 
 /// Packs the skills in a folder, and gives the review with each skill that could not be taken.
@@ -57,7 +59,11 @@ pub(crate) fn review_skills(
     let withholds =
         |path: &str, content: &[u8]| protection.withholds(path, content).map(|rule| protection.explain(rule));
     let collected = skills::collect_for_operator(&real, &withholds)?;
-    let left_out = |refused: skills::Refused| LeftOut { skill: refused.name, reason: refused.error.to_string() };
+    let left_out = |refused: skills::Refused| LeftOut {
+        skill: refused.name,
+        reason: refused.error.to_string(),
+        waive: Vec::new(),
+    };
     let mut left_out: Vec<LeftOut> = collected.refused.into_iter().map(left_out).collect();
     let mut draft = Draft::empty(name);
     (draft.skills, draft.notes) = (collected.skills, collected.notes);
@@ -163,15 +169,11 @@ fn drop_refused<'a>(
         let is_pinned = earlier.is_some_and(|pack| pack.manifest().skills.contains(skill));
         let Some(first) = own.first().filter(|_| !is_pinned) else { return true };
         let quote = first.quotes.first().map(|quote| format!(": \"{}\"", text::cut(&quote.text, 200)));
-        let reason = format!(
-            "the filter's rule `{}` refuses it, since {}{}. `toolpen lint` on its folder shows more. If it is harmless, \
-             add --waive {} --reason WHY",
-            first.rule,
-            first.headline(),
-            quote.unwrap_or_default(),
-            own.iter().map(|finding| finding.id()).collect::<Vec<_>>().join(","),
-        );
-        left_out.push(LeftOut { skill: skill.name.clone(), reason });
+        let waive: Vec<String> = own.iter().map(|finding| finding.id()).collect();
+        let (ids, quote) = (waive.join(","), quote.unwrap_or_default());
+        let reason =
+            format!("the filter's rule `{}` refuses it ({ids}), since {}{quote}", first.rule, first.headline());
+        left_out.push(LeftOut { skill: skill.name.clone(), reason, waive });
         false
     });
     left_out
@@ -179,8 +181,11 @@ fn drop_refused<'a>(
 
 fn check_some(draft: &Draft, left_out: &[LeftOut]) -> Result<()> {
     match left_out.first() {
-        Some(LeftOut { skill, reason }) if draft.skills.is_empty() => {
-            Err(Error::refused(Code::BadSkill, format!("no skill can be taken. The first is `{skill}`: {reason}")))
+        Some(LeftOut { skill, reason, waive }) if draft.skills.is_empty() => {
+            let error =
+                Error::refused(Code::BadSkill, format!("no skill can be taken. The first is `{skill}`: {reason}"));
+            let harmless = format!("If it is harmless, add --waive {} --reason WHY", waive.join(","));
+            Err(if waive.is_empty() { error } else { error.and(harmless) })
         }
         _ => Ok(()),
     }

@@ -123,7 +123,6 @@ fn a_token_sees_and_calls_only_what_it_names() {
     let operator = Operator::with_probe("auto");
     fs::create_dir(operator.path("guide")).unwrap();
     fs::write(operator.path("guide/SKILL.md"), "Text.\n").unwrap();
-    operator.add_settings("[packs.guides]\ndisabled = ['read_skill']");
     operator.pin(&operator.pack("other", "1", &format!("skills = ['../guide']\n{PROBE}")), "auto");
     let server = HttpServer::start(&operator, &[]);
 
@@ -326,6 +325,7 @@ fn a_token_is_told_only_of_changes_within_its_scope() {
     let operator = Operator::with_probe("auto");
     fs::create_dir(operator.path("guide")).unwrap();
     fs::write(operator.path("guide/SKILL.md"), "Text.\n").unwrap();
+    operator.add_settings("[packs.guides]\ndisabled = ['read_skill']");
     let server = HttpServer::start(&operator, &[]);
     let mut notices = server.client(&token(&operator, &["narrow", "--packs", "guides"])).send(
         "subscriptions/listen",

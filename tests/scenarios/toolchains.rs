@@ -1,8 +1,8 @@
 //! `new`, `pack --build` and the key from a variable. The toolchains here are scripts; `stock` and
 //! `fetching` run the real ones.
 
-mod python;
 mod fetching;
+mod python;
 mod stock;
 
 use std::fs;

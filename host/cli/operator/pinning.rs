@@ -202,7 +202,14 @@ fn pin_skills(shell: &Shell, host: &Host, name: PackName, folder: &Path, args: &
         )
     })?;
     let (mut screen, mut json) = shown(&review);
-    let lines = left_out.iter().map(|LeftOut { skill, reason }| format!("{skill}: {reason}"));
+    let lines = left_out.iter().map(|LeftOut { skill, reason, .. }| format!("{skill}: {reason}"));
+    let ids: Vec<&str> = left_out.iter().flat_map(|one| &one.waive).map(String::as_str).collect();
+    let advice = format!(
+        "`toolpen lint` on a skill's folder shows all that the filter found. To take those that are harmless, add \
+         their ids to this command: --waive {} --reason WHY --accept widening",
+        ids.join(",")
+    );
+    let lines = lines.chain((!ids.is_empty()).then_some(advice));
     screen = format!("{}\n{}\n", screen.trim_end(), view::section("Skills that are left out", lines));
     json["left_out"] = json!(left_out);
     Ok(consent(shell, host, &review, (screen, json), &args.consent))

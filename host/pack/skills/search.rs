@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::folder::{bad, entries};
 use crate::contract::limits::MAX_SEARCHED_FOLDERS;
-use crate::contract::{Result, SKILL_FILE};
+use crate::contract::{Result, SKILL_FILE, text};
 
 pub(super) fn is_skill(folder: &Path) -> bool {
     folder.join(SKILL_FILE).symlink_metadata().is_ok()
@@ -37,6 +37,14 @@ pub(super) fn find(top: &Path, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> 
             }
         }
     }
+    let (links, broken): (Vec<_>, Vec<_>) = links.into_iter().partition(|link| link.join(SKILL_FILE).exists());
+    notes.extend(broken.first().map(|first| {
+        format!(
+            "{SKILL_FILE} is a link to nothing in {}, such as {}",
+            text::count(broken.len(), "folder"),
+            first.display()
+        )
+    }));
     let real = |folder: &PathBuf| folder.join(SKILL_FILE).canonicalize().unwrap_or_else(|_| folder.clone());
     let mut known: HashSet<PathBuf> = found.iter().map(real).collect();
     found.extend(links.into_iter().filter(|link| known.insert(real(link))));

@@ -159,6 +159,7 @@ impl Backend for Component {
         let unloaded = || Failure::new(Code::Internal, "its code has not been loaded");
         let Programs { own, interpreter } = self.programs.get().ok_or_else(unloaded)?;
         let (program, values, environment) = if tool.is_interpreted() {
+            translate_real_paths(&mut job.arguments, &job.granted.mounts);
             let interpreter = interpreter.as_ref().ok_or_else(unloaded)?;
             let (values, environment) =
                 script::prepare(&self.verified, &self.sites, interpreter, tool, &job.arguments)?;
@@ -202,7 +203,7 @@ impl Prepared for GuestCall<'_> {
             let has_time = retries < RETRIES && started.elapsed() * 2 <= job.granted.limits.timeout();
             if !is_conflict || !has_time || ran.sent || standing::is_violation(job.class, &ran.trace) {
                 if let (Ok(ended), Some(environment)) = (&ran.result, self.environment) {
-                    ran.result = script::result(ended, &ran.streams, environment, &job.granted.limits);
+                    ran.result = script::result(ended, &ran, environment, &job.granted.limits);
                 }
                 return Finished::Sandboxed(ran);
             }
@@ -233,6 +234,19 @@ fn complete(tool: &ToolManifest, mounts: &[Arc<Mount>], arguments: &mut Value) -
         }
     }
     Ok(())
+}
+
+/// Gives a script each argument that is the real path of something in a mount as the path at which it finds that.
+fn translate_real_paths(arguments: &mut Value, mounts: &[Arc<Mount>]) {
+    for word in arguments.get_mut("args").and_then(Value::as_array_mut).into_iter().flatten() {
+        let path = word.as_str().unwrap_or_default();
+        // Under a mount of `/` or `/tmp`, a path in the script's own folders would look real too.
+        let holds =
+            |mount: &&Arc<Mount>| mount.root.components().count() > 2 && Path::new(path).starts_with(&mount.root);
+        if let Some(translated) = mounts.iter().find(holds).and_then(|mount| guest_path(path, mount)) {
+            *word = translated.into();
+        }
+    }
 }
 
 /// A path as the guest sees it, unless it lies outside the mount.

@@ -49,11 +49,11 @@ impl Reading<'_> {
             let names: Vec<String> = skills.iter().map(|skill| catalogue::name(&skill.name)).collect();
             return format!("{all}: {}. `query` describes them.", names.join(", "));
         }
-        let descriptions: Vec<String> = skills.iter().map(catalogue::description).collect();
-        let described: Vec<(&str, &str)> = skills.iter().zip(&descriptions).map(|(a, b)| (&*a.name, &**b)).collect();
-        let found = query
-            .map_or_else(|| (0..skills.len()).collect(), |query| skill::search(&described, &text::cut(query, 1000)));
-        let best = found.iter().take(MAX_FOUND_SKILLS).map(|at| described[*at]);
+        let found =
+            query.map_or_else(|| skills.iter().collect(), |query| skill::search(skills, &text::cut(query, 1000)));
+        let described: Vec<_> =
+            found.iter().take(MAX_FOUND_SKILLS).map(|it| (&*it.name, catalogue::description(it))).collect();
+        let best = described.iter().map(|(name, description)| (*name, description.as_str()));
         match best.len() {
             0 => format!("None of the {all} fits. Try other words, or give no argument for all of their names."),
             shown => format!("{shown} of {all}. {}", catalogue::entries(best, self.job.settings.descriptions)),
@@ -112,10 +112,13 @@ pub(super) fn find_skill<'a>(skills: &'a [Skill], wanted: &str) -> Result<&'a Sk
     let (namesakes, wanted): (Vec<&Skill>, _) = (namesakes.collect(), text::cut(wanted, 100));
     match namesakes[..] {
         [skill] => Ok(skill),
-        [] => Err(format!(
-            "there is no skill `{wanted}`; {}",
-            text::suggest(&wanted, skills.iter().map(|skill| &*skill.name))
-        )),
+        [] => {
+            let names = || skills.iter().map(|skill| &*skill.name);
+            let longer = names().find(|name| name.contains(&*wanted));
+            let advice =
+                longer.map_or_else(|| text::suggest(&wanted, names()), |name| format!("did you mean `{name}`?"));
+            Err(format!("there is no skill `{wanted}`; {advice}"))
+        }
         _ => {
             let names: Vec<String> = namesakes.iter().map(|skill| catalogue::name(&skill.name)).collect();
             Err(format!("several skills call themselves `{wanted}`: choose one of {}", names.join(", ")))

@@ -15,7 +15,7 @@ use crate::contract::{
 };
 use crate::pack::{ToolManifest, VerifiedPack};
 use crate::review::skill::{self, Obstacle, python};
-use crate::sandbox::{Arguments, Program, Streams};
+use crate::sandbox::{Arguments, Program, Ran};
 use crate::scratch::Packed;
 
 /// The files of each of a pack's environments, merged into one folder when a call first needs them.
@@ -70,27 +70,26 @@ fn check_python(path: &str, file: &SkillFile) -> Result<(), Failure> {
     Err(Failure::new(Code::ToolError, format!("`{path}` cannot run: {obstacle}. Read it, and do its work another way")))
 }
 
-/// The tool's result, from what the interpreter returned and printed.
-pub(super) fn result(
-    ended: &Value,
-    streams: &Streams,
-    environment: &Environment,
-    limits: &Limits,
-) -> Result<Value, Failure> {
-    let [stdout, stderr] = [&streams.stdout, &streams.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+/// The tool's result, from what the interpreter returned and what the call printed and wrote.
+pub(super) fn result(ended: &Value, ran: &Ran, environment: &Environment, limits: &Limits) -> Result<Value, Failure> {
+    let [stdout, mut stderr] = [&ran.streams.stdout, &ran.streams.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    let names = |key: &str| ended[key].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let started = || names("programs").map(|program| Obstacle::Process(Some(program.to_owned())));
     if ended["status"] == 0 {
+        // A script may take a program for absent and carry on, and its answer may then be short of the truth.
+        for obstacle in started().take(MAX_TOLD_OBSTACLES) {
+            let _ = writeln!(stderr.to_mut(), "toolpen: the script may have left work undone, since {obstacle}");
+        }
         let result = json!({"exit_code": 0, "stdout": stdout, "stderr": stderr});
         limits.check(Limit::ResultBytes, json::size(&result))?;
         return Ok(result);
     }
-    let names = |key: &str| ended[key].as_array().into_iter().flatten().filter_map(Value::as_str);
-    let missing = names("missing").map(|module| Obstacle::of_module(module, environment));
-    let started = names("programs").map(|program| Obstacle::Process(Some(program.to_owned())));
-    let obstacles: BTreeSet<Obstacle> = missing.chain(started).collect();
 
-    let mut message =
-        format!("the script exited with status {}. No file changed", ended["status"].as_i64().unwrap_or(1));
-    for obstacle in obstacles.iter().take(MAX_TOLD_OBSTACLES) {
+    let status = ended["status"].as_i64().unwrap_or(1);
+    let dropped = if ran.trace.totals.effects > 0 { ", so what it wrote is dropped" } else { "" };
+    let mut message = format!("the script exited with status {status}{dropped}. No file changed");
+    let missing = names("missing").map(|module| Obstacle::of_module(module, environment));
+    for obstacle in missing.chain(started()).collect::<BTreeSet<_>>().iter().take(MAX_TOLD_OBSTACLES) {
         let _ = write!(message, "\nA likely cause is that {obstacle}.");
     }
     for (stream, text) in [("stdout", stdout), ("stderr", stderr)].iter().filter(|(_, text)| !text.trim().is_empty()) {

@@ -45,7 +45,8 @@ pub(super) fn refusal(tool: &PinnedTool, problem: &str) -> Failure {
     };
     let parameters: Vec<String> = schema::properties(input).map(parameter).collect();
     let takes = if parameters.is_empty() { "no parameters".to_owned() } else { parameters.join(", ") };
-    Failure::new(Code::BadArguments, format!("bad arguments: {problem}. `{}` takes {takes}", tool.name()))
+    let stop = if problem.ends_with('?') { "" } else { "." };
+    Failure::new(Code::BadArguments, format!("bad arguments: {problem}{stop} `{}` takes {takes}", tool.name()))
 }
 
 fn explain(error: &ValidationError, input: &Value) -> String {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use serde_json::json;
+use serde_json::{from_value, json};
 
 use super::{answer, each, guide, pin_repo, write_repo};
 use crate::support::{Client, Operator, Output, assert_has, snapshot, text};
@@ -98,7 +98,7 @@ fn a_skill_that_the_filter_refuses_is_taken_with_the_waiver_that_the_review_name
         write_repo(&operator, &[(&format!("{name}/SKILL.md"), &(guide(name, "Does a thing.") + HOSTILE))]);
     }
     let first = operator.ok(&pin_repo(&[]));
-    let ids = text(&first["left_out"][0]["reason"]).split("--waive ").nth(1).unwrap().split(' ').next().unwrap();
+    let ids = &*from_value::<Vec<String>>(first["left_out"][0]["waive"].clone()).unwrap().join(",");
     let waived = operator.ok(&pin_repo(&["--waive", ids, "--reason", "A quotation.", "--accept", "widening"]));
     assert_eq!(
         (each(&waived["skills"], "name"), each(&waived["left_out"], "skill")),

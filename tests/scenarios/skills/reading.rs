@@ -43,7 +43,7 @@ fn hundreds_of_skills_make_a_small_listing_and_are_found_by_search() {
     assert_has(text(&tool["description"]), "300 skills, too many to list");
     let found = answer(&mut client, "kit_read_skill", json!({"query": "file an invoice"}));
     assert_eq!(found.lines().nth(1), Some("- skill-7: \"Files the invoices of team 7.\""));
-    assert_eq!(found.lines().count(), 21);
+    assert_eq!(answer(&mut client, "kit_read_skill", json!({"query": "notes"})).lines().count(), 21);
     assert_has(&answer(&mut client, "kit_read_skill", json!({"query": "zebra"})), "None of the 300 skills fits");
     assert_has(&answer(&mut client, "kit_read_skill", json!({})), "skill-299");
     assert_has(&answer(&mut client, "kit_read_skill", json!({"skill": "skill-299"})), "The guide to skill-299.");

@@ -102,6 +102,19 @@ fn a_script_gets_what_it_expects_of_cpython() {
 
 #[test]
 #[ignore = "needs componentize-py, which .ci/toolchains installs"]
+fn the_table_of_standard_modules_agrees_with_the_interpreter() {
+    let script = "import contextlib, importlib, io, sys\nfor name in sys.argv[1:]:\n \
+                  try:\n  with contextlib.redirect_stdout(io.StringIO()): importlib.import_module(name)\n \
+                  except ImportError: print(name)";
+    let table = fs::read_to_string(repository("host/review/skill/python/modules.txt")).unwrap();
+    let under = |heading| table.split(heading).nth(1).unwrap().split("\n\n").next().unwrap().split_whitespace();
+    let all: Vec<&str> = under("[standard]").chain(under("[absent]")).collect();
+    let call = run(&with_skill(&[("a.py", script)]), "a.py", &all);
+    assert_eq!(printed(&call).lines().collect::<Vec<_>>(), under("[absent]").collect::<Vec<_>>());
+}
+
+#[test]
+#[ignore = "needs componentize-py, which .ci/toolchains installs"]
 fn a_script_can_zip_its_own_skill_and_cannot_change_it() {
     let script = "import os, shutil, zipfile\n\
                   print(zipfile.ZipFile(shutil.make_archive('out', 'zip', '/skills/work')).namelist())\n\
@@ -119,10 +132,31 @@ fn a_status_other_than_zero_is_an_error_that_quotes_both_streams_and_lands_nothi
     let script = "import sys\nopen('a', 'w').write('a')\nprint('begun', 'x' * 99_000)\nprint('bad', file=sys.stderr)\nsys.exit(3)";
     let operator = with_skill(&[("a.py", script)]);
     let call = run(&operator, "a.py", &[]);
-    for said in ["exited with status 3", "Its stdout:\nbegun", "Its stderr:\nbad"] {
+    for said in ["exited with status 3, so what it wrote is dropped", "Its stdout:\nbegun", "Its stderr:\nbad"] {
         assert_has(text(&call["error"]), said);
     }
     assert!(call["code"] == "tool_error" && text(&call["error"]).len() < 20_000 && !operator.has("a"));
+}
+
+#[test]
+#[ignore = "needs componentize-py, which .ci/toolchains installs"]
+fn a_script_that_succeeds_is_told_of_a_program_or_a_mode_that_it_did_not_get() {
+    let script = "import os, subprocess\nopen('a', 'w')\nos.chmod('a', 0o600)\n\
+                  try: subprocess.run(['git', 'log'])\nexcept OSError: print('no history')";
+    let call = run(&with_skill(&[("a.py", script)]), "a.py", &[]);
+    assert_has(text(&call["result"]["stderr"]), "the mode 600 of a lasts only for this call");
+    assert_has(text(&call["result"]["stderr"]), "it starts a subprocess (`git`)");
+}
+
+#[test]
+#[ignore = "needs componentize-py, which .ci/toolchains installs"]
+fn an_argument_that_is_a_real_path_in_the_workspace_leads_to_that_file() {
+    let operator = with_skill(&[("a.py", "import sys\nprint(open(sys.argv[1]).read(), sys.argv[2])")]);
+    operator.write("a", "found");
+    assert_eq!(
+        printed(&run(&operator, "a.py", &[operator.workspace.join("a").to_str().unwrap(), "/etc/a"])),
+        "found /etc/a\n"
+    );
 }
 
 #[test]

@@ -85,6 +85,10 @@ def _lstat(path: Path, *, dir_fd: int | None = None) -> os.stat_result:
 
 def _chmod(path: Path | int, mode: int, *, dir_fd: int | None = None, follow_symlinks: bool = True) -> None:
     status = _stat(path, dir_fd=dir_fd, follow_symlinks=follow_symlinks)
+    is_kept = not _absolute(path).startswith("/tmp/")
+    if is_kept and stat.S_IMODE(mode) != stat.S_IMODE(status.st_mode):
+        told = f"toolpen: the mode {stat.S_IMODE(mode):o} of {path!s} lasts only for this call, and does not land\n"
+        os.write(2, told.encode(errors="replace"))
     _permissions[status.st_dev, status.st_ino] = stat.S_IMODE(mode)
 
 
