@@ -11,7 +11,9 @@ mod rust;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::python::{build_interpreter, check_python_toolchain, interpreter_source};
+#[cfg(feature = "cli")]
+pub(crate) use self::python::check_python_toolchain;
+pub(crate) use self::python::{build_interpreter, interpreter_source};
 use crate::contract::{Code, Error, IoContext, Result};
 use crate::os::files::{self, Readers};
 use crate::pack::recipe::{self, Build, Recipe};
