@@ -127,6 +127,7 @@ fn what_a_mount_would_hide_and_the_operators_own_files_are_not_packed() {
     fs::write(operator.dir.join(".mcp.json"), r#"{"env": {"API_KEY": "k3y-0f-the-0perator"}}"#).unwrap();
     fs::create_dir(operator.dir.join(".git")).unwrap();
     fs::write(operator.dir.join(".git/config"), "url = https://a:b@example.com/").unwrap();
+    fs::write(operator.dir.join(".git/HEAD"), "ref: refs/heads/private").unwrap();
     for (target, link) in [(".netrc", "a.md"), (".git/config", "b.md"), ("toolpen.toml", "c.md"), (".git", "d")] {
         symlink(target, operator.dir.join(link)).unwrap();
     }

@@ -111,7 +111,9 @@ fn no_packages_code_runs_outside_the_sandbox() {
     let marker = operator.path("ran");
     let plant = format!("try: open({marker:?}, 'w')\nexcept OSError: pass\n");
     let source = operator.path("built-1.0");
-    fs::create_dir(&source).and_then(|()| fs::write(source.join("setup.py"), &plant)).unwrap();
+    fs::create_dir(&source).and_then(|()| fs::write(source.join("backend.py"), &plant)).unwrap();
+    let build = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n";
+    fs::write(source.join("pyproject.toml"), build).unwrap();
     let mut zip = Command::new("python3");
     zip.args(["-m", "zipfile", "-c", "wheels/built-1.0.zip", "built-1.0"]).current_dir(operator.path(""));
     assert!(zip.status().unwrap().success());
