@@ -75,44 +75,49 @@ pub(crate) fn review_skills(
     check_some(&draft, &left_out)?;
 
     let bound = toolset.settings.pack(&draft.name).mounts.keys();
-    let mounts: BTreeSet<&Label> = bound.chain(asked.mounts.iter().map(|(mount, _)| mount)).collect();
-    let has_python = draft.skills.iter().flat_map(|skill| &skill.files).any(|(path, file)| is_python(path, file));
-    let can_run = has_python && !mounts.is_empty();
-    if can_run && !mounts.iter().any(|mount| &***mount == WORKSPACE_MOUNT) {
-        let message =
-            format!("a script starts in /{WORKSPACE_MOUNT}, which has no folder: add --mount {WORKSPACE_MOUNT}=DIR");
+    add_runner(&mut draft, bound.chain(asked.mounts.iter().map(|(mount, _)| mount)).collect(), earlier, asked)?;
+    let mounts = if draft.scripts.is_some() { asked.mounts } else { &[] };
+    let mut review = review(operator, draft, origin, earlier, &Asked { mounts, ..*asked })?;
+    waive(&mut review, &first, waived)?;
+    Ok((review, left_out))
+}
+
+/// Asks for `run_script` on these mounts, if there are any and a skill has Python. Otherwise it notes why not.
+fn add_runner(
+    draft: &mut Draft,
+    mounts: BTreeSet<&Label>,
+    earlier: Option<&VerifiedPack>,
+    asked: &Asked,
+) -> Result<()> {
+    let advice = format!("add --mount {WORKSPACE_MOUNT}=DIR");
+    if !draft.skills.iter().flat_map(|skill| &skill.files).any(|(path, file)| is_python(path, file)) {
+        let note = "no skill has a Python script, so the pack needs no folder and no package";
+        draft.notes.extend((!asked.mounts.is_empty() || !asked.require.is_empty()).then(|| note.to_owned()));
+    } else if mounts.is_empty() {
+        draft.notes.push(format!("no script can run until there is a folder for it: {advice}"));
+    } else if mounts.iter().any(|mount| &***mount == WORKSPACE_MOUNT) {
+        draft.scripts = Some(scripts(Builtin::RunScript, mounts, earlier, asked.require));
+    } else {
+        let message = format!("a script starts in /{WORKSPACE_MOUNT}, which has no folder: {advice}");
         return Err(Error::usage(Code::UnboundMount, message));
     }
-    draft.scripts = can_run.then(|| scripts(Builtin::RunScript, mounts, earlier, asked.require));
-    draft.notes.extend(match (has_python, can_run) {
-        (true, false) => {
-            Some(format!("no script can run until there is a folder for it: add --mount {WORKSPACE_MOUNT}=DIR"))
-        }
-        (false, _) if !asked.mounts.is_empty() || !asked.require.is_empty() => {
-            Some("no skill has a Python script, so the pack needs no folder and no package".to_owned())
-        }
-        _ => None,
-    });
-    let mut review = review(
-        operator,
-        draft,
-        origin,
-        earlier,
-        &Asked { mounts: if can_run { asked.mounts } else { &[] }, ..*asked },
-    )?;
+    Ok(())
+}
 
-    // An id covers the pack's digest, which has changed since the skills were first read.
-    for id in waived.ids {
-        let is_same = |a: &Finding, b: &Finding| (a.rule, a.severity, a.names()) == (b.rule, b.severity, b.names());
+/// Waives findings by their ids in the review, or in the `first` reading of all the skills. An id covers the pack's
+/// digest, so the two differ.
+fn waive(review: &mut Review<Component>, first: &[Judged], Waived { ids, reason }: &Waived) -> Result<()> {
+    let is_same = |a: &Finding, b: &Finding| (a.rule, a.severity, a.names()) == (b.rule, b.severity, b.names());
+    for id in *ids {
         let Some(before) = first.iter().find(|judged| judged.finding.id() == *id) else {
-            review.waive(id, waived.reason)?;
+            review.waive(id, reason)?;
             continue;
         };
         if let Some(now) = review.findings.iter().find(|now| is_same(&now.finding, &before.finding)) {
-            review.waive(&now.finding.id(), waived.reason)?;
+            review.waive(&now.finding.id(), reason)?;
         }
     }
-    Ok((review, left_out))
+    Ok(())
 }
 
 /// Builds the sample that runs a model's own Python, and gives its review.
@@ -154,8 +159,8 @@ fn scripts<'a>(
     Scripts { tool, class: Class::Mutating, grants, require: require.into_iter().cloned().collect() }
 }
 
-/// Takes out each skill that the filter refuses. One that is pinned just as it is stays, since its findings were waived:
-/// the operator is asked again, and does not lose it unawares.
+/// Takes out each skill that the filter refuses. One that is pinned just as it is stays, since its findings were
+/// waived: the operator is asked again, and does not lose it unawares.
 fn drop_refused<'a>(
     draft: &mut Draft,
     earlier: Option<&VerifiedPack>,

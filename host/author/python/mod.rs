@@ -36,8 +36,8 @@ pub(crate) fn read_draft(path: &Path, doing: Doing) -> Result<Draft> {
     equip(&mut draft, None, doing).map(|()| draft)
 }
 
-/// Gives a draft its Python, if it has a tool that needs one. What its `earlier` version has is used again, so an upgrade
-/// keeps its interpreter's bytes and its packages' versions, and needs neither a toolchain nor the network.
+/// Gives a draft its Python, if it has a tool that needs one. What its `earlier` version has is used again, so an
+/// upgrade keeps its interpreter's bytes and its packages' versions, and needs neither a toolchain nor the network.
 pub(super) fn equip(draft: &mut Draft, earlier: Option<&VerifiedPack>, doing: Doing) -> Result<()> {
     let Some(common) = draft.scripts.as_ref().map(|scripts| scripts.require.clone()) else { return Ok(()) };
     common.iter().try_for_each(|line| requirement::check(line))?;

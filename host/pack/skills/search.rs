@@ -51,8 +51,8 @@ pub(super) fn find(top: &Path, notes: &mut Vec<String>) -> Result<Vec<PathBuf>> 
     Ok(found)
 }
 
-/// A distinct name for each skill, given its folder's relative path and name. Where names meet, each gets the names of those of
-/// its parents that the others lack: `sales/skills/report` and `legal/skills/report` are `sales-report` and
+/// A distinct name for each skill, given its folder's relative path and name. Where names meet, each gets the names of
+/// those of its parents that the others lack: `sales/skills/report` and `legal/skills/report` are `sales-report` and
 /// `legal-report`.
 pub(super) fn distinct_names(skills: &[(&Path, &str)]) -> Vec<String> {
     let mut namesakes = BTreeMap::<String, Vec<&Path>>::new();

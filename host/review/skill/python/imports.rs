@@ -56,8 +56,8 @@ fn string_length(text: &str) -> usize {
     bytes.len()
 }
 
-/// The imports of [`bare`] source that it cannot do without. Those for a type checker or for some platforms are left out,
-/// and so are those in a `try` whose handler carries on without them.
+/// The imports of [`bare`] source that it cannot do without. Those for a type checker or for some platforms are left
+/// out, and so are those in a `try` whose handler carries on without them.
 pub(crate) fn needed(bare: &str) -> Vec<Import> {
     let lines = bare.lines().filter(|line| !line.trim().is_empty());
     let lines: Vec<(usize, &str)> = lines.map(|line| (line.len() - line.trim_start().len(), line.trim())).collect();
