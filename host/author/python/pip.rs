@@ -8,8 +8,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
+use pep440_rs::VersionSpecifiers;
 use pep508_rs::PackageName;
-use pep508_rs::pep440_rs::VersionSpecifiers;
 
 use crate::contract::limits::{MAX_TEXT_FILE_BYTES, MAX_WHEEL_BYTES, WHEEL_TIMEOUT};
 use crate::contract::{Code, Error, IoContext, Result};

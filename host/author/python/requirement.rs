@@ -2,8 +2,8 @@
 
 use std::sync::LazyLock;
 
-use pep508_rs::pep440_rs::VersionSpecifier;
-use pep508_rs::{ExtraName, MarkerEnvironment, MarkerEnvironmentBuilder, Requirement, VersionOrUrl};
+use pep440_rs::VersionSpecifier;
+use pep508_rs::{ExtraName, MarkerEnvironment, Requirement, VersionOrUrl};
 
 use super::pip::PYTHONS;
 use crate::contract::{Code, Digest, Error, Result, text};
@@ -13,21 +13,20 @@ pub(super) const NOT_PLAIN: &str =
 
 /// The interpreter, as a requirement's markers see it.
 static MARKERS: LazyLock<Option<MarkerEnvironment>> = LazyLock::new(|| {
-    let full_version = format!("{}.0", PYTHONS[0]);
-    let markers = MarkerEnvironmentBuilder {
-        implementation_name: "cpython",
-        implementation_version: &full_version,
-        os_name: "posix",
-        platform_machine: "wasm32",
-        platform_python_implementation: "CPython",
-        platform_release: "",
-        platform_system: "wasi",
-        platform_version: "",
-        python_full_version: &full_version,
-        python_version: PYTHONS[0],
-        sys_platform: "wasi",
-    };
-    markers.try_into().ok()
+    let full_version = || format!("{}.0", PYTHONS[0]).parse().ok();
+    Some(MarkerEnvironment {
+        implementation_name: "cpython".into(),
+        implementation_version: full_version()?,
+        os_name: "posix".into(),
+        platform_machine: "wasm32".into(),
+        platform_python_implementation: "CPython".into(),
+        platform_release: String::new(),
+        platform_system: "wasi".into(),
+        platform_version: String::new(),
+        python_full_version: full_version()?,
+        python_version: PYTHONS[0].parse().ok()?,
+        sys_platform: "wasi".into(),
+    })
 });
 
 /// A requirement, and the digests to which `--hash` holds its wheel.

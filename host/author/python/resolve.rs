@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use pep508_rs::pep440_rs::{VersionSpecifier, VersionSpecifiers};
+use pep440_rs::{VersionSpecifier, VersionSpecifiers};
 use pep508_rs::{PackageName, Requirement};
 
 use super::requirement::{NOT_PLAIN, Wanted, applies, name_of, parse, versions};
@@ -20,7 +20,7 @@ struct Resolution<'a, 'b> {
     stock: &'a mut Stock<'b>,
     wanted: Vec<Wanted>,
     /// The requirements that have ruled a chosen version out, by package.
-    learned: BTreeMap<PackageName, BTreeSet<VersionSpecifier>>,
+    learned: BTreeMap<PackageName, Vec<VersionSpecifier>>,
     /// The wheels that could not be imported, by their files.
     failed: BTreeMap<Digest, Cause>,
 }
@@ -97,8 +97,8 @@ impl Resolution<'_, '_> {
     }
 
     fn choose_one(&mut self, name: &PackageName, versions: &[VersionSpecifier]) -> Result<Choice> {
-        let all: BTreeSet<_> = self.learned.get(name).into_iter().flatten().chain(versions).cloned().collect();
-        let choice = self.stock.wheel(name, &VersionSpecifiers::from_iter(all))?;
+        let all: VersionSpecifiers = self.learned.get(name).into_iter().flatten().chain(versions).cloned().collect();
+        let choice = self.stock.wheel(name, &all)?;
         let Choice::Met(wheel) = &choice else { return Ok(choice) };
         let mut hashed = self.wanted.iter().filter(|it| it.requirement.name == *name && !it.hashes.is_empty());
         if hashed.any(|wanted| !wanted.hashes.contains(&wheel.package.wheel)) {

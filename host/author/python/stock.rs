@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use bytes::Bytes;
+use pep440_rs::VersionSpecifiers;
 use pep508_rs::PackageName;
-use pep508_rs::pep440_rs::VersionSpecifiers;
 use serde_json::json;
 
 use super::Doing;
