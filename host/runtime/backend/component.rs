@@ -12,8 +12,7 @@ use serde_json::Value;
 use super::compiler::{Compiler, Programs};
 use super::interface::{Backend, Finished, Job, Prepared, Ties, Unprepared};
 use super::reader::Reading;
-use super::script::{self, Sites};
-use crate::contract::python::Environment;
+use super::script::{self, Imports, Sites};
 use crate::contract::{
     Builtin, Class, Code, Descriptions, Digest, Error, Failure, Label, Limits, Reporter, Result, Secret, Skill, schema,
 };
@@ -40,7 +39,7 @@ struct GuestCall<'a> {
     job: Job<'a>,
     values: Arguments,
     /// Set if the guest is the interpreter.
-    environment: Option<&'a Environment>,
+    imports: Option<Imports<'a>>,
     secrets: BTreeMap<Label, Secret>,
 }
 
@@ -158,12 +157,11 @@ impl Backend for Component {
         }
         let unloaded = || Failure::new(Code::Internal, "its code has not been loaded");
         let Programs { own, interpreter } = self.programs.get().ok_or_else(unloaded)?;
-        let (program, values, environment) = if tool.is_interpreted() {
+        let (program, values, imports) = if tool.is_interpreted() {
             translate_real_paths(&mut job.arguments, &job.granted.mounts);
             let interpreter = interpreter.as_ref().ok_or_else(unloaded)?;
-            let (values, environment) =
-                script::prepare(&self.verified, &self.sites, interpreter, tool, &job.arguments)?;
-            (interpreter, values, Some(environment))
+            let (values, imports) = script::prepare(&self.verified, &self.sites, interpreter, tool, &job.arguments)?;
+            (interpreter, values, Some(imports))
         } else {
             complete(tool, &job.granted.mounts, &mut job.arguments).map_err(Unprepared::BadArguments)?;
             let values = own.arguments(&tool.contract.name, &job.arguments);
@@ -171,7 +169,7 @@ impl Backend for Component {
         };
         let may_send = job.sends != Sends::Nothing && !tool.grants.http.is_empty();
         let secrets = if may_send { self.read_secrets(&job)? } else { BTreeMap::new() };
-        Ok(Box::new(GuestCall { component: self, program, job, values, environment, secrets }))
+        Ok(Box::new(GuestCall { component: self, program, job, values, imports, secrets }))
     }
 }
 
@@ -202,8 +200,8 @@ impl Prepared for GuestCall<'_> {
             let is_conflict = ran.result.as_ref().is_err_and(|failure| failure.code == Code::Conflict);
             let has_time = retries < RETRIES && started.elapsed() * 2 <= job.granted.limits.timeout();
             if !is_conflict || !has_time || ran.sent || standing::is_violation(job.class, &ran.trace) {
-                if let (Ok(ended), Some(environment)) = (&ran.result, self.environment) {
-                    ran.result = script::result(ended, &ran, environment, &job.granted.limits);
+                if let (Ok(ended), Some(imports)) = (&ran.result, self.imports) {
+                    ran.result = script::result(ended, &ran, imports, &job.granted.limits);
                 }
                 return Finished::Sandboxed(ran);
             }

@@ -11,7 +11,7 @@ use super::reader::{find_file, find_skill};
 use crate::contract::limits::{MAX_QUOTED_STREAM_BYTES, MAX_TOLD_OBSTACLES};
 use crate::contract::python::Environment;
 use crate::contract::{
-    Builtin, Code, Failure, Files, Limit, Limits, PACKAGES_MOUNT, SKILLS_MOUNT, SkillFile, json, text,
+    Builtin, Code, Failure, Files, Limit, Limits, PACKAGES_MOUNT, SKILLS_MOUNT, Skill, SkillFile, json, text,
 };
 use crate::pack::{ToolManifest, VerifiedPack};
 use crate::review::skill::{self, Obstacle, python};
@@ -27,18 +27,35 @@ impl Sites {
     }
 }
 
-/// What the interpreter takes for a call, and the environment in which that runs.
+/// What a call can import beside the standard library.
+#[derive(Clone, Copy)]
+pub(super) struct Imports<'a> {
+    environment: &'a Environment,
+    skill: Option<&'a Skill>,
+}
+
+impl Imports<'_> {
+    /// Why a module was not found, unless it is one of the skill's own. No package of that name would be the right one.
+    fn obstacle(&self, module: &str) -> Option<Obstacle> {
+        let mut names =
+            self.skill.iter().flat_map(|skill| skill.files.keys()).filter_map(|path| path.strip_suffix(".py"));
+        let is_own = names.any(|stem| stem.split('/').any(|name| name == module));
+        (!is_own).then(|| Obstacle::of_module(module, self.environment))
+    }
+}
+
+/// What the interpreter takes for a call, and what that can import.
 pub(super) fn prepare<'a>(
     pack: &'a VerifiedPack,
     sites: &Sites,
     interpreter: &Program,
     tool: &ToolManifest,
     given: &Value,
-) -> Result<(Arguments, &'a Environment), Unprepared> {
+) -> Result<(Arguments, Imports<'a>), Unprepared> {
     let damaged = || Failure::new(Code::BadManifest, "the pack's Python is damaged. Its author must pack it again");
     let python = pack.manifest().python.as_ref().ok_or_else(damaged)?;
     let text = |name: &str| given[name].as_str().unwrap_or_default();
-    let (values, place, mut packed) = match tool.builtin {
+    let (values, skill, place, mut packed) = match tool.builtin {
         Some(Builtin::RunScript) => {
             let skill = find_skill(&pack.manifest().skills, text("skill")).map_err(Unprepared::BadArguments)?;
             let (script, file) = find_file(skill, text("script")).map_err(Unprepared::BadArguments)?;
@@ -47,11 +64,12 @@ pub(super) fn prepare<'a>(
             let args = given.get("args").filter(|args| args.is_array()).cloned().unwrap_or(json!([]));
             (
                 json!({"path": format!("/{SKILLS_MOUNT}/{}/{script}", skill.name), "args": args}),
+                Some(skill),
                 python.environment_of(&skill.name, script),
                 vec![Packed { name: SKILLS_MOUNT, files: Arc::new(files.collect()) }],
             )
         }
-        _ => (json!({"code": text("code")}), 0, Vec::new()),
+        _ => (json!({"code": text("code")}), None, 0, Vec::new()),
     };
     let environment = &python.environments[place];
     let site = sites.0[place].get_or_init(|| pack.site(environment).map(Arc::new));
@@ -59,7 +77,7 @@ pub(super) fn prepare<'a>(
 
     let mut arguments = interpreter.arguments(&tool.contract.name, &values)?;
     (arguments.stdin, arguments.packed) = (text("stdin").to_owned().into(), packed);
-    Ok((arguments, environment))
+    Ok((arguments, Imports { environment, skill }))
 }
 
 fn check_python(path: &str, file: &SkillFile) -> Result<(), Failure> {
@@ -71,7 +89,7 @@ fn check_python(path: &str, file: &SkillFile) -> Result<(), Failure> {
 }
 
 /// The tool's result, from what the interpreter returned and what the call printed and wrote.
-pub(super) fn result(ended: &Value, ran: &Ran, environment: &Environment, limits: &Limits) -> Result<Value, Failure> {
+pub(super) fn result(ended: &Value, ran: &Ran, imports: Imports, limits: &Limits) -> Result<Value, Failure> {
     let [stdout, mut stderr] = [&ran.streams.stdout, &ran.streams.stderr].map(|bytes| String::from_utf8_lossy(bytes));
     let names = |key: &str| ended[key].as_array().into_iter().flatten().filter_map(Value::as_str);
     let started = || names("programs").map(|program| Obstacle::Process(Some(program.to_owned())));
@@ -88,7 +106,7 @@ pub(super) fn result(ended: &Value, ran: &Ran, environment: &Environment, limits
     let status = ended["status"].as_i64().unwrap_or(1);
     let dropped = if ran.trace.totals.effects > 0 { ", so what it wrote is dropped" } else { "" };
     let mut message = format!("the script exited with status {status}{dropped}. No file changed");
-    let missing = names("missing").map(|module| Obstacle::of_module(module, environment));
+    let missing = names("missing").take(MAX_TOLD_OBSTACLES).filter_map(|module| imports.obstacle(module));
     for obstacle in missing.chain(started()).collect::<BTreeSet<_>>().iter().take(MAX_TOLD_OBSTACLES) {
         let _ = write!(message, "\nA likely cause is that {obstacle}.");
     }

@@ -252,6 +252,14 @@ fn the_review_predicts_what_cannot_run_and_a_failed_attempt_gives_the_same_reaso
 
 #[test]
 #[ignore = "needs componentize-py, which .ci/toolchains installs"]
+fn a_module_of_the_skills_own_is_never_said_to_be_a_missing_requirement() {
+    let operator = with_skill(&[("lib/inner/a.py", "import helpers"), ("lib/helpers.py", "")]);
+    let error = run(&operator, "lib/inner/a.py", &[])["error"].to_string();
+    assert!(error.contains("No module named 'helpers'") && !error.contains("--require"), "{error}");
+}
+
+#[test]
+#[ignore = "needs componentize-py, which .ci/toolchains installs"]
 fn a_changed_skill_keeps_the_interpreter_and_a_colleague_needs_no_toolchain() {
     let operator = with_skill(&[("a.py", "print(1)")]);
     let colleague = operator.sibling("colleague");
