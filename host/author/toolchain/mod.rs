@@ -4,7 +4,7 @@
 //! runs skills' scripts.
 
 mod js;
-mod program;
+pub(super) mod program;
 mod python;
 mod rust;
 

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
@@ -18,10 +18,10 @@ const LOCAL_FOLDERS: [&str; 2] = [".venv/bin", "node_modules/.bin"];
 const POLL: Duration = Duration::from_millis(50);
 const QUOTED_LINES: usize = 20;
 
-pub(super) struct Program {
+pub(in crate::author) struct Program {
     name: &'static str,
     pub(super) path: PathBuf,
-    pub(super) command: Command,
+    pub(in crate::author) command: Command,
 }
 
 impl Program {
@@ -34,7 +34,7 @@ impl Program {
     }
 
     /// Looks on PATH alone. The current folder may have come with the skills, and nothing in it may run.
-    pub(super) fn find_installed(name: &'static str, install: &str) -> Result<Self> {
+    pub(in crate::author) fn find_installed(name: &'static str, install: &str) -> Result<Self> {
         Self::find_among(name, std::iter::empty(), install)
     }
 
@@ -77,24 +77,32 @@ impl Program {
         }
     }
 
-    /// Runs it with its output in the file `log`, which only a failure quotes. It is ended at the time limit.
-    pub(super) fn run_quietly(self, log: &Path, limit: Duration) -> Result<()> {
-        let Self { name, path, mut command } = self;
+    /// Runs it with its output in the file `log`, and gives its status. None if it was ended, once `must_stop` held.
+    pub(in crate::author) fn run_until(
+        mut self,
+        log: &Path,
+        mut must_stop: impl FnMut() -> bool,
+    ) -> Result<Option<ExitStatus>> {
         let output = fs::File::create(log).cannot("write", log)?;
-        let mut child = start(command.stdout(output.try_clone().cannot("write", log)?).stderr(output), &path)?;
-        let started = Instant::now();
-        let status = loop {
-            if let Some(status) = child.try_wait().cannot("run", &path)? {
-                break status;
+        let mut child =
+            start(self.command.stdout(output.try_clone().cannot("write", log)?).stderr(output), &self.path)?;
+        loop {
+            if let Some(status) = child.try_wait().cannot("run", &self.path)? {
+                return Ok(Some(status));
             }
-            if started.elapsed() > limit {
-                let _ = child.kill().and_then(|()| child.wait());
-                let message = format!("{name} did not finish within {}", humantime::format_duration(limit));
-                return Err(
-                    Error::environment(Code::BuildFailed, message).and("Try again when the machine is less busy")
-                );
+            if must_stop() {
+                return child.kill().and_then(|()| child.wait()).cannot("stop", &self.path).map(|_| None);
             }
             thread::sleep(POLL);
+        }
+    }
+
+    /// Runs it with its output in the file `log`, which only a failure quotes. It is ended at the time limit.
+    pub(super) fn run_quietly(self, log: &Path, limit: Duration) -> Result<()> {
+        let (name, path, started) = (self.name, self.path.clone(), Instant::now());
+        let Some(status) = self.run_until(log, || started.elapsed() > limit)? else {
+            let message = format!("{name} did not finish within {}", humantime::format_duration(limit));
+            return Err(Error::environment(Code::BuildFailed, message).and("Try again when the machine is less busy"));
         };
         if status.success() {
             return Ok(());
@@ -113,7 +121,7 @@ fn start(command: &mut Command, path: &Path) -> Result<Child> {
     })
 }
 
-pub(super) fn missing(what: &str, install: &str) -> Error {
+pub(in crate::author) fn missing(what: &str, install: &str) -> Error {
     Error::environment(Code::NoToolchain, format!("{what} is not installed: {install}"))
 }
 

@@ -26,7 +26,7 @@ pub(crate) fn description(skill: &Skill) -> String {
 
 /// Each skill's description as the catalogue has it, or none if there are too many. The filter reads these.
 pub(crate) fn descriptions(skills: &[Skill]) -> Vec<String> {
-    if names(skills).is_none() {
+    if few_names(skills).is_none() {
         return Vec::new();
     }
     let whole: Vec<String> = skills.iter().map(description).collect();
@@ -38,7 +38,7 @@ pub(crate) fn descriptions(skills: &[Skill]) -> Vec<String> {
 /// Adds the skills to the listing of `read_skill`.
 pub(crate) fn add_to(listing: &mut Value, skills: &[Skill], mode: Descriptions) {
     let count = text::count(skills.len(), "skill");
-    let catalogue = match (names(skills), descriptions(skills)) {
+    let catalogue = match (few_names(skills), descriptions(skills)) {
         (None, _) => format!("It has {count}, too many to list: search them with `query`."),
         (Some(names), described) if described.is_empty() => format!("It has {count}: {names}. `query` describes them."),
         (Some(names), described) => {
@@ -59,9 +59,14 @@ pub(crate) fn entries<'a>(skills: impl Iterator<Item = (&'a str, &'a str)>, mode
     format!("What each is for{marker}:{}", skills.map(line).collect::<String>())
 }
 
-fn names(skills: &[Skill]) -> Option<String> {
-    let names = skills.iter().map(|skill| name(&skill.name)).collect::<Vec<_>>().join(", ");
-    (names.len() <= NAMES_BYTES).then_some(names)
+/// The skills' names, unless there are too many to list.
+fn few_names(skills: &[Skill]) -> Option<String> {
+    Some(names(skills.iter().map(|skill| &skill.name))).filter(|names| names.len() <= NAMES_BYTES)
+}
+
+/// The names of skills or files, as a list in a sentence.
+pub(crate) fn names<'a>(all: impl IntoIterator<Item = &'a String>) -> String {
+    all.into_iter().map(|one| name(one)).collect::<Vec<_>>().join(", ")
 }
 
 /// A skill's or a file's name. One that could pass for prose is quoted.

@@ -46,8 +46,8 @@ impl Reading<'_> {
         let skills = &self.manifest.skills;
         let all = text::count(skills.len(), "skill");
         if query.is_none() && skills.len() > MAX_FOUND_SKILLS {
-            let names: Vec<String> = skills.iter().map(|skill| catalogue::name(&skill.name)).collect();
-            return format!("{all}: {}. `query` describes them.", names.join(", "));
+            let names = catalogue::names(skills.iter().map(|skill| &skill.name));
+            return format!("{all}: {names}. `query` describes them.");
         }
         let found =
             query.map_or_else(|| skills.iter().collect(), |query| skill::search(skills, &text::cut(query, 1000)));
@@ -81,10 +81,10 @@ impl Reading<'_> {
             return String::new();
         }
         others.sort_by_key(|path| path.matches('/').count());
-        let listed: Vec<String> = others.iter().take(LISTED_FILES).map(|path| catalogue::name(path)).collect();
-        let more = others.len() - listed.len();
+        let more = others.len().saturating_sub(LISTED_FILES);
+        let listed = catalogue::names(others.into_iter().take(LISTED_FILES));
         let more = if more > 0 { format!(", and {more} more") } else { String::new() };
-        let mut note = format!("\n\n---\nNote from toolpen: this skill's other files are {}{more}.", listed.join(", "));
+        let mut note = format!("\n\n---\nNote from toolpen: this skill's other files are {listed}{more}.");
 
         let outlook =
             if read == SKILL_FILE { skill::outlook(skill, self.manifest.script_runner()) } else { Vec::new() };
@@ -120,8 +120,8 @@ pub(super) fn find_skill<'a>(skills: &'a [Skill], wanted: &str) -> Result<&'a Sk
             Err(format!("there is no skill `{wanted}`; {advice}"))
         }
         _ => {
-            let names: Vec<String> = namesakes.iter().map(|skill| catalogue::name(&skill.name)).collect();
-            Err(format!("several skills call themselves `{wanted}`: choose one of {}", names.join(", ")))
+            let names = catalogue::names(namesakes.iter().map(|skill| &skill.name));
+            Err(format!("several skills call themselves `{wanted}`: choose one of {names}"))
         }
     }
 }
