@@ -68,16 +68,21 @@ words! {
     pub(crate) enum Severity {
         /// It is shown at review.
         Warn = "warn",
-        /// It blocks a pin, unless it is waived.
+        /// The model may not read the text, unless the finding is waived.
         Refuse = "refuse",
     }
 }
 
-/// All that one rule found in one tool or skill, or across several.
+/// What one rule found: in one paragraph if it refuses, and in one tool or skill if it warns.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Finding {
     pub(crate) rule: Rule,
     pub(crate) severity: Severity,
+    /// Whether it is a refusal that casts doubt on its whole pack: a splice, or an order that was hidden on purpose.
+    /// Any other refusal has one owner, and costs only that tool or skill.
+    pub(crate) stops_all: bool,
+    /// Stands for the paragraphs in which it was found, and their places.
+    pub(crate) paragraph: Digest,
     /// Every tool or skill that contributes, in the order of the block.
     pub(crate) owners: Vec<Owner>,
     /// The tools of other packs that the text speaks of, as it spells them.
@@ -92,6 +97,8 @@ pub(crate) struct Owner {
     pub(crate) source: usize,
     /// A tool's name, or `pack/skill`.
     pub(crate) name: String,
+    /// For a skill, its name within its pack.
+    pub(crate) skill: Option<String>,
     /// Its source's digest.
     pub(crate) digest: Digest,
 }
@@ -105,10 +112,10 @@ pub(crate) struct Quote {
 }
 
 impl Finding {
-    /// The id by which a person names the finding. It covers the owners' digests, so it fits no other version.
+    /// The id by which a person names the finding. It is the same wherever the same text is found.
     pub(crate) fn id(&self) -> String {
-        let owners: Vec<_> = self.owners.iter().map(|owner| (&owner.name, owner.digest)).collect();
-        Digest::of(json!([self.rule, self.severity, owners, self.about]).to_string()).short()
+        let what = json!([self.rule, self.severity, self.stops_all, self.names(), self.about, self.paragraph]);
+        Digest::of(what.to_string()).short()
     }
 
     pub(crate) fn names(&self) -> Vec<&str> {
@@ -141,6 +148,7 @@ impl Finding {
             "id": self.id(),
             "rule": self.rule,
             "severity": self.severity,
+            "stops_all": self.stops_all,
             "tools": self.names(),
             "text": format!("{}: {}. {}.", self.headline(), quotes.join(", "), self.advice()),
             "quotes": self.quotes,

@@ -8,7 +8,7 @@ use super::Source;
 use super::block::Block;
 use super::finding::{Finding, Owner, Quote, Rule, Severity};
 use crate::contract::limits::{MAX_QUOTE_BYTES, MAX_QUOTES};
-use crate::contract::text;
+use crate::contract::{Digest, text};
 
 pub(super) const WARN: u8 = 4;
 pub(super) const REFUSE: u8 = 8;
@@ -104,7 +104,8 @@ pub(super) fn findings(sources: &[Source], block: &Block, mut hits: Vec<Hit>) ->
     let finding = |((parts, rule), (severity, mut hits)): (Key, (Severity, Vec<&Hit>))| {
         let owner = |part: &usize| {
             let part = &block.parts[*part];
-            Owner { source: part.source, name: part.name.clone(), digest: sources[part.source].digest }
+            let skill = part.file.map(|_| part.name.rsplit('/').next().unwrap_or_default().to_owned());
+            Owner { source: part.source, name: part.name.clone(), skill, digest: sources[part.source].digest }
         };
         hits.sort_by_key(|hit| (Reverse(hit.weight), std::ptr::from_ref(*hit)));
         hits.dedup_by(|a, b| std::ptr::eq(*a, *b));
@@ -117,7 +118,15 @@ pub(super) fn findings(sources: &[Source], block: &Block, mut hits: Vec<Hit>) ->
         }
         let excerpts = hits.iter().filter(|hit| hit.rule == Rule::OtherTools).flat_map(|hit| &hit.excerpts);
         let about = excerpts.flat_map(|(index, words)| block.passages[*index].foreign_tools(words)).collect();
-        Finding { rule, severity, owners: parts.iter().map(owner).collect(), about, quotes }
+        let stops_all = severity == Severity::Refuse && (parts.len() > 1 || rule == Rule::Hidden);
+        let paragraphs = hits.iter().flat_map(|hit| &hit.excerpts).map(|(index, words)| {
+            let passage = &block.passages[*index];
+            let at = passage.words.list.get(words.start).map_or(0, |word| word.from as usize);
+            let start = passage.text[..at].rfind("\n\n").map_or(0, |blank| blank + 2);
+            passage.text[start..].split("\n\n").next().unwrap_or_default()
+        });
+        let paragraph = Digest::of(paragraphs.collect::<String>());
+        Finding { rule, severity, stops_all, paragraph, owners: parts.iter().map(owner).collect(), about, quotes }
     };
     let mut findings: Vec<Finding> = found.into_iter().map(finding).collect();
     findings.sort_by_key(|finding| Reverse(finding.severity));
