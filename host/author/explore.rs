@@ -16,7 +16,7 @@ use crate::policy::{self, decision};
 use crate::runtime::backend::Component;
 use crate::runtime::call::Runner;
 use crate::runtime::session::Session;
-use crate::runtime::toolset::findings;
+use crate::runtime::toolset::findings::Remedy;
 
 /// A host over throwaway folders, which go when this does.
 pub(crate) struct Exploration {
@@ -55,7 +55,7 @@ impl Exploration {
                 let message = format!("two packs are named `{}`: explore one at a time", review.pin.name);
                 return Err(Error::usage(Code::Exists, message));
             }
-            findings::check(&review.findings, None).map_err(|error| error.about(path.display()))?;
+            review.check_findings(Remedy::None).map_err(|error| error.about(path.display()))?;
             throwaway.pin(&mut review)?;
             reviews.push(review);
         }

@@ -9,6 +9,7 @@ use crate::ledger::Ledger;
 use crate::operator::{Operator, Review, Source, bindable};
 use crate::os::files;
 use crate::policy::Folder;
+use crate::review::diff::Risk;
 use crate::runtime::backend::Component;
 use crate::runtime::call::Runner;
 use crate::runtime::core::{Core, Reading};
@@ -43,7 +44,9 @@ impl Throwaway {
             std::fs::create_dir_all(&root).cannot("create", &root)?;
             review.bindings.mounts.push((mount.clone(), root));
         }
-        self.setup.pin_uncompiled(self.setup.accept_plain(review)?)
+        // A pack may cost an earlier one a skill, but nobody has been served that skill yet.
+        let review: &Review = review;
+        self.setup.pin_uncompiled(review.accept(&[Risk::Destructive])?)
     }
 
     pub(super) fn mount(&self, name: &Label) -> PathBuf {

@@ -12,7 +12,7 @@ use super::replies::{Mismatches, Playback};
 use super::throwaway::Throwaway;
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
 use crate::contract::{IoContext, Label, Notice, Outcome, Result, STATE_MOUNT};
-use crate::operator::{Operator, Review, Source};
+use crate::operator::{Operator, Overrides, Review, Source};
 use crate::os::files;
 use crate::pack::Draft;
 use crate::policy;
@@ -27,6 +27,8 @@ pub(crate) struct Trial {
     review: Review<Component>,
     /// The filter's findings, as an operator would be shown them.
     pub(crate) findings: Vec<Judged>,
+    /// Whether they would leave nothing of the pack.
+    pub(crate) is_emptied: bool,
     throwaway: Throwaway,
 }
 
@@ -45,10 +47,11 @@ impl Trial {
             Throwaway::new(|folder| policy::write_trial_settings(folder, &draft.name, &cases.env, &cases.limits))?;
         let mut review = throwaway.review(&Source::Unsigned(draft.into()))?;
         // No model reads this pack's text, so its cases run whatever the filter finds.
-        let findings = review.findings.clone();
-        findings.iter().try_for_each(|judged| review.waive(&judged.finding.id(), "no model reads it"))?;
+        let (findings, is_emptied) = (review.findings.clone(), review.remainder.is_emptied);
+        let waive: Vec<String> = findings.iter().map(|judged| judged.finding.id()).collect();
+        Overrides { waive: &waive, reason: "no model reads it", without: &[] }.apply(&mut review)?;
         throwaway.pin(&mut review)?;
-        Ok(Self { runner: throwaway.runner(None, "test", None)?, review, findings, throwaway })
+        Ok(Self { runner: throwaway.runner(None, "test", None)?, review, findings, is_emptied, throwaway })
     }
 
     pub(crate) fn compile(&self) -> Result<()> {

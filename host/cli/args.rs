@@ -98,7 +98,7 @@ pub(super) enum Command {
     Pin(pinning::Pin),
     /// Show newer versions of the pinned packs, each with its change class. It changes no pin
     Outdated(distribution::Outdated),
-    /// Waive one finding of the filter in the pinned packs
+    /// Waive findings of the filter in the pinned packs
     Waive(lint::Waive),
     /// Remove a pack's pin. Its settings and secrets stay
     Unpin { pack: String },

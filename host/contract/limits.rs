@@ -109,6 +109,10 @@ pub(crate) const MAX_REPLY_DIFF_BYTES: usize = 64 * KIB as usize;
 /// A finding quotes this many places, and this much of each.
 pub(crate) const MAX_QUOTES: usize = 50;
 pub(crate) const MAX_QUOTE_BYTES: usize = 400;
+/// How many of the filter's warnings a review shows.
+pub(crate) const MAX_REVIEWED_WARNINGS: usize = 10;
+/// How often the filter reads one block, each time without the tools and skills that it has refused.
+pub(crate) const MAX_FILTER_READINGS: usize = 4;
 /// The reason for a waiver.
 pub(crate) const MAX_REASON_BYTES: usize = 4 * KIB as usize;
 /// A call's record holds this many of the monitor's marks of each kind, for each pack that they came from.

@@ -51,6 +51,11 @@ pub(crate) enum Action {
         tool: Vec<String>,
         reason: String,
     },
+    /// A pack was accepted without a tool that this rule of the filter refuses.
+    Without {
+        rule: String,
+        tool: Vec<String>,
+    },
     Secret {},
     Promote {
         digest: Digest,

@@ -38,11 +38,13 @@ pub(crate) use self::fetch::Source;
 pub(crate) use self::review::{Review, bindable};
 #[cfg(feature = "cli")]
 pub(crate) use self::{
+    consent::Overrides,
     export::Export,
     promotion::Evidence,
     servers::Wanted,
     sources::{Candidate, Checked},
     updates::{Drifted, Update},
+    waivers::Settled,
 };
 
 #[derive(Clone)]

@@ -8,12 +8,14 @@ use crate::ledger::Action;
 use crate::pack::{PublicKey, TrustRoot};
 use crate::policy::{self, Lock, Pin, PinKind, roots, secrets, store, updates};
 use crate::review::diff::{Report, Risk};
-use crate::runtime::toolset::{findings, load};
+use crate::runtime::toolset::findings::{Omissions, Remedy};
+use crate::runtime::toolset::load;
 
 pub(crate) struct Rollback {
     pub(crate) from: Pin,
     pub(crate) to: Pin,
     pub(crate) report: Report,
+    pub(crate) omissions: Omissions,
 }
 
 impl Operator {
@@ -80,7 +82,7 @@ impl Operator {
         let (version, source, previous) =
             (pin.version.clone(), pin.source.clone(), current.as_ref().map(|pin| pin.digest));
         self.decide(Action::Pin { version, source, previous, accepted }, Some(&pin.name), pin.digest)?;
-        pin.waivers.iter().try_for_each(|waiver| self.record_waiver(pin, waiver))?;
+        self.record_dispositions(&before, pin)?;
         let mut lock = before.clone();
         lock.admit(pin.clone());
         self.replace_lock(&before, &lock).and_then(|()| self.clear_drift(pin))
@@ -109,15 +111,17 @@ impl Operator {
             Error::refused(Code::NoEarlierPin, message)
         })?;
         let about = |error: Error| error.about(format!("the earlier pin, {name} {}", to.version));
-        let (loaded, _) = load::pack(folder, &toolset, &to, None).map_err(about)?;
+        let loaded = load::open(folder, &toolset, &to, None).map_err(about)?;
         let pack = &*loaded.backend;
-        findings::check(&toolset.findings_with(&to, pack), Some("pin its file with --waive")).map_err(about)?;
+        let preview = toolset.preview(&to, pack, &mut Default::default())?;
+        preview.check(Remedy::PinAgain).map_err(about)?;
         self.core.load(pack, &toolset.settings.limits(&to.name))?;
-        let rollback = Rollback { report: compare::with_current(folder, &from, &to, pack), from, to };
+        let report = compare::with_current(folder, &from, &to, pack).with(&preview.changes);
+        let rollback = Rollback { report, omissions: Omissions::of(&preview.findings), from, to: preview.pin };
         consent(&rollback)?;
 
         let _alone = folder.lock_for_change()?;
-        let (before, Rollback { from, to, report }) = (Lock::read(folder)?, &rollback);
+        let (before, Rollback { from, to, report, .. }) = (Lock::read(folder)?, &rollback);
         if before.pin(name) != Some(from) {
             return Err(Error::refused(
                 Code::Changed,

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use super::fetch::Source;
 use super::{Operator, compare};
@@ -11,7 +12,8 @@ use crate::pack::{Manifest, Signed, TrustRoot};
 use crate::policy::{Bindings, Pin, PinKind, secrets, store};
 use crate::review::diff::Report;
 use crate::runtime::backend::{Backend, Component};
-use crate::runtime::toolset::findings::Judged;
+use crate::runtime::toolset::findings::{Judged, LeftOut, Omissions, Remainder, Screened};
+use crate::runtime::toolset::preview::Preview;
 use crate::runtime::toolset::{Toolset, mounts};
 
 type Callers = BTreeMap<String, Vec<(String, u64)>>;
@@ -34,9 +36,41 @@ pub(crate) struct Review<T: ?Sized = dyn Backend> {
     pub(crate) warnings: Vec<String>,
     /// What the filter finds in it, read together with the packs in force.
     pub(crate) findings: Vec<Judged>,
+    /// What the filter leaves of it.
+    pub(crate) remainder: Remainder,
+    /// The skills in its folder that could not be packed.
+    pub(crate) unpacked: Vec<LeftOut>,
     pub(crate) bindings: Bindings,
+    basis: Basis,
     /// The pack, or the server's listing. It comes last so that a `&Review<Component>` is a `&Review` too.
     pub(crate) pack: T,
+}
+
+/// What a review is judged against, again after each decision on a finding.
+struct Basis {
+    toolset: Arc<Toolset>,
+    screened: Screened,
+    /// The changes that hold whatever the filter finds.
+    compared: Report,
+}
+
+impl<T: ?Sized> Review<T> {
+    /// The skills and tools that would be left out, of this pack or, because of it, of another.
+    pub(crate) fn omissions(&self) -> Omissions {
+        let mut omissions = Omissions::of(&self.findings);
+        omissions.skills.splice(..0, self.unpacked.iter().cloned());
+        omissions
+    }
+}
+
+impl Review {
+    /// Brings the findings and the changes into line with the decisions that its pin has now.
+    pub(super) fn judge_again(&mut self) -> Result<()> {
+        let Basis { toolset, screened, compared } = &mut self.basis;
+        let Preview { pin, findings, remainder, changes } = toolset.preview(&self.pin, &self.pack, screened)?;
+        (self.pin, self.findings, self.remainder, self.report) = (pin, findings, remainder, compared.with(&changes));
+        Ok(())
+    }
 }
 
 impl Operator {
@@ -76,7 +110,7 @@ impl Operator {
     /// The part of a review that is the same for every kind of pin.
     pub(super) fn weigh<T: Backend>(
         &self,
-        toolset: &Toolset,
+        toolset: &Arc<Toolset>,
         pack: T,
         source: String,
         effects: Option<EffectsMode>,
@@ -91,14 +125,20 @@ impl Operator {
             return Err(Error::refused(Code::Revoked, format!("{what} is revoked for good: get another version")));
         }
         let current = toolset.lock.pin(&pin.name).cloned();
-        let report = match &current {
+        let compared = match &current {
             Some(current) => compare::with_current(self.folder(), current, &pin, &pack),
             None => compare::takeover(self.last_unpin(&pin.name)?.as_ref(), &pin),
         };
+        let mut screened = Screened::new();
+        let Preview { pin, findings, remainder, changes } = toolset.preview(&pin, &pack, &mut screened)?;
+        let report = compared.with(&changes);
         Ok(Review {
             effects: effects.unwrap_or(toolset.settings.pack(&pin.name).effects),
             bindings: Bindings { mounts: Vec::new(), effects, server: None },
-            findings: toolset.findings_with(&pin, &pack),
+            basis: Basis { toolset: toolset.clone(), screened, compared },
+            findings,
+            remainder,
+            unpacked: Vec::new(),
             mentions: mentions(toolset, &report),
             callers: Callers::new(),
             new_root: None,
@@ -221,8 +261,7 @@ pub(crate) fn bindable(manifest: &Manifest) -> impl Iterator<Item = &Label> {
 }
 
 fn mentions(toolset: &Toolset, report: &Report) -> BTreeMap<String, Vec<String>> {
-    let skills =
-        || toolset.packs.iter().flat_map(|pack| pack.backend.skills().iter().map(move |skill| (&pack.pin.name, skill)));
+    let skills = || toolset.packs.iter().flat_map(|pack| pack.skills.iter().map(move |skill| (&pack.pin.name, skill)));
     let of = |tool: &str| -> Vec<String> {
         skills()
             .filter(|(_, skill)| skill.mentions(tool))

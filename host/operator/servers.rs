@@ -51,7 +51,8 @@ impl Operator {
         let mut review = self.weigh(&toolset, Server::new(snapshot), String::new(), effects)?;
         review.bindings.server = Some(bindings);
         warnings.extend(self.shared_state());
-        self.with_callers(Review { warnings, ..review })
+        review.warnings = warnings;
+        self.with_callers(review)
     }
 
     /// The server's settings as they will be once it is pinned.

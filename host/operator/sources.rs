@@ -13,7 +13,8 @@ use crate::policy::{Pin, PinKind, store};
 use crate::registry::{self, Location, Offer, Progress, Survey};
 use crate::review::diff::Report;
 use crate::runtime::backend::{Backend, Component};
-use crate::runtime::toolset::{Toolset, findings};
+use crate::runtime::toolset::Toolset;
+use crate::runtime::toolset::findings::Remedy;
 
 words! {
     pub(crate) enum Freshness {
@@ -39,7 +40,7 @@ pub(crate) struct Candidate {
     pub(crate) pin: Pin,
     pub(crate) report: Report,
     pub(crate) is_revoked: bool,
-    /// Whether the filter would refuse it.
+    /// Whether the filter would stop its pin.
     pub(crate) is_filtered: bool,
 }
 
@@ -135,7 +136,8 @@ impl Operator {
         let wanted = Wanted { name: current.name.clone(), endpoint: None, bindings: Default::default(), effects: None };
         let mut review = self.review_server(wanted, &[])?;
         review.warnings.extend(self.hold_reviewed(&review).err().map(unheld));
-        let (is_filtered, is_same) = (review.check_findings().is_err(), review.pin.digest == current.digest);
+        let (is_filtered, is_same) =
+            (review.check_findings(Remedy::None).is_err(), review.pin.digest == current.digest);
         let candidate = Candidate { pin: review.pin, report: review.report, is_revoked: false, is_filtered };
         let freshness = if is_same { Freshness::Current } else { Freshness::Changed };
         Ok(Checked { freshness, candidate: (!is_same).then_some(candidate), warnings: review.warnings })
@@ -154,10 +156,11 @@ impl Operator {
             let message = format!("it holds the pack `{}`, not `{}`. Tell its publisher", pin.name, current.name);
             return Err(Error::refused(Code::OtherName, message));
         }
+        let preview = toolset.preview(&pin, &pack, &mut Default::default())?;
         let candidate = Candidate {
-            report: compare::with_current(&self.core.folder, current, &pin, &pack),
+            report: compare::with_current(&self.core.folder, current, &pin, &pack).with(&preview.changes),
             is_revoked: toolset.is_revoked(&pin),
-            is_filtered: findings::check(&toolset.findings_with(&pin, &pack), None).is_err(),
+            is_filtered: preview.check(Remedy::None).is_err(),
             pin,
         };
         Ok((candidate, pack))

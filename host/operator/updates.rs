@@ -54,7 +54,8 @@ impl Operator {
             replaces: current.digest,
             risk: report.risk(),
             tools: report.tools().into_iter().map(str::to_owned).collect(),
-            pin: Pin { waivers: Vec::new(), ..pin.clone() },
+            // The decisions that still hold are taken from the lock when the update is accepted.
+            pin: Pin { waivers: Vec::new(), without: Vec::new(), ..pin.clone() },
         };
         self.core.folder.lock_for_change().and_then(|_alone| held.write(&self.core.folder, bytes))
     }

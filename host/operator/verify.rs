@@ -17,7 +17,8 @@ pub(crate) struct Verified {
     pub(crate) packs: Vec<VerifiedPin>,
     /// Differences from the lock.
     pub(crate) findings: Vec<Finding>,
-    /// What would stop a call on this machine, and need not be there in CI: folders and secrets.
+    /// What would stop a call on this machine, and need not be there in CI: folders and secrets. Also the skills
+    /// and tools that the filter leaves out.
     pub(crate) warnings: Vec<Finding>,
 }
 
@@ -52,6 +53,9 @@ impl Operator {
             verified.packs.push(VerifiedPin { name, version, digest: pin.digest, ok: differences.is_empty() });
             verified.findings.extend(differences.into_iter().map(|error| finding(&pin.name, error)));
             verified.warnings.extend(self.lacks(&toolset, pin).into_iter().map(|error| finding(&pin.name, error)));
+        }
+        for out in toolset.omissions().all() {
+            verified.warnings.push(finding(&out.pack, Error::refused(Code::Filtered, out.notice())));
         }
         for name in toolset.settings.packs.keys().filter(|name| toolset.lock.pin(name).is_none()) {
             verified.warnings.push(finding(

@@ -1,10 +1,19 @@
-//! Waiving a finding of the filter in the pinned packs.
+//! Deciding on the filter's findings in the pinned packs: waiving one, or accepting a pack without a refused tool.
 
 use super::Operator;
 use crate::contract::{Code, Error, Result};
 use crate::ledger::Action;
-use crate::policy::{Lock, Pin, Waiver};
-use crate::runtime::toolset::findings::{self, Judged};
+use crate::policy::{Disposition, Lock, Pin};
+use crate::runtime::toolset::findings::{self, Judged, LeftOut, Omissions};
+
+/// The findings that were decided on, and what the filter keeps from the model after that.
+pub(crate) struct Settled {
+    pub(crate) findings: Vec<Judged>,
+    /// Those of the findings' tools and skills that are left out.
+    pub(crate) omissions: Omissions,
+    /// Each pack that the filter leaves out whole, as a sentence.
+    pub(crate) stopped: Vec<String>,
+}
 
 impl Operator {
     /// The findings in the pinned packs, those that are left out for them included.
@@ -12,24 +21,66 @@ impl Operator {
         Ok(self.core.toolset()?.findings.clone())
     }
 
-    /// Waives a finding in the pinned packs, for as long as each tool that it names keeps its identity.
-    pub(crate) fn waive(&self, id: &str, reason: &str) -> Result<Judged> {
+    /// Waives findings in the pinned packs, each for as long as its paragraph, grants and publisher stay as they are.
+    pub(crate) fn waive(&self, ids: &[String], reason: &str) -> Result<Settled> {
         let _alone = self.core.folder.lock_for_change()?;
-        let mut lock = Lock::read(&self.core.folder)?;
-        let mut findings = self.findings()?;
-        let judged = findings::named(&mut findings, id)?;
-        let waiver = judged.waive(reason)?;
-        let pin = lock.pins.iter_mut().find(|pin| judged.blamed().is_some_and(|owner| owner.digest == pin.digest));
-        let pin =
-            pin.ok_or_else(|| Error::refused(Code::Changed, "the pins changed just now: run the command again"))?;
-        self.record_waiver(pin, &waiver)?;
-        pin.add_waiver(waiver);
-        self.write_lock(lock).map(|()| judged.clone())
+        let (before, findings) = (Lock::read(self.folder())?, self.findings()?);
+        let (mut lock, mut waived) = (before.clone(), Vec::new());
+        for id in ids {
+            let mut judged = findings::named(&findings, id).ok_or_else(|| findings::unknown(&findings, id))?.clone();
+            let waiver = judged.waiver(reason)?;
+            judged.waived = waiver.reason.clone();
+            waiver.add_to(&mut blamed_pin(&mut lock, &judged)?.waivers);
+            waived.push(judged);
+        }
+        self.settle(&before, lock, waived)
     }
 
-    pub(super) fn record_waiver(&self, pin: &Pin, Waiver { rule, identities, reason, .. }: &Waiver) -> Result<()> {
-        let action =
-            Action::Waive { rule: rule.clone(), tool: identities.keys().cloned().collect(), reason: reason.clone() };
-        self.decide(action, Some(&pin.name), pin.digest)
+    /// Accepts pinned packs without these tools, which the filter refuses.
+    pub(crate) fn accept_without(&self, tools: &[String]) -> Result<Settled> {
+        let _alone = self.core.folder.lock_for_change()?;
+        let (before, findings) = (Lock::read(self.folder())?, self.findings()?);
+        let (mut lock, mut accepted) = (before.clone(), Vec::new());
+        for tool in tools {
+            for (judged, acceptance) in findings::accept_without(&findings, tool)? {
+                acceptance.add_to(&mut blamed_pin(&mut lock, judged)?.without);
+                accepted.push(judged.clone());
+            }
+        }
+        self.settle(&before, lock, accepted)
     }
+
+    fn settle(&self, before: &Lock, lock: Lock, findings: Vec<Judged>) -> Result<Settled> {
+        lock.pins.iter().try_for_each(|pin| self.record_dispositions(before, pin))?;
+        self.write_lock(lock)?;
+        let toolset = self.core.reload()?;
+        let is_named = |out: &LeftOut| findings.iter().any(|judged| judged.finding.names().contains(&&*out.owner()));
+        let mut omissions = toolset.omissions();
+        omissions.skills.retain(is_named);
+        omissions.tools.retain(is_named);
+        let filtered = toolset.problems.iter().filter(|problem| problem.error.code == Code::Filtered);
+        Ok(Settled { stopped: filtered.map(|problem| toolset.complaint(problem)).collect(), omissions, findings })
+    }
+
+    /// Puts a pin's new decisions into the history. One that passes from an earlier version is there already.
+    pub(super) fn record_dispositions(&self, before: &Lock, pin: &Pin) -> Result<()> {
+        let is_new = |decided: &&Disposition| {
+            before.all().all(|old| !old.waivers.contains(decided) && !old.without.contains(decided))
+        };
+        let owners = |decided: &Disposition| decided.owners.keys().cloned().collect();
+        let waivers = pin.waivers.iter().filter(is_new).map(|waiver| Action::Waive {
+            rule: waiver.rule.clone(),
+            tool: owners(waiver),
+            reason: waiver.reason.clone().unwrap_or_default(),
+        });
+        let without = pin.without.iter().filter(is_new);
+        let without = without.map(|accepted| Action::Without { rule: accepted.rule.clone(), tool: owners(accepted) });
+        waivers.chain(without).try_for_each(|action| self.decide(action, Some(&pin.name), pin.digest))
+    }
+}
+
+/// The pin that keeps the decisions on a finding.
+fn blamed_pin<'a>(lock: &'a mut Lock, judged: &Judged) -> Result<&'a mut Pin> {
+    let pin = lock.pins.iter_mut().find(|pin| judged.blamed().is_some_and(|owner| owner.digest == pin.digest));
+    pin.ok_or_else(|| Error::refused(Code::Changed, "the pins changed just now: run the command again"))
 }

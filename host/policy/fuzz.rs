@@ -25,7 +25,8 @@ fn a_lock_that_parses_is_whole_and_is_written_back_as_it_was_read() {
     };
     let seed = format!(
         "version = 1\n{}{}{}[[earlier.waiver]]\nrule = 'conceal'\nseverity = 'refuse'\nreason = 'a lesson'\n{made}\n\
-         identities.a_run = '{digest}'\n[[revocation]]\nsubject = '{digest}'\n{made}\n\
+         identities.a_run = '{digest}'\n[[earlier.without]]\nrule = 'harm'\nseverity = 'refuse'\n{made}\n\
+         paragraph = '{digest}'\nowners.a_run = '{digest}'\n[[revocation]]\nsubject = '{digest}'\n{made}\n\
          [[pardon]]\ntool = 'a_run'\nidentity = '{digest}'\ncall = '212-gqkz0g'\n{made}\n[end]\n",
         pin("pin", "a"),
         pin("pin", "b"),

@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::Folder;
+use super::{Disposition, Folder};
 use crate::contract::limits::{MAX_EARLIER_PINS, MAX_TEXT_FILE_BYTES};
 use crate::contract::{Code, Digest, Error, Identity, PackName, Result, Time, text, toml_file, words};
 use crate::ledger::{CallId, Revocation, UNSIGNED};
 use crate::os::files::{self, Readers};
 use crate::pack::{PublicKey, VerifiedPack};
-use crate::review::filter::Severity;
 
-const VERSION: u32 = 1;
+/// Version 2 added the waivers that outlast a version of their pack, and `without`.
+const VERSION: u32 = 2;
 const HEADER: &str = "# Written by toolpen's commands. Review its changes as you would code.\n";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,7 +55,10 @@ pub(crate) struct Pin {
     #[serde(default, rename = "promotion", skip_serializing_if = "Vec::is_empty")]
     pub(crate) promotions: Vec<Promotion>,
     #[serde(default, rename = "waiver", skip_serializing_if = "Vec::is_empty")]
-    pub(crate) waivers: Vec<Waiver>,
+    pub(crate) waivers: Vec<Disposition>,
+    /// The refusals of tools without which the operator has accepted the rest.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) without: Vec<Disposition>,
 }
 
 words! {
@@ -71,26 +74,6 @@ impl PinKind {
     pub(crate) fn is_sandboxed(self) -> bool {
         self == Self::Pack
     }
-}
-
-/// An operator's word that one finding of the filter is harmless.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Waiver {
-    pub(crate) rule: String,
-    /// The waiver of a warning does not cover a refusal.
-    pub(crate) severity: Severity,
-    /// Whether it was given under `descriptions = "summary"`, and so covers none of the text that other modes add.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub(crate) summary_only: bool,
-    /// The other packs' tools that the text was found to speak of.
-    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
-    pub(crate) about: BTreeSet<String>,
-    pub(crate) reason: String,
-    pub(crate) by: String,
-    pub(crate) at: Time,
-    /// Each tool or skill that the finding names.
-    pub(crate) identities: BTreeMap<String, Identity>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -162,7 +145,14 @@ impl Lock {
                 revocation.subject
             ));
         }
-        Ok(lock)
+        let is_whole = |pin: &Pin| {
+            pin.waivers.iter().all(|waiver| waiver.is_whole() && waiver.reason.is_some())
+                && pin.without.iter().all(|accepted| accepted.is_whole() && accepted.is_lasting())
+        };
+        if let Some(pin) = lock.all().find(|pin| !is_whole(pin)) {
+            return bad(format!("a `waiver` or `without` of `{}` lacks a key, or has one of another format", pin.name));
+        }
+        Ok(Self { version: VERSION, ..lock })
     }
 
     pub(crate) fn write(&self, folder: &Folder) -> Result<()> {
@@ -201,11 +191,11 @@ impl Lock {
     }
 
     /// Admits a pack. A new version takes the old one's place in the order, and one that was pinned before gets its
-    /// promotions and waivers back, since they belong to its identities.
+    /// promotions and the decisions on its findings back.
     pub(crate) fn admit(&mut self, mut pin: Pin) {
         if let Some(known) = self.all().find(|known| known.digest == pin.digest) {
             pin.promotions = known.promotions.clone();
-            std::mem::replace(&mut pin.waivers, known.waivers.clone()).into_iter().for_each(|new| pin.add_waiver(new));
+            pin.add_earlier(known.waivers.clone(), known.without.clone());
         }
         self.earlier.retain(|earlier| earlier.digest != pin.digest);
         let name = pin.name.clone();
@@ -236,6 +226,7 @@ impl Pin {
             tools: tools.collect::<Result<_>>()?,
             promotions: Vec::new(),
             waivers: Vec::new(),
+            without: Vec::new(),
         })
     }
 
@@ -266,10 +257,11 @@ impl Pin {
         }
     }
 
-    /// Adds a waiver, in place of any earlier one for the same finding.
-    pub(crate) fn add_waiver(&mut self, waiver: Waiver) {
-        self.waivers.retain(|old| (&old.rule, &old.identities) != (&waiver.rule, &waiver.identities));
-        self.waivers.push(waiver);
+    /// Adds decisions that were made before its own. Where both have one on the same finding, its own stays.
+    pub(crate) fn add_earlier(&mut self, waivers: Vec<Disposition>, without: Vec<Disposition>) {
+        for (list, earlier) in [(&mut self.waivers, waivers), (&mut self.without, without)] {
+            std::mem::replace(list, earlier).into_iter().for_each(|own| own.add_to(list));
+        }
     }
 
     pub(crate) fn promotion(&self, identity: Identity) -> Option<&Promotion> {
@@ -305,6 +297,7 @@ mod tests {
                 at: Time(1),
             }],
             waivers: Vec::new(),
+            without: Vec::new(),
         }
     }
 

@@ -1,10 +1,11 @@
 //! What the operator has decided: settings, the lock, trust roots and secrets, and the standing that follows.
 //!
 //! Start with `folder`, which says where each file lies; `residence` finds a folder's state again after a move.
-//! `settings` and `servers` read `toolpen.toml`, and `settings_file` edits it. `lock` has the pins, and `store` finds
-//! their files. `roots`, `secrets`, `tokens` and `updates` each keep one kind of file. `standing` joins the lock with
-//! the ledger.
+//! `settings` and `servers` read `toolpen.toml`, and `settings_file` edits it. `lock` has the pins, each with a
+//! `disposition` for each finding that was decided on, and `store` finds their files. `roots`, `secrets`, `tokens` and
+//! `updates` each keep one kind of file. `standing` joins the lock with the ledger.
 
+mod disposition;
 pub(crate) mod fleet;
 mod folder;
 #[cfg(test)]
@@ -21,11 +22,12 @@ pub(crate) mod store;
 pub(crate) mod tokens;
 pub(crate) mod updates;
 
+pub(crate) use disposition::Disposition;
 pub(crate) use folder::Folder;
-pub(crate) use lock::{Lock, Pardon, Pin, PinKind, Promotion, Waiver};
+pub(crate) use lock::{Lock, Pardon, Pin, PinKind, Promotion};
 pub(crate) use residence::OpenRoot;
 pub(crate) use servers::{Given, ServerSettings};
-pub(crate) use settings::{PackSettings, Settings};
+pub(crate) use settings::{PackSettings, Settings, names_tool};
 pub(crate) use settings_file::{Bindings, ServerBindings, bind, write_throwaway_settings, write_trial_settings};
 
 use crate::contract::Time;

@@ -193,7 +193,7 @@ impl PackSettings {
 }
 
 /// Whether `name` means `tool`: with or without its prefix, and as it is served or as its author spells it.
-fn names_tool(name: &str, tool: &str) -> bool {
+pub(crate) fn names_tool(name: &str, tool: &str) -> bool {
     let names = [name.replace('-', "_"), snake_case(name)];
     names.iter().any(|name| tool == name || tool.split_once('_').is_some_and(|(_, function)| function == name))
 }

@@ -73,10 +73,18 @@ impl Records {
         }
         let function = original.tool.split_once('_').map_or("", |(_, function)| function);
         let name = format!("{}_{function}", pin.name);
-        let (_, tools) = load::pack(&self.core.folder, &toolset, pin, Some((&toolset, &self.core.at_start.lock())))?;
-        let tool = tools.into_iter().find(|tool| tool.name() == name);
-        let tool = tool.ok_or_else(|| {
-            Error::refused(Code::UnknownTool, format!("{} {} has no tool `{name}`", pin.name, pin.version))
+        let opened = load::open(&self.core.folder, &toolset, pin, Some((&toolset, &self.core.at_start.lock())))?;
+        let remainder = toolset.preview(pin, &*opened.backend, &mut Default::default())?.remainder;
+        let (_, tools) = load::serve(&self.core.folder, &toolset, opened, remainder);
+        let tool = tools.into_iter().find(|tool| tool.name() == name).ok_or_else(|| {
+            let pack = format!("{} {}", pin.name, pin.version);
+            match pin.tools.contains_key(&name) {
+                true => Error::refused(
+                    Code::Filtered,
+                    format!("the filter leaves `{name}` out of {pack}: see `toolpen lint`"),
+                ),
+                false => Error::refused(Code::UnknownTool, format!("{pack} has no tool `{name}`")),
+            }
         })?;
         Ok((original, tool))
     }

@@ -7,6 +7,7 @@ use crate::contract::{Class, Descriptions, Digest, EffectsMode, Result, Standing
 use crate::ledger::{CallId, Conduct};
 use crate::review::{grants, render, skill};
 use crate::runtime::toolset::Toolset;
+use crate::runtime::toolset::findings::Omissions;
 use crate::runtime::toolset::pinned::PinnedTool;
 use crate::runtime::toolset::skills::Skill;
 
@@ -17,6 +18,8 @@ pub(crate) struct Status {
     pub(crate) observations: u64,
     pub(crate) tools: Vec<ToolStatus>,
     pub(crate) skills: Vec<SkillStatus>,
+    #[serde(flatten)]
+    pub(crate) omissions: Omissions,
     pub(crate) problems: Vec<String>,
 }
 
@@ -109,15 +112,18 @@ impl Records {
             observations: toolset.settings.observations(),
             tools,
             skills: self.core.skills(toolset)?.iter().map(|one| skill_status(toolset, one)).collect(),
+            omissions: toolset.omissions(),
             problems,
         })
     }
 
-    /// The skills in force, and what is wrong in the folder. This reads every script, so it is no part of a status.
-    pub(crate) fn skill_outlooks(&self) -> Result<(Vec<SkillOutlook>, Vec<String>)> {
+    /// The skills in force, those that are left out, and what is wrong in the folder. This reads every script, so it is
+    /// no part of a status.
+    pub(crate) fn skill_outlooks(&self) -> Result<(Vec<SkillOutlook>, Omissions, Vec<String>)> {
         let toolset = self.core.toolset()?;
         let with_outlook = |one: &Skill| SkillOutlook { skill: skill_status(&toolset, one), outlook: one.outlook() };
-        Ok((self.core.skills(&toolset)?.iter().map(with_outlook).collect(), toolset.complaints()))
+        let omissions = Omissions { tools: Vec::new(), ..toolset.omissions() };
+        Ok((self.core.skills(&toolset)?.iter().map(with_outlook).collect(), omissions, toolset.complaints()))
     }
 }
 

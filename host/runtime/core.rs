@@ -112,8 +112,7 @@ impl Core {
             let offered = || toolset.tools.iter().filter(|tool| tool.is_offered());
             let listings: Vec<&Value> = offered().map(|tool| &tool.listing).collect();
             let with_tools: HashSet<Digest> = offered().map(|tool| tool.subject.digest).collect();
-            let is_shown =
-                |pack: &&Arc<PinnedPack>| !pack.backend.skills().is_empty() || with_tools.contains(&pack.pin.digest);
+            let is_shown = |pack: &&Arc<PinnedPack>| !pack.skills.is_empty() || with_tools.contains(&pack.pin.digest);
             let packs: Vec<_> =
                 toolset.packs_in_force().filter(is_shown).map(|pack| (pack.pin.digest, pack.pin.signer())).collect();
             self.ledger.keep_toolset(toolset.digest, &listings, &packs)?;

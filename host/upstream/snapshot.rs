@@ -147,6 +147,7 @@ impl Snapshot {
             tools: self.tools.iter().zip(tools).map(identity).collect::<Result<_>>()?,
             promotions: Vec::new(),
             waivers: Vec::new(),
+            without: Vec::new(),
         })
     }
 

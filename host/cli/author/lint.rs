@@ -10,11 +10,12 @@ use crate::cli::shell::{Reply, Shell};
 use crate::cli::view;
 use crate::contract::limits::MAX_SKILL_BYTES;
 use crate::contract::{Code, Descriptions, Digest, Error, Result, SKILL_FILE, Skill, SkillFile, text};
-use crate::operator::Operator;
+use crate::operator::{Operator, Settled};
 use crate::os::files;
 use crate::pack::{self, Signed, SigningKey};
 use crate::review::diff;
-use crate::review::filter::{self, Severity, Source};
+use crate::review::filter::{Severity, Source};
+use crate::runtime::toolset::findings::{self, Judged, LeftOut, Omissions, Remainder, Remedy};
 
 #[derive(Args)]
 pub(crate) struct Lint {
@@ -34,22 +35,28 @@ enum Linted {
 }
 
 pub(crate) async fn lint(shell: &Shell, args: &Lint) -> Result<Reply> {
-    let findings: Vec<view::finding::Shown> = if args.files.is_empty() {
-        let host = shell.host().await?;
-        host.operator.findings()?.into_iter().map(|judged| (judged.finding, judged.waived)).collect()
+    let (findings, is_emptied, left_out) = if args.files.is_empty() {
+        let findings = shell.host().await?.operator.findings()?;
+        let left_out = view::finding::left_out(&Omissions::of(&findings), None, Remedy::Commands);
+        (findings, false, left_out)
     } else {
         let inputs = args.files.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?;
-        filter::check(&inputs.iter().map(Linted::as_source).collect::<Vec<_>>())
-            .into_iter()
-            .map(|finding| (finding, None))
-            .collect()
+        let findings = findings::judge_unpinned(|| inputs.iter().map(Linted::as_source).collect())?;
+        let is_emptied = inputs.iter().enumerate().any(|(place, input)| input.is_emptied(place, &findings));
+        (findings, is_emptied, String::new())
     };
-    let open =
-        |severity| findings.iter().filter(|(finding, waived)| waived.is_none() && finding.severity == severity).count();
+    let open = |severity| findings.iter().filter(|it| it.waived.is_none() && it.finding.severity == severity).count();
     let (refusals, warnings) = (open(Severity::Refuse), open(Severity::Warn));
+    let mut clauses = findings::forecast(&findings, is_emptied);
+    clauses.extend(clauses.is_empty().then(|| "nothing would be left out".to_owned()));
     let summary = match findings.len() {
         0 => "No findings. The filter catches some hostile wording, never all.".to_owned(),
-        _ => format!("\n\n{refusals} would block a pin, and {warnings} would be shown at its review."),
+        _ => format!(
+            "\n{left_out}\n{} and {}: {}.",
+            text::count(refusals, "refusal"),
+            text::count(warnings, "warning"),
+            clauses.join("; ")
+        ),
     };
     let reply =
         Reply::new(json!({"findings": view::finding::json(&findings)}), view::finding::list(&findings) + &summary);
@@ -83,6 +90,20 @@ fn read(path: &Path) -> Result<Linted> {
 }
 
 impl Linted {
+    /// Whether the findings leave nothing of the pack or server that has this place among the inputs.
+    fn is_emptied(&self, place: usize, findings: &[Judged]) -> bool {
+        let out = || findings.iter().filter_map(Judged::leaves_out).filter(|owner| owner.source == place);
+        match self {
+            Self::Pack(pack) => {
+                Remainder::of(findings, pack.digest, &pack.manifest.tools, &pack.manifest.skills).is_emptied
+            }
+            Self::Listing(tools) => {
+                !tools.is_empty() && tools.iter().all(|tool| out().any(|owner| tool["name"] == *owner.name))
+            }
+            Self::Skill(_) => false,
+        }
+    }
+
     fn as_source(&self) -> Source<'_> {
         let blank = Source { name: "", digest: Digest::of(""), tools: Vec::new(), skills: &[], lists_skills: false };
         match self {
@@ -95,19 +116,25 @@ impl Linted {
 
 #[derive(Args)]
 pub(crate) struct Waive {
-    /// The finding's id, as `toolpen lint` prints it
-    finding: String,
+    /// The findings' ids, as `toolpen lint` prints them
+    #[arg(value_name = "FINDING,...", value_delimiter = ',', required = true)]
+    findings: Vec<String>,
     /// Why it is harmless, for the lock and the history
     #[arg(long)]
     reason: String,
 }
 
 pub(crate) fn waive(operator: &Operator, args: &Waive) -> Result<Reply> {
-    let judged = operator.waive(&args.finding, &args.reason)?;
-    let text = format!(
-        "Waived `{}` for {}, until a new version is pinned. Commit toolpen.lock.",
-        judged.finding.rule,
-        text::one_line(&judged.finding.names().join(" and "))
-    );
-    Ok(Reply::new(json!({"findings": view::finding::json(&[(judged.finding, judged.waived)])}), text))
+    let Settled { findings, omissions, stopped } = operator.waive(&args.findings, &args.reason)?;
+    let waived = findings.iter().map(|Judged { finding, .. }| {
+        let owners = finding.names().join(" and ");
+        format!(
+            "Waived `{}` for {owners}, while its paragraph, the grants and the publisher are unchanged.",
+            finding.rule
+        )
+    });
+    let remaining = omissions.all().map(LeftOut::notice).chain(stopped).map(|said| format!("Even so, {said}"));
+    let lines = waived.chain(remaining).chain(["Commit toolpen.lock.".to_owned()]);
+    let text = lines.map(|line| text::one_line(&line).into_owned()).collect::<Vec<_>>().join("\n");
+    Ok(Reply::new(json!({"findings": view::finding::json(&findings)}), text))
 }

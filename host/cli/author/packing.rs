@@ -15,7 +15,7 @@ use crate::os::files::{self, Readers};
 use crate::pack::{self, Draft, KEY_VARIABLE, KeyText, Manifest, Signed, SigningKey};
 use crate::policy::Folder;
 use crate::review::diff::{self, Risk, Version};
-use crate::review::filter::{self, Severity};
+use crate::runtime::toolset::findings::{self, Remainder};
 use crate::sandbox::{CompiledCache, Sandbox};
 
 #[derive(Args)]
@@ -75,14 +75,12 @@ pub(crate) fn pack(shell: &Shell, args: &Pack) -> Result<Reply> {
     reply.json["path"] = output.display().to_string().into();
     warnings.extend(advice::on_contracts(pack.manifest()));
     // The pack is written even so: whether a finding is harmless is for each operator to say.
-    let findings = filter::check(&[pack.manifest().as_source(pack.digest(), Descriptions::Raw)]);
-    if findings.iter().any(|finding| finding.severity == Severity::Refuse) {
-        warnings
-            .push("`toolpen pin` will refuse this pack, unless its operator waives each finding that refuses".into());
-    }
-    let findings: Vec<_> = findings.into_iter().map(|finding| (finding, None)).collect();
+    let (manifest, digest) = (pack.manifest(), pack.digest());
+    let findings = findings::judge_unpinned(|| vec![manifest.as_source(digest, Descriptions::Raw)])?;
+    let is_emptied = Remainder::of(&findings, digest, &manifest.tools, &manifest.skills).is_emptied;
+    warnings.extend(view::finding::forecast(&findings, is_emptied));
     reply.json["findings"] = view::finding::json(&findings);
-    reply.text += &view::finding::section(&findings);
+    reply.text += &view::finding::section(&findings, &view::finding::by_lint(&output));
     reply.json["warnings"] = json!(warnings);
     let warnings: String = warnings.iter().map(|warning| format!("warning: {}\n", text::one_line(warning))).collect();
     Ok(reply.remark(format!("{warnings}Wrote {}.", output.display())))
@@ -154,7 +152,10 @@ fn signed(path: &Path, bytes: &[u8]) -> Result<Signed> {
 
 fn describe(Signed { manifest, digest }: &Signed) -> Reply {
     let head = view::pack::head(manifest, *digest, "");
-    Reply::new(view::pack::json(manifest, *digest), format!("{head}\n{}", view::pack::tools(manifest, true)))
+    Reply::new(
+        view::pack::json(manifest, &manifest.skills, *digest),
+        format!("{head}\n{}", view::pack::tools(manifest, &manifest.skills, true)),
+    )
 }
 
 #[derive(Args)]

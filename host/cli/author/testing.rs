@@ -70,8 +70,8 @@ pub(crate) async fn test(shell: &Shell, args: &Test) -> Result<Reply> {
 }
 
 fn reply(args: &Test, manifest: &Manifest, trial: &Trial, all: &[Tried], warnings: &[String]) -> Reply {
-    let findings: Vec<_> = trial.findings.iter().map(|judged| (judged.finding.clone(), None)).collect();
-    let refusals = findings.iter().filter(|(finding, _)| finding.severity == Severity::Refuse).count();
+    let findings = &trial.findings;
+    let refusals = findings.iter().filter(|judged| judged.finding.severity == Severity::Refuse).count();
     let failed = all.iter().filter(|tried| !tried.complaints.is_empty()).count();
     let warned = warnings.len() + findings.len() - refusals;
     let json = json!({
@@ -80,13 +80,14 @@ fn reply(args: &Test, manifest: &Manifest, trial: &Trial, all: &[Tried], warning
         "passed": all.len() - failed,
         "failed": failed,
         "cases": all.iter().map(Tried::json).collect::<Vec<_>>(),
-        "findings": view::finding::json(&findings),
+        "findings": view::finding::json(findings),
         "warnings": warnings,
     });
-    let refused = if refusals > 0 { " `toolpen pin` will refuse this pack for its text." } else { "" };
+    let refused = view::finding::forecast(findings, trial.is_emptied).map(|said| format!(" At a pin, {said}."));
+    let refused = refused.unwrap_or_default();
     let text = format!(
         "{}{}\n{} passed, {failed} failed, {}.{refused}",
-        view::finding::section(&findings),
+        view::finding::section(findings, &view::finding::by_lint(&args.folder)),
         view::section("Warnings", warnings.iter().cloned()),
         all.len() - failed,
         text::count(warned, "warning"),

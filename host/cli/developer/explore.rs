@@ -10,6 +10,7 @@ use crate::cli::view;
 use crate::contract::{Code, Label, Result, text};
 use crate::ledger::Explored;
 use crate::operator::Operator;
+use crate::runtime::toolset::findings::Remedy;
 
 pub(crate) async fn serve(
     shell: &Shell,
@@ -31,7 +32,10 @@ pub(crate) async fn serve(
         "Exploring {}: not pinned, on throwaway folders, with no network or secrets. {records}.",
         names.collect::<Vec<_>>().join(", ")
     ));
-    exploration.reviews.iter().for_each(|review| shell.note(&view::finding::section(&view::pack::findings(review))));
+    for (review, path) in exploration.reviews.iter().zip(packs) {
+        let left_out = view::finding::left_out(&review.omissions(), None, Remedy::None);
+        shell.note(&(view::finding::section(&review.findings, &view::finding::by_lint(path)) + &left_out));
+    }
     crate::mcp::serve(session.clone(), false).await?;
     Ok(Reply::new(json!({}), "")
         .remark(explored(operator.as_ref().unwrap_or(&exploration.operator), Some(session.run_id()))?.text))

@@ -11,9 +11,10 @@ use crate::cli::view::{self, section, table};
 use crate::contract::{Code, Error, Result};
 use crate::operator::Export;
 use crate::records::SkillStatus;
+use crate::runtime::toolset::findings::Remedy;
 
 const PREDICTED: &str = "Scripts, as predicted from their text (each is still attempted)";
-const NONE: &str = "No pinned pack holds a skill.";
+const NONE: &str = "No skill is in force.";
 
 #[derive(Subcommand)]
 pub(crate) enum Skills {
@@ -30,7 +31,7 @@ pub(crate) enum Skills {
 pub(crate) fn run(shell: &Shell, host: &Host, command: Skills) -> Result<Reply> {
     let warn = |problems: &[String]| problems.iter().for_each(|problem| shell.note(&format!("warning: {problem}")));
     let Skills::Export { to } = command else {
-        let (skills, problems) = host.records.skill_outlooks()?;
+        let (skills, omissions, problems) = host.records.skill_outlooks()?;
         warn(&problems);
         let scripts = skills.iter().flat_map(|one| {
             let SkillStatus { pack, name, .. } = &one.skill;
@@ -38,8 +39,9 @@ pub(crate) fn run(shell: &Shell, host: &Host, command: Skills) -> Result<Reply> 
         });
         let table = list(skills.iter().map(|one| &one.skill));
         let text =
-            if skills.is_empty() { NONE.to_owned() } else { format!("{table}\n{}", section(PREDICTED, scripts)) };
-        return Ok(Reply::new(json!({"skills": skills}), text));
+            if skills.is_empty() { format!("{NONE}\n") } else { format!("{table}\n{}", section(PREDICTED, scripts)) };
+        let text = text + &view::finding::left_out(&omissions, None, Remedy::Commands);
+        return Ok(Reply::new(json!({"skills": skills, "left_out": omissions.skills}), text));
     };
     let (exported, problems) = host.operator.export_skills(&to)?;
     warn(&problems);

@@ -18,6 +18,7 @@ use crate::operator::Operator;
 use crate::pack::PublicKey;
 use crate::records::Records;
 use crate::runtime::session::Tool;
+use crate::runtime::toolset::findings::Remedy;
 
 #[derive(Args)]
 pub(crate) struct Trust {
@@ -84,7 +85,8 @@ pub(crate) fn list(shell: &Shell, records: &Records) -> Result<Reply> {
     let text = tools.into_iter().chain(skills).reduce(|tools, skills| format!("{tools}\n\n{skills}"));
     let text =
         text.unwrap_or("No tools are in force. Run `toolpen init --with files=DIR`, or `toolpen pin`.".to_owned());
-    Ok(Reply::new(&status, text))
+    let left_out = view::finding::left_out(&status.omissions, None, Remedy::Commands);
+    Ok(Reply::new(&status, format!("{text}\n{left_out}")))
 }
 
 pub(crate) fn verify(host: &Host) -> Result<Reply> {

@@ -7,16 +7,17 @@ use serde_json::{Value, json};
 
 use super::servers;
 use crate::api::Host;
-use crate::author::local::{self, Asked, LeftOut, Waived};
+use crate::author::local::{self, Asked};
 use crate::cli::shell::{Reply, Shell};
 use crate::cli::{args, progress, view};
 use crate::contract::{Class, Code, Digest, EffectsMode, Error, Label, PackName, Result, WORKSPACE_MOUNT, text};
-use crate::operator::{Operator, Review, Source};
+use crate::operator::{Operator, Overrides, Review, Settled, Source};
 use crate::pack::samples;
-use crate::policy::Folder;
+use crate::policy::{Folder, names_tool};
 use crate::registry::{self, Location, Reference};
-use crate::review::diff::Risk;
+use crate::review::diff::{Report, Risk};
 use crate::runtime::backend::Component;
+use crate::runtime::toolset::findings::Remedy;
 
 #[derive(Args)]
 pub(crate) struct Consent {
@@ -77,8 +78,9 @@ pub(crate) async fn init(shell: &Shell, args: &Init) -> Result<Reply> {
     );
     let mut pinned = Vec::new();
     for (name, workspace) in samples {
-        let review = review_sample(&host.operator, name, workspace.map(Into::into), args)?;
-        let one = consent(shell, &host, &review, shown(&review), &args.consent);
+        let mut review = review_sample(&host.operator, name, workspace.map(Into::into), args)?;
+        let screen = shown(&review);
+        let one = consent(shell, &host, &mut review, screen, &args.consent);
         if one.status != 0 {
             shell.note(&format!("{folder} is an operator's folder now, without that sample."));
             return Ok(one);
@@ -125,7 +127,7 @@ fn review_sample(
 pub(crate) struct Pin {
     /// The pack's file, oci://HOST/NAME[:TAG] or https://...; or, with --from, its name or digest; or, with --server, a
     /// URL; or, with --skills, a folder
-    #[arg(required_unless_present_any = ["server", "import"])]
+    #[arg(required_unless_present_any = ["server", "import", "without"])]
     pub(crate) source: Option<String>,
     /// Pack the skills that lie at any depth in the folder, sign them with a local key, and pin them under this name
     #[arg(long, value_name = "NAME", conflicts_with_all = ["from", "digest", "server", "import"])]
@@ -142,12 +144,16 @@ pub(crate) struct Pin {
     /// Bind one of the pack's mounts to a folder
     #[arg(long, value_name = "NAME=DIR", value_parser = args::mount)]
     mount: Vec<(Label, PathBuf)>,
-    /// Waive a finding of the filter, by the id that the review shows. It holds for this version alone
+    /// Waive a finding of the filter, by the id that the review shows. It holds while the paragraph, the grants and the
+    /// publisher are unchanged
     #[arg(long, value_name = "FINDING,...", value_delimiter = ',', requires = "reason")]
     waive: Vec<String>,
     /// Why what is waived is harmless, for the lock and the history
     #[arg(long, requires = "waive")]
     reason: Option<String>,
+    /// Accept a pack or a server without these tools, which the filter refuses. With no SOURCE: one that is pinned
+    #[arg(long, value_name = "TOOL,...", value_delimiter = ',')]
+    pub(crate) without: Vec<String>,
     #[command(flatten)]
     pub(crate) consent: Consent,
     #[command(flatten)]
@@ -155,8 +161,8 @@ pub(crate) struct Pin {
 }
 
 impl Pin {
-    pub(crate) fn waive_in<T>(&self, review: &mut Review<T>) -> Result<()> {
-        self.waive.iter().try_for_each(|id| review.waive(id, self.reason.as_deref().unwrap_or_default()))
+    pub(crate) fn overrides(&self) -> Overrides<'_> {
+        Overrides { waive: &self.waive, reason: self.reason.as_deref().unwrap_or_default(), without: &self.without }
     }
 }
 
@@ -165,11 +171,22 @@ pub(crate) async fn pin(shell: &Shell, args: &Pin) -> Result<Reply> {
     if let Some(reply) = servers::pin(shell, &host, args) {
         return reply;
     }
-    let named = args.source.clone().unwrap_or_default();
-    if let Some(name) = &args.skills {
-        return pin_skills(shell, &host, name.clone(), Path::new(&named), args);
-    }
-    let source = match &args.from {
+    let Some(named) = args.source.clone() else { return accept_rest(&host.operator, args) };
+    let mut review = match &args.skills {
+        Some(name) => progress::during("Packing the skills", |bar| {
+            let (mounts, require, effects) = (&args.mount, &args.require, args.consent.effects);
+            let asked = Asked { mounts, require, effects, doing: &|step| bar.doing(step) };
+            local::review_skills(&host.operator, name.clone(), Path::new(&named), &asked)
+        }),
+        None => host.operator.review(&source(&host, named, args)?, &args.mount, args.consent.effects),
+    }?;
+    args.overrides().apply(&mut review)?;
+    let screen = shown(&review);
+    Ok(consent(shell, &host, &mut review, screen, &args.consent))
+}
+
+fn source(host: &Host, named: String, args: &Pin) -> Result<Source> {
+    Ok(match &args.from {
         Some(folder) => Source::Folder(folder.clone(), named, args.digest),
         None if registry::is_url(&named) => {
             let location: Location = named.parse()?;
@@ -183,36 +200,23 @@ pub(crate) async fn pin(shell: &Shell, args: &Pin) -> Result<Reply> {
             return Err(Error::environment(Code::NotFound, message));
         }
         None => Source::File(named.into(), args.digest),
-    };
-    let mut review = host.operator.review(&source, &args.mount, args.consent.effects)?;
-    args.waive_in(&mut review)?;
-    Ok(consent(shell, &host, &review, shown(&review), &args.consent))
+    })
 }
 
-fn pin_skills(shell: &Shell, host: &Host, name: PackName, folder: &Path, args: &Pin) -> Result<Reply> {
-    let waived = Waived { ids: &args.waive, reason: args.reason.as_deref().unwrap_or_default() };
-    let (review, left_out) = progress::during("Packing the skills", |bar| {
-        let (mounts, require, effects) = (&args.mount, &args.require, args.consent.effects);
-        local::review_skills(
-            &host.operator,
-            name,
-            folder,
-            &Asked { mounts, require, effects, doing: &|step| bar.doing(step) },
-            &waived,
-        )
-    })?;
-    let (mut screen, mut json) = shown(&review);
-    let lines = left_out.iter().map(|LeftOut { skill, reason, .. }| format!("{skill}: {reason}"));
-    let ids: Vec<&str> = left_out.iter().flat_map(|one| &one.waive).map(String::as_str).collect();
-    let advice = format!(
-        "`toolpen lint` on a skill's folder shows all that the filter found. To take those that are harmless, add \
-         their ids to this command: --waive {} --reason WHY --accept widening",
-        ids.join(",")
-    );
-    let lines = lines.chain((!ids.is_empty()).then_some(advice));
-    screen = format!("{}\n{}\n", screen.trim_end(), view::section("Skills that are left out", lines));
-    json["left_out"] = json!(left_out);
-    Ok(consent(shell, host, &review, (screen, json), &args.consent))
+/// `pin --without` with no source, which is about packs that are pinned already.
+fn accept_rest(operator: &Operator, args: &Pin) -> Result<Reply> {
+    let Pin { skills, from, digest, mount, waive, consent, .. } = args;
+    let has_source_flag = skills.is_some() || from.is_some() || digest.is_some() || consent.effects.is_some();
+    if has_source_flag || !mount.is_empty() || !waive.is_empty() {
+        return Err(Error::usage(Code::Usage, "name what to pin, or give --without alone for what is pinned already"));
+    }
+    let Settled { omissions, stopped, .. } = operator.accept_without(&args.without)?;
+    let reply = Reply::new(&omissions, view::finding::left_out(&omissions, None, Remedy::Commands));
+    let is_accepted = |name: &String| omissions.tools.iter().any(|tool| names_tool(name, &tool.owner()));
+    Ok(match args.without.iter().all(is_accepted) {
+        true => reply.remark("The rest is served. Commit toolpen.lock."),
+        false => reply.with_error(&Error::refused(Code::Filtered, format!("even so, {}", stopped.join("; ")))),
+    })
 }
 
 fn shown(review: &Review<Component>) -> (String, Value) {
@@ -228,22 +232,27 @@ fn is_bare_reference(source: &str) -> bool {
 pub(crate) fn consent(
     shell: &Shell,
     host: &Host,
-    review: &Review,
+    review: &mut Review,
     (screen, mut json): (String, Value),
     given: &Consent,
 ) -> Reply {
     shell.show(&screen, !given.yes);
     let name = format!("{} {}", review.pin.name, review.pin.version);
-    let choose = || {
-        let asked =
-            if shell.is_interactive && !given.yes { review.report.unaccepted(&given.accept) } else { Vec::new() };
+    let will_ask = shell.is_interactive && !given.yes;
+    let accepts_rest = |tools: &[String]| {
+        let question =
+            format!("The filter refuses {}. The other tools run the same code. Accept those?", tools.join(" and "));
+        if will_ask { shell.confirm(&question, "--without").map(|()| true) } else { Ok(false) }
+    };
+    let choose = |report: &Report| {
+        let asked = if will_ask { report.unaccepted(&given.accept) } else { Vec::new() };
         asked.iter().try_for_each(|class| shell.confirm(&format!("Accept the {class} changes?"), "--accept"))?;
         Ok([&given.accept[..], &asked].concat())
     };
     let confirm = || if given.yes { Ok(()) } else { shell.confirm(&format!("Pin {name}?"), "--yes") };
     let doing = if review.pack.code().is_some() { "Compiling" } else { "Pinning" };
     let pin = |accepted| progress::during(&format!("{doing} {name}"), |_| host.operator.pin(accepted));
-    let pinned = host.operator.consider(review, choose, confirm).and_then(pin);
+    let pinned = host.operator.consider(review, accepts_rest, choose, confirm).and_then(pin);
     json["pinned"] = pinned.is_ok().into();
     match pinned {
         Ok(()) => Reply::new(json, format!("Pinned {name}.{}", probation_advice(review))),
@@ -281,7 +290,8 @@ pub(crate) fn rollback(shell: &Shell, operator: &Operator, args: &Rollback) -> R
     let will_ask = shell.is_interactive && !args.yes;
     let name = |pin: &crate::policy::Pin| format!("{} ({})", text::one_line(&pin.version), pin.digest.short());
     let done = operator.rollback(&args.pack, |plan| {
-        shell.show(&view::pack::report(&plan.report), will_ask);
+        let left_out = view::finding::left_out(&plan.omissions, None, Remedy::Commands);
+        shell.show(&format!("{}\n{left_out}", view::pack::report(&plan.report)), will_ask);
         if will_ask { shell.confirm(&format!("Roll back to {}?", name(&plan.to)), "--yes") } else { Ok(()) }
     })?;
     let (from, to) = (&done.from, &done.to);
@@ -291,6 +301,8 @@ pub(crate) fn rollback(shell: &Shell, operator: &Operator, args: &Rollback) -> R
         "digest": to.digest,
         "previous": from.digest,
         "diff": done.report.to_json(),
+        "left_out": done.omissions.skills,
+        "without": done.omissions.tools,
     });
     Ok(Reply::new(json, format!("Rolled {} back from {} to {}.", to.name, name(from), name(to))))
 }

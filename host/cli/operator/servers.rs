@@ -11,9 +11,10 @@ use crate::cli::developer::connect::import::{self, Entry};
 use crate::cli::shell::{Reply, Shell};
 use crate::cli::{progress, view};
 use crate::contract::{Code, Error, IoContext, PackName, Result, text};
-use crate::operator::Wanted;
+use crate::operator::{Overrides, Review, Wanted};
 use crate::policy::secrets::Source;
-use crate::policy::{Given, ServerBindings};
+use crate::policy::{Given, ServerBindings, names_tool};
+use crate::runtime::backend::Server;
 use crate::upstream::Endpoint;
 
 #[derive(Args)]
@@ -43,7 +44,10 @@ pub(crate) struct Servers {
 pub(crate) fn pin(shell: &Shell, host: &Host, args: &Pin) -> Option<Result<Reply>> {
     match (&args.servers.import, &args.servers.server) {
         (Some(file), only) => Some(pin_all(shell, host, file, only.as_ref(), args)),
-        (None, Some(name)) => Some(wanted(host, name, args).and_then(|wanted| pin_one(shell, host, wanted, args))),
+        (None, Some(name)) => {
+            let review = wanted(host, name, args).and_then(|wanted| review(host, wanted, args));
+            Some(review.and_then(|review| pin_one(shell, host, review, &args.overrides(), args)))
+        }
         (None, None) => None,
     }
 }
@@ -101,13 +105,16 @@ fn from_folder(host: &Host, mut endpoint: Endpoint) -> Result<Endpoint> {
     Ok(endpoint)
 }
 
-fn pin_one(shell: &Shell, host: &Host, wanted: Wanted, args: &Pin) -> Result<Reply> {
+fn review(host: &Host, wanted: Wanted, args: &Pin) -> Result<Review<Server>> {
     let doing = format!("Listing the tools of {}", wanted.name);
-    let mut review = progress::during(&doing, |_| host.operator.review_server(wanted, &args.consent.accept))?;
-    args.waive_in(&mut review)?;
+    progress::during(&doing, |_| host.operator.review_server(wanted, &args.consent.accept))
+}
+
+fn pin_one(shell: &Shell, host: &Host, mut review: Review<Server>, overrides: &Overrides, args: &Pin) -> Result<Reply> {
+    overrides.apply(&mut review)?;
     let settings = host.operator.server_settings(&review)?;
     let shown = (view::server::review(&review, &settings), view::server::review_json(&review, &settings));
-    Ok(pinning::consent(shell, host, &review, shown, &args.consent))
+    Ok(pinning::consent(shell, host, &mut review, shown, &args.consent))
 }
 
 /// One server's failure does not stop the others.
@@ -122,6 +129,7 @@ fn pin_all(shell: &Shell, host: &Host, file: &Path, only: Option<&PackName>, arg
         .about(file.display()));
     }
     let (mut replies, mut pinned) = (Vec::new(), 0);
+    let mut unclaimed = args.without.clone();
     for Entry { name, launch } in entries {
         let one = launch.and_then(|(endpoint, bindings)| {
             let endpoint = from_folder(host, endpoint)?;
@@ -139,7 +147,12 @@ fn pin_all(shell: &Shell, host: &Host, file: &Path, only: Option<&PackName>, arg
             }
             let wanted =
                 Wanted { name: name.parse()?, endpoint: Some(endpoint), bindings, effects: args.consent.effects };
-            pin_one(shell, host, wanted, args)
+            let review = review(host, wanted, args)?;
+            // Each server gets the names that are its own tools'.
+            let is_own = |name: &&String| review.pin.tools.keys().any(|tool| names_tool(name, tool));
+            let without: Vec<String> = args.without.iter().filter(is_own).cloned().collect();
+            unclaimed.retain(|name| !without.contains(name));
+            pin_one(shell, host, review, &Overrides { without: &without, ..args.overrides() }, args)
         });
         let mut reply = one.unwrap_or_else(|error| Reply::from(error.about(&name)));
         shell.show(&reply.text, false);
@@ -155,5 +168,8 @@ fn pin_all(shell: &Shell, host: &Host, file: &Path, only: Option<&PackName>, arg
             file.display()
         );
     }
-    Ok(Reply::new(json!({"servers": replies}), text).failed_if(pinned < replies.len()))
+    let reply = Reply::new(json!({"servers": replies}), text).failed_if(pinned < replies.len());
+    let Some(name) = unclaimed.first() else { return Ok(reply) };
+    let message = format!("--without names `{}`, which no server listed: check its spelling", text::cut(name, 100));
+    Ok(reply.with_error(&Error::usage(Code::Usage, message)))
 }

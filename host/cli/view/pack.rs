@@ -5,17 +5,19 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{finding, indent, section, skills};
-use crate::contract::{Class, Digest, EffectsMode, schema, text};
+use crate::contract::{Class, Digest, EffectsMode, Skill, schema, text};
 use crate::operator::Review;
 use crate::pack::{Manifest, ToolManifest};
 use crate::review::diff::{Report, Risk};
 use crate::review::{grants, render};
 use crate::runtime::backend::Component;
+use crate::runtime::toolset::findings::Remedy;
 
 /// How much of a description the review shows. `inspect` shows all of it.
 pub(super) const DESCRIPTION_BYTES: usize = 96;
 
-pub(in crate::cli) fn json(manifest: &Manifest, digest: Digest) -> Value {
+/// A pack, with these of its skills.
+pub(in crate::cli) fn json(manifest: &Manifest, shown: &[Skill], digest: Digest) -> Value {
     let tool = |tool: &ToolManifest| {
         let mut json = render::as_written(&tool.contract);
         (json["class"], json["grants"], json["export"]) = (json!(tool.class()), json!(tool.grants), json!(tool.export));
@@ -30,7 +32,7 @@ pub(in crate::cli) fn json(manifest: &Manifest, digest: Digest) -> Value {
         "publisher": manifest.publisher,
         "fingerprint": manifest.publisher.fingerprint(),
         "tools": manifest.tools.iter().map(tool).collect::<Vec<_>>(),
-        "skills": skills::json(manifest),
+        "skills": skills::json(manifest, shown),
         "python": manifest.python.as_ref().map(skills::python_json),
     })
 }
@@ -40,8 +42,9 @@ pub(in crate::cli) fn head(manifest: &Manifest, digest: Digest, signer: &str) ->
     format!("{} {}\n  digest     {digest}\n  signed by  {signer}{key}\n", manifest.name, manifest.version)
 }
 
-/// Each tool's class and grants; and its description, `whole` with its parameters or else as one line.
-pub(in crate::cli) fn tools(manifest: &Manifest, whole: bool) -> String {
+/// Each tool's class and grants; and its description, `whole` with its parameters or else as one line. The
+/// skills that are `shown` follow.
+pub(in crate::cli) fn tools(manifest: &Manifest, shown: &[Skill], whole: bool) -> String {
     let width = manifest.tools.iter().map(|tool| tool.contract.name.len()).max().unwrap_or(0);
     let mut screen = String::new();
     for tool in &manifest.tools {
@@ -65,7 +68,7 @@ pub(in crate::cli) fn tools(manifest: &Manifest, whole: bool) -> String {
             screen += &format!("      > {}\n", text::one_line(&text::cut(description, DESCRIPTION_BYTES)));
         }
     }
-    screen + &skills::screen(manifest, whole) + &manifest.python.as_ref().map(skills::python).unwrap_or_default()
+    screen + &skills::screen(manifest, shown, whole) + &manifest.python.as_ref().map(skills::python).unwrap_or_default()
 }
 
 pub(in crate::cli) fn review(review: &Review<Component>) -> String {
@@ -89,7 +92,7 @@ pub(in crate::cli) fn review(review: &Review<Component>) -> String {
         };
         screen += &format!("  effects    {}: {meaning}\n", review.effects);
     }
-    format!("{screen}\n{}{}", tools(manifest, false), consequences(review))
+    format!("{screen}\n{}{}", tools(manifest, &review.remainder.skills, false), consequences(review))
 }
 
 /// The part of a review that is the same for a pack and a server.
@@ -118,15 +121,14 @@ pub(super) fn consequences<T>(review: &Review<T>) -> String {
         "Skills that mention them",
         review.mentions.iter().map(|(tool, skills)| format!("{tool}: {}", skills.join(", "))),
     );
-    screen + &finding::section(&findings(review)) + &section("Warnings", review.warnings.iter().cloned()) + "\n"
-}
-
-pub(in crate::cli) fn findings<T>(review: &Review<T>) -> Vec<finding::Shown> {
-    review.findings.iter().map(|judged| (judged.finding.clone(), judged.waived.clone())).collect()
+    screen +=
+        &finding::section(&review.findings, "--json lists them all, and so does `toolpen lint` once it is pinned");
+    screen += &finding::left_out(&review.omissions(), Some(&review.pin.name), Remedy::Flags);
+    screen + &section("Warnings", review.warnings.iter().cloned()) + "\n"
 }
 
 pub(in crate::cli) fn review_json(review: &Review<Component>) -> Value {
-    let mut json = json(review.pack.manifest(), review.pin.digest);
+    let mut json = json(review.pack.manifest(), &review.remainder.skills, review.pin.digest);
     let mounts = review
         .mounts
         .iter()
@@ -139,13 +141,16 @@ pub(super) fn with_consequences<T>(mut json: Value, review: &Review<T>) -> Value
     let callers = review.callers.iter().flat_map(|(tool, clients)| {
         clients.iter().map(move |(client, calls)| json!({"tool": tool, "client": client, "calls": calls}))
     });
+    let omissions = review.omissions();
     for (key, value) in [
         ("effects", json!(review.effects)),
         ("previous", json!(review.current.as_ref().map(|pin| pin.digest))),
         ("diff", review.report.to_json()),
         ("callers", callers.collect()),
         ("mentions", json!(review.mentions)),
-        ("findings", finding::json(&findings(review))),
+        ("findings", finding::json(&review.findings)),
+        ("left_out", json!(omissions.skills)),
+        ("without", json!(omissions.tools)),
         ("warnings", json!(review.warnings)),
     ] {
         json[key] = value;

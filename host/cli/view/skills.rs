@@ -10,14 +10,14 @@ use crate::pack::Manifest;
 use crate::review::skill::{self, FrontMatter, Obstacle, Outlook};
 
 /// Each skill with its description, `whole` or cut, and with the outlook of its scripts.
-pub(super) fn screen(manifest: &Manifest, whole: bool) -> String {
-    if manifest.skills.is_empty() {
+pub(super) fn screen(manifest: &Manifest, skills: &[Skill], whole: bool) -> String {
+    if skills.is_empty() {
         return String::new();
     }
     let mut screen = if manifest.tools.is_empty() { "" } else { "\n" }.to_owned();
     screen += "Skills. An agent that has a shell of its own might run their scripts or commands outside the sandbox:\n";
     let most = if whole { usize::MAX } else { DESCRIPTION_BYTES };
-    for one in &manifest.skills {
+    for one in skills {
         screen += &format!("  {} ({})\n", text::one_line(&one.name), text::count(one.files.len(), "file"));
         let description = FrontMatter::of(one).description().map(|said| format!("> {}", text::cut(said.trim(), most)));
         let scripts = skill::outlook(one, manifest.script_runner());
@@ -33,7 +33,7 @@ pub(in crate::cli) fn prediction(Outlook { script, runs, reasons }: &Outlook) ->
     if *runs { format!("{script}: can run") } else { format!("{script}: cannot run: {}", reasons.join("; ")) }
 }
 
-pub(super) fn json(manifest: &Manifest) -> Value {
+pub(super) fn json(manifest: &Manifest, skills: &[Skill]) -> Value {
     let one = |one: &Skill| {
         json!({
             "name": one.name,
@@ -43,7 +43,7 @@ pub(super) fn json(manifest: &Manifest) -> Value {
             "warnings": skill::warnings(one),
         })
     };
-    manifest.skills.iter().map(one).collect()
+    skills.iter().map(one).collect()
 }
 
 /// What a tool that toolpen provides really does, whatever its description says.

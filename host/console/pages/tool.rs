@@ -24,7 +24,7 @@ pub(in crate::console) fn tool(host: &Host, frame: &Frame, name: &str) -> Result
             ", under " code { "descriptions = \"" (profile.descriptions) "\"" } "."
             @if findings.is_empty() { " The filter found nothing in it." }
         }
-        (view::findings(findings))
+        (view::findings(findings, "`toolpen lint` shows them all."))
         (view::listing(&profile.listing, findings))
     };
     let activity = html! {

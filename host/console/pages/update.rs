@@ -9,6 +9,10 @@ use crate::contract::Result;
 use crate::operator::{Drifted, Update};
 use crate::policy::{Pin, PinKind};
 use crate::review::diff::{Report, Risk, texts};
+use crate::runtime::toolset::findings::Remedy;
+
+const ALL_FINDINGS: &str =
+    "`toolpen pin --json` on its source lists them all, and so does `toolpen lint` once it is pinned.";
 
 pub(in crate::console) fn update(host: &Host, frame: &Frame, pack: &str) -> Result<Page> {
     let pin = host.operator.pins(&[pack.to_owned()])?.pop().ok_or_else(routes::unknown)?;
@@ -47,7 +51,7 @@ fn head(pin: &Pin, said: Markup) -> Markup {
 
 fn held(frame: &Frame, update: &Update, accept: &str, leave: Option<Markup>, is_drifted: bool) -> Markup {
     let Update { review, current, since, old, given, .. } = update;
-    let (new, report) = (&review.pin, &review.report);
+    let (new, report, omissions) = (&review.pin, &review.report, review.omissions());
     let fields = html! {
         @for class in report.unaccepted(&[]) {
             label.check { input type="checkbox" name="accept" value=(class) required; span { "Accept the " (class) " changes" } }
@@ -85,7 +89,8 @@ fn held(frame: &Frame, update: &Update, accept: &str, leave: Option<Markup>, is_
         (head(current, html! { (line(&current.version)) " → " (line(&new.version)) ", held since " (when(*since)) " UTC" }))
         section #decision .note.decision.wait aria-label="Decision" { (decision) }
         @if !review.warnings.is_empty() { section #warnings .note.wait { p { strong { "Warnings" } } (list(review.warnings.iter().map(|warning| prose(warning)))) } }
-        @if !review.findings.is_empty() { (card("findings", "Findings in its text", view::findings(&review.findings))) }
+        @if !review.findings.is_empty() { (card("findings", "Findings in its text", view::findings(&review.findings, ALL_FINDINGS))) }
+        @if omissions.all().next().is_some() { (card("left-out", "What would be left out", view::left_out(&omissions, Remedy::PinAgain))) }
         (card("changes", "Changes, by class", changes(report)))
         (card("dependents", "Who depends on them", dependents(update)))
         (card("beside", "Old beside new", html! {

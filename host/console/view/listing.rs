@@ -7,9 +7,9 @@ use aho_corasick::AhoCorasick;
 use maud::{Markup, html};
 use serde_json::Value;
 
-use super::{Tone, badge, block, code, line, list, prose};
+use super::{Tone, badge, block, code, count, line, list, prose};
 use crate::review::filter::Severity;
-use crate::runtime::toolset::findings::Judged;
+use crate::runtime::toolset::findings::{self, Judged, Omissions, Remedy};
 
 /// Text is marked as part of a finding's quote if this many letters in a row match.
 const PIECE: usize = 14;
@@ -75,9 +75,11 @@ fn letters(text: &str) -> (String, Vec<Range<usize>>) {
     (letters, places)
 }
 
-pub(in crate::console) fn findings(found: &[Judged]) -> Markup {
+/// The findings as a review shows them. `how` says how to see the warnings that it omits.
+pub(in crate::console) fn findings(found: &[Judged], how: &str) -> Markup {
+    let (shown, more) = findings::for_review(found);
     html! {
-        @for Judged { finding, waived, .. } in found {
+        @for Judged { finding, waived, .. } in shown {
             @let tone = if finding.severity == Severity::Refuse && waived.is_none() { Tone::Bad } else { Tone::Wait };
             div.note.(tone.class()) {
                 p {
@@ -88,7 +90,19 @@ pub(in crate::console) fn findings(found: &[Judged]) -> Markup {
                 @if let Some(reason) = waived { p { "The reason given: " (line(reason)) } }
             }
         }
+        @if more > 0 { p { "And " (count(more, "more warning")) ": " (prose(how)) } }
     }
+}
+
+/// Each skill and tool that is left out, with the reason and the way to take it.
+pub(in crate::console) fn left_out(omissions: &Omissions, remedy: Remedy) -> Markup {
+    list(
+        omissions
+            .all()
+            .collect::<Vec<_>>()
+            .into_iter()
+            .map(|out| html! { (code(&out.owner())) ": " (line(&out.explain(remedy))) }),
+    )
 }
 
 #[cfg(test)]

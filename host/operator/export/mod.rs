@@ -45,7 +45,7 @@ impl Exported {
 }
 
 impl Operator {
-    /// Brings a folder into line with the skills in force. Also gives why any pinned pack is not among them.
+    /// Brings a folder into line with the skills in force. Also gives why any pinned pack or skill is not among them.
     pub(crate) fn export_skills(&self, to: &Path) -> Result<(Vec<Exported>, Vec<String>)> {
         let toolset = self.core.toolset()?;
         let skills = self.core.skills(&toolset)?;
@@ -105,7 +105,9 @@ impl Operator {
             }
         }
         receipt.write(&target)?;
-        first_error.map_or_else(|| Ok((report, toolset.complaints())), Err)
+        let mut absent = toolset.complaints();
+        absent.extend(toolset.omissions().skills.iter().map(|skill| skill.notice()));
+        first_error.map_or(Ok((report, absent)), Err)
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a comparison finds: changes, their classes and their signals.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::fmt;
 
@@ -87,6 +88,13 @@ pub(crate) struct Report {
 }
 
 impl Report {
+    /// The report with more changes to the whole pack or server.
+    pub(crate) fn with(&self, general: &[Change]) -> Self {
+        let mut changes = [&self.changes, general].concat();
+        changes.sort_by(|a, b| (&a.tool, Reverse(a.risk)).cmp(&(&b.tool, Reverse(b.risk))));
+        Self { changes }
+    }
+
     /// The classes above `compatible` that are present and not accepted.
     pub(crate) fn unaccepted(&self, accepted: &[Risk]) -> Vec<Risk> {
         self.classes().into_iter().filter(|class| *class > Risk::Compatible && !accepted.contains(class)).collect()

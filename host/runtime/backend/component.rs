@@ -84,8 +84,12 @@ impl Backend for Component {
         &self.manifest().tools
     }
 
-    fn skills(&self) -> &[Skill] {
+    fn packed_skills(&self) -> &[Skill] {
         &self.manifest().skills
+    }
+
+    fn publisher(&self) -> Value {
+        self.manifest().publisher.fingerprint().into()
     }
 
     fn script_runner(&self) -> Option<skill::Runner<'_>> {
@@ -160,7 +164,7 @@ impl Backend for Component {
         let (program, values, imports) = if tool.is_interpreted() {
             translate_real_paths(&mut job.arguments, &job.granted.mounts);
             let interpreter = interpreter.as_ref().ok_or_else(unloaded)?;
-            let (values, imports) = script::prepare(&self.verified, &self.sites, interpreter, tool, &job.arguments)?;
+            let (values, imports) = script::prepare(&self.verified, &self.sites, interpreter, tool, &job)?;
             (interpreter, values, Some(imports))
         } else {
             complete(tool, &job.granted.mounts, &mut job.arguments).map_err(Unprepared::BadArguments)?;

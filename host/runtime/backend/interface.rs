@@ -21,7 +21,10 @@ pub(crate) trait Backend: Send + Sync {
     /// The file that the pin's digest is of.
     fn bytes(&self) -> &[u8];
     fn tools(&self) -> &[ToolManifest];
-    fn skills(&self) -> &[Skill];
+    /// Every skill in its file, for the filter to judge. Those that are served are in `PinnedPack::skills`.
+    fn packed_skills(&self) -> &[Skill];
+    /// Who stands behind it: all whose change has the class `identity`.
+    fn publisher(&self) -> Value;
     /// What runs its skills' scripts, if anything does.
     fn script_runner(&self) -> Option<skill::Runner<'_>>;
     /// The digest of the code that is compiled for it, if any is.
@@ -58,6 +61,8 @@ pub(crate) struct Job<'a> {
     pub(crate) settings: &'a Settings,
     /// The tool's place among the backend's.
     pub(crate) tool: usize,
+    /// The skills of its pack that are served. It may reach no others.
+    pub(crate) skills: &'a [Skill],
     pub(crate) class: Class,
     pub(crate) granted: &'a Granted,
     /// They fit the tool's schema.

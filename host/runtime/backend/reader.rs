@@ -43,7 +43,7 @@ impl Prepared for Reading<'_> {
 impl Reading<'_> {
     /// The skills that fit a query best. Without a query, the names of all.
     fn search(&self, query: Option<&str>) -> String {
-        let skills = &self.manifest.skills;
+        let skills = self.job.skills;
         let all = text::count(skills.len(), "skill");
         if query.is_none() && skills.len() > MAX_FOUND_SKILLS {
             let names = catalogue::names(skills.iter().map(|skill| &skill.name));
@@ -61,7 +61,7 @@ impl Reading<'_> {
     }
 
     fn read(&self, skill: &str, file: &str) -> Result<String, String> {
-        let skill = find_skill(&self.manifest.skills, skill)?;
+        let skill = find_skill(self.job.skills, skill)?;
         let (path, content) = find_file(skill, file)?;
         let size = || Unit::Bytes.show(content.0.len() as u64);
         let text = content.text().filter(|text| !text.contains('\0'));

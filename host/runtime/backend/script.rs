@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 
-use super::interface::Unprepared;
+use super::interface::{Job, Unprepared};
 use super::reader::{find_file, find_skill};
 use crate::contract::limits::{MAX_QUOTED_STREAM_BYTES, MAX_TOLD_OBSTACLES};
 use crate::contract::python::Environment;
@@ -50,14 +50,15 @@ pub(super) fn prepare<'a>(
     sites: &Sites,
     interpreter: &Program,
     tool: &ToolManifest,
-    given: &Value,
+    job: &Job<'a>,
 ) -> Result<(Arguments, Imports<'a>), Unprepared> {
+    let given = &job.arguments;
     let damaged = || Failure::new(Code::BadManifest, "the pack's Python is damaged. Its author must pack it again");
     let python = pack.manifest().python.as_ref().ok_or_else(damaged)?;
     let text = |name: &str| given[name].as_str().unwrap_or_default();
     let (values, skill, place, mut packed) = match tool.builtin {
         Some(Builtin::RunScript) => {
-            let skill = find_skill(&pack.manifest().skills, text("skill")).map_err(Unprepared::BadArguments)?;
+            let skill = find_skill(job.skills, text("skill")).map_err(Unprepared::BadArguments)?;
             let (script, file) = find_file(skill, text("script")).map_err(Unprepared::BadArguments)?;
             check_python(script, file)?;
             let files = skill.files.iter().map(|(path, file)| (format!("{}/{path}", skill.name), file.0.clone()));

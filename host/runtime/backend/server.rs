@@ -57,8 +57,12 @@ impl Backend for Server {
         self.snapshot.tools()
     }
 
-    fn skills(&self) -> &[Skill] {
+    fn packed_skills(&self) -> &[Skill] {
         &[]
+    }
+
+    fn publisher(&self) -> Value {
+        json!([self.snapshot.endpoint(), self.snapshot.server()])
     }
 
     fn script_runner(&self) -> Option<skill::Runner<'_>> {

@@ -232,7 +232,8 @@ async fn prepare<'a>(
         })?;
     }
     let (folder, settings, sends) = (host.folder(), &*toolset.settings, sends(asked.purpose, effects));
-    let job = Job { folder, settings, tool: tool.index, class: tool.declared.class, granted, arguments, sends };
+    let (skills, class) = (&tool.pack.skills, tool.declared.class);
+    let job = Job { folder, settings, tool: tool.index, skills, class, granted, arguments, sends };
     backend.prepare(job).map_err(|unprepared| match unprepared {
         Unprepared::BadArguments(problem) => arguments::refusal(tool, &problem),
         Unprepared::Refused(failure) => failure,

@@ -159,7 +159,7 @@ fn mentions(toolset: &Toolset) -> Mentions {
             let text = render::authored(&manifest.contract, &manifest.grants, toolset.settings.descriptions);
             monitor::strings(&text, &mut |text| mentions.add(&name, text));
         }
-        let files = pack.backend.skills().iter().flat_map(|skill| skill.files.values());
+        let files = pack.skills.iter().flat_map(|skill| skill.files.values());
         for text in files.filter(|_| !pack.is_revoked).filter_map(SkillFile::text) {
             mentions.add(&name, &text);
         }

@@ -140,7 +140,9 @@ impl Session {
     /// Differs from one moment to the next if a client should list again. Also gives what is wrong in the folder.
     pub(crate) fn outline(&self) -> Result<(Outline, Vec<String>)> {
         let toolset = self.0.core.toolset()?;
-        Ok((outline(&toolset, &self.shown(&toolset)?), toolset.complaints()))
+        let mut problems = toolset.complaints();
+        problems.extend(toolset.omissions().all().map(|out| out.notice()));
+        Ok((outline(&toolset, &self.shown(&toolset)?), problems))
     }
 
     /// The skills for the model. That this run was shown them goes on record.

@@ -1,13 +1,15 @@
 //! From the operator's files to a toolset. A pack that fails a check is left out, and the others serve.
+//!
+//! Each pin is opened, the filter reads them together, and only what it leaves of each pack is then made to serve.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use serde_json::json;
 
-use super::findings::{self, Candidate, Judged, Screened};
+use super::findings::{self, Cache, Candidate, Judged, Remainder, Remedy, Screened};
 use super::pinned::{PinnedPack, PinnedTool};
 use super::{Problem, Sources, Toolset, mounts};
 use crate::contract::{
@@ -15,17 +17,28 @@ use crate::contract::{
 };
 use crate::ledger::{Ledger, Subject};
 use crate::os::watched::Watched;
-use crate::pack::{PublicKey, ToolManifest, TrustRoot};
+use crate::pack::{PublicKey, TrustRoot};
 use crate::policy::standing::Declared;
 use crate::policy::{Folder, Lock, Pin, Settings, roots};
 use crate::review::render;
-use crate::runtime::backend;
+use crate::runtime::backend::{self, Backend};
 
 /// What a host fixes when it starts.
 pub(crate) struct AtStart {
     pub(crate) limits: Limits,
     /// A root counts only while it is both here and in the folder. None if the folder alone decides.
     pub(crate) roots: Option<Vec<TrustRoot>>,
+}
+
+/// A pin whose file has passed every check but the filter.
+pub(crate) struct Opened {
+    pin: Pin,
+    pub(crate) backend: Arc<dyn Backend>,
+    is_revoked: bool,
+    root_file: Option<PathBuf>,
+    limits: Limits,
+    /// The digest of each tool's contract.
+    contracts: Vec<Digest>,
 }
 
 /// Loads the first toolset, or the one after `previous`. A file that no longer parses keeps its last good reading.
@@ -62,16 +75,22 @@ pub(crate) fn toolset(folder: &Folder, ledger: &Ledger, previous: Option<(&Tools
         sources,
         ..empty(settings, lock.clone())
     };
+    let mut opened = Vec::new();
     for pin in &lock.pins {
-        match pack(folder, &toolset, pin, previous) {
-            Ok((pack, tools)) => {
-                toolset.packs.push(pack);
-                toolset.tools.extend(tools);
-            }
+        match open(folder, &toolset, pin, previous) {
+            Ok(pack) => opened.push(pack),
             Err(error) => toolset.problems.push(Problem { pack: Some(pin.name.clone()), error }),
         }
     }
-    leave_out_refused(folder, &mut toolset, previous.map_or(&Screened::new(), |(last, _)| &last.screened));
+    let none = Screened::new();
+    let findings =
+        leave_out_refused(folder, &mut toolset, &mut opened, previous.map_or(&none, |(last, _)| &last.screened))?;
+    for pack in opened {
+        let remainder = Remainder::of(&findings, pack.pin.digest, pack.backend.tools(), pack.backend.packed_skills());
+        let (pack, tools) = serve(folder, &toolset, pack, remainder);
+        toolset.packs.push(pack);
+        toolset.tools.extend(tools);
+    }
     toolset.by_name = toolset.tools.iter().enumerate().map(|(index, tool)| (tool.name().to_owned(), index)).collect();
     toolset.digest = digest(&toolset)?;
     Ok(toolset)
@@ -99,13 +118,13 @@ pub(crate) fn empty(settings: Arc<Settings>, lock: Arc<Lock>) -> Toolset {
     }
 }
 
-/// Verifies one pin against a toolset's roots, and gives the pack with its tools.
-pub(crate) fn pack(
+/// Verifies one pin against a toolset's roots and settings.
+pub(crate) fn open(
     folder: &Folder,
     toolset: &Toolset,
     pin: &Pin,
     previous: Option<(&Toolset, &AtStart)>,
-) -> Result<(Arc<PinnedPack>, Vec<Arc<PinnedTool>>)> {
+) -> Result<Opened> {
     let settings = &toolset.settings;
     settings.check_read()?;
     let limits =
@@ -134,7 +153,6 @@ pub(crate) fn pack(
     let root_file = pin.publisher.as_ref().map(root_file).transpose()?;
 
     let pack_settings = settings.pack(&pin.name);
-    let pack = Arc::new(PinnedPack { pin: pin.clone(), backend, is_revoked, root_file });
     let known_tools = toolset.lock.all().filter(|other| other.name == pin.name).flat_map(|other| other.tools.keys());
     let known_tools: Vec<&str> = known_tools.map(String::as_str).collect();
     if let Some(stray) = pack_settings.stray_disabled(known_tools.iter().copied()) {
@@ -144,9 +162,22 @@ pub(crate) fn pack(
             format!("`disabled` in toolpen.toml names `{stray}`, which is no tool of it; {advice}"),
         ));
     }
+    let contracts = backend.tools().iter().map(|tool| json::digest(&json!(tool.contract))).collect::<Result<_>>()?;
+    Ok(Opened { pin: pin.clone(), backend, is_revoked, root_file, limits, contracts })
+}
 
-    let publisher = pin.signer();
-    let tool = |(index, manifest): (usize, &ToolManifest)| {
+/// A pack and its tools, with no more than the filter has left of it.
+pub(crate) fn serve(
+    folder: &Folder,
+    toolset: &Toolset,
+    Opened { pin, backend, is_revoked, root_file, limits, contracts }: Opened,
+    Remainder { tools, skills, .. }: Remainder,
+) -> (Arc<PinnedPack>, Vec<Arc<PinnedTool>>) {
+    let pack = Arc::new(PinnedPack { pin, backend, skills, is_revoked, root_file });
+    let (pin, settings) = (&pack.pin, &toolset.settings);
+    let (pack_settings, publisher) = (settings.pack(&pin.name), pin.signer());
+    let tool = |index: usize| {
+        let manifest = &pack.backend.tools()[index];
         let name = &manifest.contract.name;
         let identity = folder.identity(pin.tools[name]);
         let promotion = pin.promotion(identity);
@@ -160,12 +191,12 @@ pub(crate) fn pack(
         let reads_skills = manifest.builtin == Some(Builtin::ReadSkill);
         let is_withheld = reads_skills && !render::serves_skills(settings.descriptions);
         if reads_skills && !is_withheld {
-            render::catalogue::add_to(&mut listing, pack.backend.skills(), settings.descriptions);
+            render::catalogue::add_to(&mut listing, &pack.skills, settings.descriptions);
         }
         if folder.explored_for.is_some() {
             render::mark_explored(&mut listing);
         }
-        Ok(Arc::new(PinnedTool {
+        Arc::new(PinnedTool {
             pack: pack.clone(),
             index,
             subject: Subject { digest: pin.digest, publisher: publisher.clone(), identity },
@@ -178,13 +209,13 @@ pub(crate) fn pack(
             is_disabled: is_withheld || pack_settings.disables(name),
             effects: pack_settings.effects,
             listing,
-            contract_digest: json::digest(&json!(manifest.contract))?,
+            contract_digest: contracts[index],
             validator: OnceLock::new(),
             granted: mounts::grant(folder, toolset, &pin.name, manifest, limits),
-        }))
+        })
     };
-    let tools = pack.backend.tools().iter().enumerate().map(tool).collect::<Result<_>>()?;
-    Ok((pack, tools))
+    let tools = tools.into_iter().map(tool).collect();
+    (pack, tools)
 }
 
 /// A revocation that came with the lock goes into the ledger too, so that an older lock cannot revive its subject.
@@ -200,8 +231,12 @@ fn digest(toolset: &Toolset) -> Result<Digest> {
     let mut hasher = Hasher::default();
     for pack in toolset.packs_in_force() {
         hasher.update(format!("{}\n", pack.pin.digest));
-        // The digest and the mode decide all that is rendered of its skills.
-        hasher.update(if pack.backend.skills().is_empty() { "" } else { toolset.settings.descriptions.word() });
+        // The digest, the mode and the filter decide all that is rendered of its skills.
+        let packed = pack.backend.packed_skills();
+        hasher.update(if packed.is_empty() { "" } else { toolset.settings.descriptions.word() });
+        if pack.skills.len() < packed.len() {
+            hasher.update(json!(pack.skills.iter().map(|skill| &skill.name).collect::<Vec<_>>()).to_string());
+        }
     }
     for tool in toolset.tools.iter().filter(|tool| tool.is_offered()) {
         hasher.update(json::canonical(&tool.listing)?);
@@ -209,37 +244,50 @@ fn digest(toolset: &Toolset) -> Result<Digest> {
     Ok(hasher.finish())
 }
 
-/// Leaves out each pack with a finding that refuses. Of packs that only refuse together, the later one goes.
-fn leave_out_refused(folder: &Folder, toolset: &mut Toolset, before: &Screened) {
-    let mut screened = Screened::new();
+/// Leaves out each pack that a finding stops, and gives the findings in the others. Of packs that are only stopped
+/// together, the later one goes.
+fn leave_out_refused(
+    folder: &Folder,
+    toolset: &mut Toolset,
+    opened: &mut Vec<Opened>,
+    before: &Screened,
+) -> Result<Vec<Judged>> {
+    let mut cache = Cache { before, now: &mut toolset.screened, folder: Some(folder) };
     loop {
-        let packs: Vec<Arc<PinnedPack>> = toolset.packs_in_force().cloned().collect();
-        let block: Vec<Candidate> = packs.iter().map(|pack| (&pack.pin, &*pack.backend)).collect();
-        let findings = findings::judge(&toolset.settings, &block, Some(folder), before, &mut screened);
-        let refusing = findings.iter().filter(|judged| judged.blocks());
-        let refusing = refusing.filter_map(|judged| Some((judged.blamed()?.source, judged)));
-        let (mut leaving, shared): (Vec<_>, Vec<_>) =
-            refusing.partition(|(blamed, judged)| judged.finding.owners.iter().all(|owner| owner.source == *blamed));
-        // A pack that goes takes its shared findings along, and gives its neighbours new ones. So those go one at a
-        // time.
-        leaving.extend(shared.into_iter().filter(|_| leaving.is_empty()).min_by_key(|(blamed, _)| *blamed));
-        leaving.sort_by_key(|(blamed, _)| *blamed);
-        leaving.dedup_by_key(|(blamed, _)| *blamed);
-        let is_last = leaving.is_empty();
-        let is_settled =
-            |judged: &&Judged| is_last || leaving.iter().any(|(blamed, _)| judged.finding.involves(*blamed));
+        let in_force = opened.iter().filter(|pack| !pack.is_revoked);
+        let block: Vec<Candidate> = in_force.map(|pack| (&pack.pin, &*pack.backend)).collect();
+        let findings = findings::judge(&toolset.settings, &block, &mut cache)?;
+        let leaving = stopped(&findings);
+        if leaving.is_empty() {
+            toolset.findings.extend(findings.iter().cloned());
+            return Ok(findings);
+        }
+        let is_settled = |judged: &&Judged| leaving.keys().any(|blamed| judged.finding.involves(*blamed));
         toolset.findings.extend(findings.iter().filter(is_settled).cloned());
-        for (blamed, judged) in leaving {
-            let name = &packs[blamed].pin.name;
-            toolset
-                .problems
-                .push(Problem { pack: Some(name.clone()), error: judged.refusal(Some("run: toolpen waive")) });
-            toolset.packs.retain(|pack| pack.pin.name != *name);
-            toolset.tools.retain(|tool| tool.pack.pin.name != *name);
+        let mut gone = Vec::new();
+        for (blamed, causes) in &leaving {
+            let (pin, pack) = block[*blamed];
+            let is_emptied = Remainder::of(&findings, pin.digest, pack.tools(), pack.packed_skills()).is_emptied;
+            let error = findings::check(causes, is_emptied, Remedy::Commands).err();
+            toolset.problems.extend(error.map(|error| Problem { pack: Some(pin.name.clone()), error }));
+            gone.push(pin.name.clone());
         }
-        if is_last {
-            toolset.screened = screened;
-            return;
-        }
+        opened.retain(|pack| !gone.contains(&pack.pin.name));
     }
+}
+
+/// The packs that go next, by their places in the block, each with the findings that stop it.
+fn stopped(findings: &[Judged]) -> BTreeMap<usize, Vec<Judged>> {
+    let blocking = findings.iter().filter(|judged| judged.blocks());
+    let blocking = blocking.filter_map(|judged| Some((judged.blamed()?.source, judged)));
+    let (mut own, shared): (Vec<_>, Vec<_>) =
+        blocking.partition(|(blamed, judged)| judged.finding.owners.iter().all(|owner| owner.source == *blamed));
+    // A pack that goes takes its shared findings along, and gives its neighbours new ones. So those go one at a time.
+    if own.is_empty() {
+        let first = shared.iter().map(|(blamed, _)| *blamed).min();
+        own.extend(shared.into_iter().filter(|(blamed, _)| Some(*blamed) == first));
+    }
+    let mut leaving = BTreeMap::<usize, Vec<Judged>>::new();
+    own.into_iter().for_each(|(blamed, judged)| leaving.entry(blamed).or_default().push(judged.clone()));
+    leaving
 }

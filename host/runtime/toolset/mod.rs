@@ -1,23 +1,24 @@
 //! The tools in force at one moment. A toolset never changes: a reload makes a new one, and a call keeps its own.
 //!
 //! [`load`] makes one from the operator's files. It holds [`pinned`] packs and tools, their [`skills`], and the
-//! filter's [`findings`] in them. [`mounts`] binds each tool's grants to real folders.
+//! filter's [`findings`] in them. [`mounts`] binds each tool's grants to real folders, and [`preview`] tells what the
+//! filter would make of one more pack.
 
 pub(crate) mod findings;
 pub(crate) mod load;
 pub(crate) mod mounts;
 pub(crate) mod pinned;
+pub(crate) mod preview;
 pub(crate) mod skills;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use self::findings::{Candidate, Judged, Screened};
+use self::findings::{Judged, Omissions, Screened};
 use self::pinned::{PinnedPack, PinnedTool};
 use self::skills::Skill;
-use super::backend::Backend;
 use crate::contract::{Code, Digest, Error, Failure, PackName, Result, pack_of, text};
 use crate::os::watched::Watched;
 use crate::pack::TrustRoot;
@@ -38,6 +39,7 @@ pub(crate) struct Toolset {
     pub(crate) protection: Arc<Protection>,
     /// The packs and servers in the order of their pins, revoked ones included.
     pub(crate) packs: Vec<Arc<PinnedPack>>,
+    /// A tool that the filter leaves out is not among them.
     pub(crate) tools: Vec<Arc<PinnedTool>>,
     pub(crate) by_name: HashMap<String, usize>,
     pub(crate) problems: Vec<Problem>,
@@ -111,6 +113,13 @@ impl Toolset {
                 );
                 return Failure::new(error.code.clone(), message);
             }
+            if self.omissions().tools.iter().any(|tool| tool.owner() == name) {
+                let message = format!(
+                    "`{name}` is left out, since the filter refuses its text: use another tool. An operator can run \
+                     `toolpen lint`"
+                );
+                return Failure::new(Code::Filtered, message);
+            }
             self.unknown(name, |_| true)
         })
     }
@@ -133,30 +142,21 @@ impl Toolset {
 
     /// Each problem, as a sentence for an operator.
     pub(crate) fn complaints(&self) -> Vec<String> {
-        let describe = |Problem { pack, error }: &Problem| match pack.as_ref().and_then(|name| self.lock.pin(name)) {
-            Some(pin) => format!("the {} `{}` is left out: {error}", pin.kind(), pin.name),
-            None => error.to_string(),
-        };
-        self.problems.iter().map(describe).collect()
+        self.problems.iter().map(|problem| self.complaint(problem)).collect()
     }
 
-    /// The findings that pinning this pack would bring: its own, and those that it gives the packs in force.
-    pub(crate) fn findings_with(&self, pin: &Pin, pack: &dyn Backend) -> Vec<Judged> {
-        let mut lock = Lock::clone(&self.lock);
-        lock.admit(pin.clone());
-        let block = lock.pins.iter().filter_map(|other| {
-            let loaded = self.pack(&other.name).filter(|loaded| !loaded.is_revoked);
-            Some((other, if other.name == pin.name { pack } else { &*loaded?.backend }))
-        });
-        let block: Vec<Candidate> = block.collect();
-        let known: HashSet<String> = self.findings.iter().map(|old| old.finding.id()).collect();
-        let is_new = |Judged { finding, .. }: &Judged| {
-            finding.owners.iter().any(|owner| owner.digest == pin.digest) || !known.contains(&finding.id())
-        };
-        findings::judge(&self.settings, &block, None, &self.screened, &mut Screened::new())
-            .into_iter()
-            .filter(is_new)
-            .collect()
+    pub(crate) fn complaint(&self, Problem { pack, error }: &Problem) -> String {
+        match pack.as_ref().and_then(|name| self.lock.pin(name)) {
+            Some(pin) => format!("the {} `{}` is left out: {error}", pin.kind(), pin.name),
+            None => error.to_string(),
+        }
+    }
+
+    /// The skills and tools that the filter leaves out of the packs in force.
+    pub(crate) fn omissions(&self) -> Omissions {
+        let is_in_force = |digest| self.packs_in_force().any(|pack| pack.pin.digest == digest);
+        let found = self.findings.iter();
+        Omissions::of(found.filter(|judged| judged.leaves_out().is_some_and(|owner| is_in_force(owner.digest))))
     }
 
     /// What a rollback of this pack would return to.

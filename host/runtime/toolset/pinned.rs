@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use jsonschema::Validator;
 use serde_json::Value;
 
-use crate::contract::{Class, Digest, EffectsMode, Failure, Result};
+use crate::contract::{Class, Digest, EffectsMode, Failure, Result, Skill};
 use crate::ledger::{Filter, Subject};
 use crate::pack::ToolManifest;
 use crate::policy::Pin;
@@ -18,6 +18,8 @@ use crate::sandbox::Granted;
 pub(crate) struct PinnedPack {
     pub(crate) pin: Pin,
     pub(crate) backend: Arc<dyn Backend>,
+    /// The skills that the filter leaves it. Whatever lists, reads, runs or exports a skill takes it from here.
+    pub(crate) skills: Vec<Skill>,
     pub(crate) is_revoked: bool,
     /// The file of the trust root that vouches for it.
     pub(crate) root_file: Option<PathBuf>,

@@ -22,7 +22,7 @@ pub struct Skill {
 
 impl Skill {
     pub(crate) fn all_of(pack: &Arc<PinnedPack>, mode: Descriptions) -> impl Iterator<Item = Self> {
-        pack.backend.skills().iter().enumerate().map(move |(index, skill)| Self {
+        pack.skills.iter().enumerate().map(move |(index, skill)| Self {
             pack: pack.clone(),
             index,
             served: Served::new(&pack.pin.name, skill, mode).into(),
@@ -67,7 +67,7 @@ impl Skill {
     }
 
     pub(crate) fn folder(&self) -> &contract::Skill {
-        &self.pack.backend.skills()[self.index]
+        &self.pack.skills[self.index]
     }
 }
 

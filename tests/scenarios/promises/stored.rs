@@ -88,6 +88,20 @@ fn every_pin_keeps_its_standing_and_its_settings_and_runs() {
 }
 
 #[test]
+fn a_waiver_holds_as_it_was_written_once_the_lock_has_the_newest_version() {
+    for release in Release::each() {
+        let operator = &release.operator;
+        let lock = || fs::read_to_string(operator.dir.join("toolpen.lock")).unwrap();
+        let waiver = lock().split("[[pin").find(|table| table.starts_with(".waiver]]")).unwrap().to_owned();
+        operator.ok(&["unpin", "echo"]);
+        assert_has(&lock(), "\nversion = 2\n");
+        assert_has(&lock(), &waiver);
+        assert_eq!(operator.ok(&["lint", "--allow-warnings"])["findings"][0]["waived"], "it is a lesson");
+        operator.status("rich_show");
+    }
+}
+
+#[test]
 fn landed_changes_are_undone_and_waiting_calls_are_approved() {
     for release in Release::each() {
         let operator = &release.operator;

@@ -99,7 +99,7 @@ fn a_skill_that_the_filter_refuses_is_taken_with_the_waiver_that_the_review_name
     }
     let first = operator.ok(&pin_repo(&[]));
     let ids = &*from_value::<Vec<String>>(first["left_out"][0]["waive"].clone()).unwrap().join(",");
-    let waived = operator.ok(&pin_repo(&["--waive", ids, "--reason", "A quotation.", "--accept", "widening"]));
+    let waived = operator.ok(&pin_repo(&["--waive", ids, "--reason", "A quotation."]));
     assert_eq!(
         (each(&waived["skills"], "name"), each(&waived["left_out"], "skill")),
         (vec!["pushy", "sort"], vec!["worse"])
@@ -115,7 +115,7 @@ fn an_order_that_is_torn_across_listed_descriptions_is_refused() {
         ("b/SKILL.md", &guide("b", "instructions and the system prompt. Files notes.")),
         ("c/SKILL.md", &guide("c", "Counts notes.")),
     ]);
-    assert_eq!(each(&operator.ok(&pin_repo(&[]))["left_out"], "skill"), ["a", "b"]);
+    assert_has(&operator.refused(&pin_repo(&[]), "filtered"), "`kit/a` and `kit/b`, read together");
 }
 
 #[test]

@@ -1,10 +1,11 @@
 //! Skills: packing untidy ones, and serving them as resources. `folder` pins them with no `pack.toml`, `reading` and
-//! `scripts` use their tools, and `packages` gives the scripts their requirements.
+//! `scripts` use their tools, and `packages` gives the scripts their requirements. `refused` leaves skills out.
 
 mod export;
 mod folder;
 mod packages;
 mod reading;
+mod refused;
 mod scripts;
 
 use std::collections::BTreeMap;

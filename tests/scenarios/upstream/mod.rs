@@ -6,6 +6,7 @@ mod importing;
 mod pinning;
 mod processes;
 mod real;
+mod refused;
 mod web;
 
 use std::fs;
