@@ -12,7 +12,7 @@ use super::replies::{Mismatches, Playback};
 use super::throwaway::Throwaway;
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
 use crate::contract::{IoContext, Label, Notice, Outcome, Result, STATE_MOUNT};
-use crate::operator::{Operator, Overrides, Review, Source};
+use crate::operator::{Exceptions, Operator, Review, Source};
 use crate::os::files;
 use crate::pack::Draft;
 use crate::policy;
@@ -49,7 +49,7 @@ impl Trial {
         // No model reads this pack's text, so its cases run whatever the filter finds.
         let (findings, is_emptied) = (review.findings.clone(), review.remainder.is_emptied);
         let waive: Vec<String> = findings.iter().map(|judged| judged.finding.id()).collect();
-        Overrides { waive: &waive, reason: "no model reads it", without: &[] }.apply(&mut review)?;
+        Exceptions { waive: &waive, reason: "no model reads it", without: &[] }.apply(&mut review)?;
         throwaway.pin(&mut review)?;
         Ok(Self { runner: throwaway.runner(None, "test", None)?, review, findings, is_emptied, throwaway })
     }

@@ -13,7 +13,7 @@ pub(crate) struct Accepted<'a>(pub(super) &'a Review);
 
 /// An operator's decisions on the findings of a review.
 #[derive(Default)]
-pub(crate) struct Overrides<'a> {
+pub(crate) struct Exceptions<'a> {
     /// The ids of the findings that are harmless.
     pub(crate) waive: &'a [String],
     pub(crate) reason: &'a str,
@@ -21,7 +21,7 @@ pub(crate) struct Overrides<'a> {
     pub(crate) without: &'a [String],
 }
 
-impl Overrides<'_> {
+impl Exceptions<'_> {
     /// Adds them to a review. They take effect if the pack is then pinned.
     pub(crate) fn apply(&self, review: &mut Review) -> Result<()> {
         // A waiver puts text back into the block, which may bring up a finding that another id names.
@@ -81,7 +81,7 @@ impl Operator {
     ) -> Result<Accepted<'a>> {
         let without = findings::unaccepted_tools(&review.findings, review.remainder.is_emptied);
         if !without.is_empty() && accepts_rest(&without)? {
-            Overrides { without: &without, ..Overrides::default() }.apply(review)?;
+            Exceptions { without: &without, ..Exceptions::default() }.apply(review)?;
         }
         let review = &*review;
         let accepted = review.check_findings(Remedy::Flags).and_then(|()| review.accept(&choose(&review.report)?));

@@ -34,17 +34,17 @@ use crate::runtime::call::Runner;
 use crate::runtime::call::reply::Call;
 use crate::runtime::core::Core;
 
+pub(crate) use self::consent::Exceptions;
 pub(crate) use self::fetch::Source;
 pub(crate) use self::review::{Review, bindable};
 #[cfg(feature = "cli")]
 pub(crate) use self::{
-    consent::Overrides,
     export::Export,
     promotion::Evidence,
     servers::Wanted,
     sources::{Candidate, Checked},
     updates::{Drifted, Update},
-    waivers::Settled,
+    waivers::Screening,
 };
 
 #[derive(Clone)]

@@ -6,10 +6,10 @@ use crate::ledger::Action;
 use crate::policy::{Disposition, Lock, Pin};
 use crate::runtime::toolset::findings::{self, Judged, LeftOut, Omissions};
 
-/// The findings that were decided on, and what the filter keeps from the model after that.
-pub(crate) struct Settled {
+/// Findings in the pinned packs, and what the filter keeps from the model.
+pub(crate) struct Screening {
     pub(crate) findings: Vec<Judged>,
-    /// Those of the findings' tools and skills that are left out.
+    /// Those of the findings' tools and skills that are left out of a pack which serves.
     pub(crate) omissions: Omissions,
     /// Each pack that the filter leaves out whole, as a sentence.
     pub(crate) stopped: Vec<String>,
@@ -17,14 +17,17 @@ pub(crate) struct Settled {
 
 impl Operator {
     /// The findings in the pinned packs, those that are left out for them included.
-    pub(crate) fn findings(&self) -> Result<Vec<Judged>> {
-        Ok(self.core.toolset()?.findings.clone())
+    pub(crate) fn screening(&self) -> Result<Screening> {
+        let toolset = self.core.toolset()?;
+        let filtered = toolset.problems.iter().filter(|problem| problem.error.code == Code::Filtered);
+        let stopped = filtered.map(|problem| toolset.complaint(problem)).collect();
+        Ok(Screening { findings: toolset.findings.clone(), omissions: toolset.omissions(), stopped })
     }
 
     /// Waives findings in the pinned packs, each for as long as its paragraph, grants and publisher stay as they are.
-    pub(crate) fn waive(&self, ids: &[String], reason: &str) -> Result<Settled> {
+    pub(crate) fn waive(&self, ids: &[String], reason: &str) -> Result<Screening> {
         let _alone = self.core.folder.lock_for_change()?;
-        let (before, findings) = (Lock::read(self.folder())?, self.findings()?);
+        let (before, findings) = (Lock::read(self.folder())?, self.screening()?.findings);
         let (mut lock, mut waived) = (before.clone(), Vec::new());
         for id in ids {
             let mut judged = findings::named(&findings, id).ok_or_else(|| findings::unknown(&findings, id))?.clone();
@@ -33,13 +36,13 @@ impl Operator {
             waiver.add_to(&mut blamed_pin(&mut lock, &judged)?.waivers);
             waived.push(judged);
         }
-        self.settle(&before, lock, waived)
+        self.commit(&before, lock, waived)
     }
 
     /// Accepts pinned packs without these tools, which the filter refuses.
-    pub(crate) fn accept_without(&self, tools: &[String]) -> Result<Settled> {
+    pub(crate) fn accept_without(&self, tools: &[String]) -> Result<Screening> {
         let _alone = self.core.folder.lock_for_change()?;
-        let (before, findings) = (Lock::read(self.folder())?, self.findings()?);
+        let (before, findings) = (Lock::read(self.folder())?, self.screening()?.findings);
         let (mut lock, mut accepted) = (before.clone(), Vec::new());
         for tool in tools {
             for (judged, acceptance) in findings::accept_without(&findings, tool)? {
@@ -47,19 +50,19 @@ impl Operator {
                 accepted.push(judged.clone());
             }
         }
-        self.settle(&before, lock, accepted)
+        self.commit(&before, lock, accepted)
     }
 
-    fn settle(&self, before: &Lock, lock: Lock, findings: Vec<Judged>) -> Result<Settled> {
+    /// Writes the decisions on these findings, and gives what follows for their tools and skills.
+    fn commit(&self, before: &Lock, lock: Lock, findings: Vec<Judged>) -> Result<Screening> {
         lock.pins.iter().try_for_each(|pin| self.record_dispositions(before, pin))?;
         self.write_lock(lock)?;
-        let toolset = self.core.reload()?;
+        self.core.reload()?;
         let is_named = |out: &LeftOut| findings.iter().any(|judged| judged.finding.names().contains(&&*out.owner()));
-        let mut omissions = toolset.omissions();
+        let Screening { mut omissions, stopped, .. } = self.screening()?;
         omissions.skills.retain(is_named);
         omissions.tools.retain(is_named);
-        let filtered = toolset.problems.iter().filter(|problem| problem.error.code == Code::Filtered);
-        Ok(Settled { stopped: filtered.map(|problem| toolset.complaint(problem)).collect(), omissions, findings })
+        Ok(Screening { findings, omissions, stopped })
     }
 
     /// Puts a pin's new decisions into the history. One that passes from an earlier version is there already.

@@ -150,7 +150,10 @@ impl Lock {
                 && pin.without.iter().all(|accepted| accepted.is_whole() && accepted.is_lasting())
         };
         if let Some(pin) = lock.all().find(|pin| !is_whole(pin)) {
-            return bad(format!("a `waiver` or `without` of `{}` lacks a key, or has one of another format", pin.name));
+            return bad(format!(
+                "it gives `{}` a `waiver` or `without` that lacks a key, or mixes two formats",
+                pin.name
+            ));
         }
         Ok(Self { version: VERSION, ..lock })
     }

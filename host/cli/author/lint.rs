@@ -10,12 +10,12 @@ use crate::cli::shell::{Reply, Shell};
 use crate::cli::view;
 use crate::contract::limits::MAX_SKILL_BYTES;
 use crate::contract::{Code, Descriptions, Digest, Error, Result, SKILL_FILE, Skill, SkillFile, text};
-use crate::operator::{Operator, Settled};
+use crate::operator::{Operator, Screening};
 use crate::os::files;
 use crate::pack::{self, Signed, SigningKey};
 use crate::review::diff;
 use crate::review::filter::{Severity, Source};
-use crate::runtime::toolset::findings::{self, Judged, LeftOut, Omissions, Remainder, Remedy};
+use crate::runtime::toolset::findings::{self, Judged, LeftOut, Remainder, Remedy};
 
 #[derive(Args)]
 pub(crate) struct Lint {
@@ -35,10 +35,12 @@ enum Linted {
 }
 
 pub(crate) async fn lint(shell: &Shell, args: &Lint) -> Result<Reply> {
+    let mut json = json!({});
     let (findings, is_emptied, left_out) = if args.files.is_empty() {
-        let findings = shell.host().await?.operator.findings()?;
-        let left_out = view::finding::left_out(&Omissions::of(&findings), None, Remedy::Commands);
-        (findings, false, left_out)
+        let Screening { findings, omissions, stopped } = shell.host().await?.operator.screening()?;
+        json = json!(omissions);
+        let packs = view::section("Packs and servers that are left out", stopped.into_iter());
+        (findings, false, packs + &view::finding::left_out(&omissions, None, Remedy::Commands))
     } else {
         let inputs = args.files.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?;
         let findings = findings::judge_unpinned(|| inputs.iter().map(Linted::as_source).collect())?;
@@ -58,8 +60,8 @@ pub(crate) async fn lint(shell: &Shell, args: &Lint) -> Result<Reply> {
             clauses.join("; ")
         ),
     };
-    let reply =
-        Reply::new(json!({"findings": view::finding::json(&findings)}), view::finding::list(&findings) + &summary);
+    json["findings"] = view::finding::json(&findings);
+    let reply = Reply::new(json, view::finding::list(&findings) + &summary);
     Ok(reply.failed_if(refusals > 0 || (warnings > 0 && !args.allow_warnings)))
 }
 
@@ -125,7 +127,7 @@ pub(crate) struct Waive {
 }
 
 pub(crate) fn waive(operator: &Operator, args: &Waive) -> Result<Reply> {
-    let Settled { findings, omissions, stopped } = operator.waive(&args.findings, &args.reason)?;
+    let Screening { findings, omissions, stopped } = operator.waive(&args.findings, &args.reason)?;
     let waived = findings.iter().map(|Judged { finding, .. }| {
         let owners = finding.names().join(" and ");
         format!(

@@ -11,7 +11,7 @@ use crate::author::local::{self, Asked};
 use crate::cli::shell::{Reply, Shell};
 use crate::cli::{args, progress, view};
 use crate::contract::{Class, Code, Digest, EffectsMode, Error, Label, PackName, Result, WORKSPACE_MOUNT, text};
-use crate::operator::{Operator, Overrides, Review, Settled, Source};
+use crate::operator::{Exceptions, Operator, Review, Screening, Source};
 use crate::pack::samples;
 use crate::policy::{Folder, names_tool};
 use crate::registry::{self, Location, Reference};
@@ -161,8 +161,8 @@ pub(crate) struct Pin {
 }
 
 impl Pin {
-    pub(crate) fn overrides(&self) -> Overrides<'_> {
-        Overrides { waive: &self.waive, reason: self.reason.as_deref().unwrap_or_default(), without: &self.without }
+    pub(crate) fn exceptions(&self) -> Exceptions<'_> {
+        Exceptions { waive: &self.waive, reason: self.reason.as_deref().unwrap_or_default(), without: &self.without }
     }
 }
 
@@ -180,7 +180,7 @@ pub(crate) async fn pin(shell: &Shell, args: &Pin) -> Result<Reply> {
         }),
         None => host.operator.review(&source(&host, named, args)?, &args.mount, args.consent.effects),
     }?;
-    args.overrides().apply(&mut review)?;
+    args.exceptions().apply(&mut review)?;
     let screen = shown(&review);
     Ok(consent(shell, &host, &mut review, screen, &args.consent))
 }
@@ -210,7 +210,7 @@ fn accept_rest(operator: &Operator, args: &Pin) -> Result<Reply> {
     if has_source_flag || !mount.is_empty() || !waive.is_empty() {
         return Err(Error::usage(Code::Usage, "name what to pin, or give --without alone for what is pinned already"));
     }
-    let Settled { omissions, stopped, .. } = operator.accept_without(&args.without)?;
+    let Screening { omissions, stopped, .. } = operator.accept_without(&args.without)?;
     let reply = Reply::new(&omissions, view::finding::left_out(&omissions, None, Remedy::Commands));
     let is_accepted = |name: &String| omissions.tools.iter().any(|tool| names_tool(name, &tool.owner()));
     Ok(match args.without.iter().all(is_accepted) {

@@ -11,7 +11,7 @@ use crate::cli::developer::connect::import::{self, Entry};
 use crate::cli::shell::{Reply, Shell};
 use crate::cli::{progress, view};
 use crate::contract::{Code, Error, IoContext, PackName, Result, text};
-use crate::operator::{Overrides, Review, Wanted};
+use crate::operator::{Exceptions, Review, Wanted};
 use crate::policy::secrets::Source;
 use crate::policy::{Given, ServerBindings, names_tool};
 use crate::runtime::backend::Server;
@@ -46,7 +46,7 @@ pub(crate) fn pin(shell: &Shell, host: &Host, args: &Pin) -> Option<Result<Reply
         (Some(file), only) => Some(pin_all(shell, host, file, only.as_ref(), args)),
         (None, Some(name)) => {
             let review = wanted(host, name, args).and_then(|wanted| review(host, wanted, args));
-            Some(review.and_then(|review| pin_one(shell, host, review, &args.overrides(), args)))
+            Some(review.and_then(|review| pin_one(shell, host, review, &args.exceptions(), args)))
         }
         (None, None) => None,
     }
@@ -110,8 +110,14 @@ fn review(host: &Host, wanted: Wanted, args: &Pin) -> Result<Review<Server>> {
     progress::during(&doing, |_| host.operator.review_server(wanted, &args.consent.accept))
 }
 
-fn pin_one(shell: &Shell, host: &Host, mut review: Review<Server>, overrides: &Overrides, args: &Pin) -> Result<Reply> {
-    overrides.apply(&mut review)?;
+fn pin_one(
+    shell: &Shell,
+    host: &Host,
+    mut review: Review<Server>,
+    exceptions: &Exceptions,
+    args: &Pin,
+) -> Result<Reply> {
+    exceptions.apply(&mut review)?;
     let settings = host.operator.server_settings(&review)?;
     let shown = (view::server::review(&review, &settings), view::server::review_json(&review, &settings));
     Ok(pinning::consent(shell, host, &mut review, shown, &args.consent))
@@ -152,7 +158,7 @@ fn pin_all(shell: &Shell, host: &Host, file: &Path, only: Option<&PackName>, arg
             let is_own = |name: &&String| review.pin.tools.keys().any(|tool| names_tool(name, tool));
             let without: Vec<String> = args.without.iter().filter(is_own).cloned().collect();
             unclaimed.retain(|name| !without.contains(name));
-            pin_one(shell, host, review, &Overrides { without: &without, ..args.overrides() }, args)
+            pin_one(shell, host, review, &Exceptions { without: &without, ..args.exceptions() }, args)
         });
         let mut reply = one.unwrap_or_else(|error| Reply::from(error.about(&name)));
         shell.show(&reply.text, false);

@@ -33,7 +33,9 @@ pub(in crate::console) fn tools(host: &Host, frame: &Frame, query: &Fields) -> R
             p { (count(matching.len(), "tool")) @if matching.len() < status.tools.len() { " of " (view::number(status.tools.len())) } }
             @if !status.tools.is_empty() { (frame.form(&link::page("updates"), "", html! { button { "Check for updates" } })) }
         }
-        @if status.omissions.all().next().is_some() { (view::card("left-out", "Left out by the filter", view::left_out(&status.omissions, Remedy::Commands))) }
+        @if status.omissions.all().next().is_some() {
+            (view::card("left-out", "Left out by the filter", view::left_out(&status.omissions, Remedy::Commands)))
+        }
         form #filters .filters action=(link::page("tools")) role="search" {
             (input("name", "Name", query.get("name")))
             (input("pack", "Pack", query.get("pack")))

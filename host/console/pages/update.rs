@@ -89,8 +89,12 @@ fn held(frame: &Frame, update: &Update, accept: &str, leave: Option<Markup>, is_
         (head(current, html! { (line(&current.version)) " → " (line(&new.version)) ", held since " (when(*since)) " UTC" }))
         section #decision .note.decision.wait aria-label="Decision" { (decision) }
         @if !review.warnings.is_empty() { section #warnings .note.wait { p { strong { "Warnings" } } (list(review.warnings.iter().map(|warning| prose(warning)))) } }
-        @if !review.findings.is_empty() { (card("findings", "Findings in its text", view::findings(&review.findings, ALL_FINDINGS))) }
-        @if omissions.all().next().is_some() { (card("left-out", "What would be left out", view::left_out(&omissions, Remedy::PinAgain))) }
+        @if !review.findings.is_empty() {
+            (card("findings", "Findings in its text", view::findings(&review.findings, ALL_FINDINGS)))
+        }
+        @if omissions.all().next().is_some() {
+            (card("left-out", "What would be left out", view::left_out(&omissions, Remedy::PinAgain)))
+        }
         (card("changes", "Changes, by class", changes(report)))
         (card("dependents", "Who depends on them", dependents(update)))
         (card("beside", "Old beside new", html! {

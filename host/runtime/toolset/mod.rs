@@ -4,6 +4,7 @@
 //! filter's [`findings`] in them. [`mounts`] binds each tool's grants to real folders, and [`preview`] tells what the
 //! filter would make of one more pack.
 
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the fronts tell people of findings"))]
 pub(crate) mod findings;
 pub(crate) mod load;
 pub(crate) mod mounts;

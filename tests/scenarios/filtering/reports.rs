@@ -64,3 +64,15 @@ fn waive_says_if_the_tool_is_still_left_out() {
     let last = waive(others);
     assert!(last.contains("while its paragraph, the grants and the publisher") && !last.contains("left out"), "{last}");
 }
+
+#[test]
+fn lint_says_which_pinned_pack_is_left_out_whole() {
+    let operator = Operator::new();
+    operator.set("descriptions", "summary");
+    operator.ok(&["pin", &calc(&operator, "1", HOSTILE), "--yes"]);
+    operator.set("descriptions", "quoted");
+    let screen = operator.run(&["lint"]).stdout;
+    ["the pack `calc` is left out", "run: toolpen pin --without calc_bad"]
+        .iter()
+        .for_each(|said| assert_has(&screen, said));
+}

@@ -14,8 +14,13 @@ mod screen;
 use self::binding::Binding;
 pub(crate) use self::cache::{Cache, Screened};
 pub(crate) use self::decide::{accept_without, named, unknown};
-pub(crate) use self::outcome::{LeftOut, Name, Omissions, Remainder, Remedy, check, forecast, unaccepted_tools};
-pub(crate) use self::screen::{Candidate, judge, judge_unpinned};
+pub(crate) use self::outcome::{LeftOut, Omissions, Remainder, Remedy, check, unaccepted_tools};
+pub(crate) use self::screen::{Candidate, judge};
+#[cfg(feature = "cli")]
+pub(crate) use self::{
+    outcome::{Name, forecast},
+    screen::judge_unpinned,
+};
 use crate::contract::limits::MAX_REVIEWED_WARNINGS;
 use crate::review::filter::{Finding, Owner, Severity};
 
