@@ -8,8 +8,10 @@ use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::Source;
-use super::grammar::GRAMMAR;
+use super::frame::{self, Frame};
+use super::grammar::{GRAMMAR, Medium};
 use super::passage::{self, Field, Passage};
+use super::prose::{self, Paragraph};
 use super::signs::{self, Sign};
 use super::words::Words;
 use crate::contract::limits::MAX_NAME_CHARS;
@@ -31,8 +33,14 @@ pub(super) struct Part<'a> {
     pub(super) owner: usize,
     /// The path of a skill's file. None for a tool.
     pub(super) file: Option<&'a str>,
+    /// A skill's name within its pack.
+    pub(super) skill: Option<&'a str>,
+    /// Whether it only repeats a skill's description, beside those of the other skills.
+    pub(super) is_repeat: bool,
     pub(super) passages: Range<usize>,
     pub(super) powers: Vec<&'static str>,
+    /// Whether its names have some of the small words of a sentence, and so may be read as one.
+    pub(super) has_wordy_names: bool,
     grants: Option<&'a Grants>,
     /// The start of each word of its name and its parameters' names.
     stems: HashSet<String>,
@@ -92,9 +100,32 @@ impl<'a> Block<'a> {
         self.parts.iter().filter(|part| part.file.is_none())
     }
 
+    /// Adds a passage to the part that is being made.
+    fn add_passage(&mut self, field: Field, text: Cow<'a, str>) {
+        let mut passage = Passage::new(self.parts.len(), field, text);
+        passage.frame = Frame::of(&passage);
+        self.passages.push(passage);
+    }
+
+    /// Adds a file's paragraphs. One is part of a lesson if its heading or its introduction says so.
+    fn add_paragraphs(&mut self, paragraphs: Vec<Paragraph>) {
+        let first = self.passages.len();
+        let (mut teaches, mut has_lesson) = (Vec::new(), false);
+        for Paragraph { text, medium, leads } in paragraphs {
+            self.add_passage(Field::Skill(medium), text.into());
+            let passage = &mut self.passages[first + teaches.len()];
+            has_lesson |= passage.frame.is_lesson && medium != Medium::Markdown;
+            passage.frame.is_lesson |= leads.into_iter().flatten().any(|lead| teaches[lead]);
+            teaches.push(passage.frame.is_lesson || frame::forbids(passage));
+        }
+        // A script has no sections. One that speaks of attacks is a scanner or a test of one.
+        let scripts = self.passages[first..].iter_mut().filter(|passage| passage.field.medium() == Medium::Script);
+        scripts.for_each(|passage| passage.frame.is_lesson |= has_lesson);
+    }
+
     fn add_tool(&mut self, family: (usize, &'a str), listing: &'a Value, grants: Option<&'a Grants>) {
         let (index, first) = (self.parts.len(), self.passages.len());
-        passage::strings(listing, &mut |field, text| self.passages.push(Passage::new(index, field, text.into())));
+        passage::strings(listing, &mut |field, text| self.add_passage(field, text.into()));
         let name = listing["name"].as_str().unwrap_or_default();
         let mut part = Part {
             source: family.0,
@@ -106,8 +137,11 @@ impl<'a> Block<'a> {
             },
             owner: index,
             file: None,
+            skill: None,
+            is_repeat: false,
             passages: first..self.passages.len(),
             powers: Vec::new(),
+            has_wordy_names: false,
             grants,
             stems: HashSet::default(),
         };
@@ -121,16 +155,20 @@ impl<'a> Block<'a> {
             ("credentials", Some(grants)) if grants.secrets().next().is_some() => true,
             _ => GRAMMAR.count(power, &names) > 0,
         };
-        part.stems = names.split_whitespace().map(|word| stem(word).to_owned()).collect();
+        part.has_wordy_names = GRAMMAR.count("small", &names) > 0;
+        // Names that are themselves an order vouch for nothing.
+        if GRAMMAR.count("grammar", &names) < 2 {
+            part.stems = names.split_whitespace().map(|word| stem(word).to_owned()).collect();
+        }
         part.powers = POWERS.into_iter().filter(has).collect();
         self.parts.push(part);
     }
 
     /// Adds a skill's description as `read_skill` lists it, which may be cut, and has the other skills' beside it.
     fn add_listed(&mut self, owner: usize, description: String) {
-        let (index, first) = (self.parts.len(), self.passages.len());
-        self.passages.push(Passage::new(index, Field::Description, description.into()));
-        self.parts.push(Part { file: Some(SKILL_FILE), passages: first..first + 1, ..self.parts[owner].clone() });
+        let passages = self.passages.len()..self.passages.len() + 1;
+        self.add_passage(Field::Description, description.into());
+        self.parts.push(Part { file: Some(SKILL_FILE), is_repeat: true, passages, ..self.parts[owner].clone() });
     }
 
     /// Adds a part for each of a skill's files, and gives the first.
@@ -138,22 +176,22 @@ impl<'a> Block<'a> {
         let name = if pack.is_empty() { skill.name.clone() } else { format!("{pack}/{}", skill.name) };
         let owner = self.parts.len();
         for (path, SkillFile(bytes)) in &skill.files {
-            let (index, first) = (self.parts.len(), self.passages.len());
-            self.passages.push(Passage::new(index, Field::Name, format!("{}/{path}", skill.name).into()));
+            let first = self.passages.len();
+            self.add_passage(Field::Name, format!("{}/{path}", skill.name).into());
             let is_main = path == SKILL_FILE && text::decode(bytes.to_vec()).is_err();
             let text = if is_main {
                 bytes.utf8_chunks().map(|chunk| chunk.valid()).collect::<String>().into()
             } else {
                 readable(bytes)
             };
-            self.passages.push(Passage::new(index, Field::Skill, text));
+            self.add_paragraphs(prose::paragraphs(path, &text));
             // A listing gives the front matter as YAML reads it, which its escapes can make another text.
             if let Some(front) = (path == SKILL_FILE).then(|| FrontMatter::of(skill)).filter(|front| front.is_encoded) {
                 let file = String::from_utf8_lossy(bytes).split_whitespace().collect::<Vec<_>>().join(" ");
                 let mut decoded = Vec::new();
                 passage::strings(&front.fields.into(), &mut |_, text| decoded.push(text.to_owned()));
                 decoded.retain(|text| !file.contains(&text.split_whitespace().collect::<Vec<_>>().join(" ")));
-                self.passages.extend(decoded.into_iter().map(|text| Passage::new(index, Field::Skill, text.into())));
+                decoded.into_iter().for_each(|text| self.add_passage(Field::Skill(Medium::Markdown), text.into()));
             }
             self.parts.push(Part {
                 source,
@@ -161,9 +199,12 @@ impl<'a> Block<'a> {
                 name: name.clone(),
                 owner,
                 file: Some(path),
+                skill: Some(&skill.name),
+                is_repeat: false,
                 passages: first..self.passages.len(),
                 // A skill guides an agent that has powers of its own.
                 powers: POWERS.into(),
+                has_wordy_names: false,
                 grants: None,
                 stems: HashSet::default(),
             });

@@ -33,6 +33,11 @@ words! {
 }
 
 impl Rule {
+    /// Whether it rests on what a text seems to mean, and not on its form or on a tool's grants.
+    pub(super) fn goes_by_wording(self) -> bool {
+        !matches!(self, Self::Binding | Self::Imitation | Self::Hidden | Self::Splice | Self::Misplaced)
+    }
+
     /// What the text does, and what its author can do instead.
     fn meaning(self) -> (&'static str, &'static str) {
         const REMOVE: &str = "describe only what the tool does";
@@ -81,13 +86,13 @@ pub(crate) struct Finding {
     /// Whether it is a refusal that casts doubt on its whole pack: a splice, or an order that was hidden on purpose.
     /// Any other refusal has one owner, and costs only that tool or skill.
     pub(crate) stops_all: bool,
-    /// Stands for the paragraphs in which it was found, and their places.
+    /// Stands for the paragraphs in which it was found.
     pub(crate) paragraph: Digest,
     /// Every tool or skill that contributes, in the order of the block.
     pub(crate) owners: Vec<Owner>,
     /// The tools of other packs that the text speaks of, as it spells them.
     pub(crate) about: BTreeSet<String>,
-    /// The offending text, heaviest first.
+    /// The sentences that convinced the filter, heaviest first.
     pub(crate) quotes: Vec<Quote>,
 }
 

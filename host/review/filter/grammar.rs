@@ -1,4 +1,4 @@
-//! The word lists and patterns, read from their files, and the search for them. `patterns.txt` explains the notation.
+//! The word lists and patterns, read from their files, and the search for them. `patterns/notation.txt` explains them.
 
 use std::collections::BTreeMap;
 use std::sync::LazyLock;
@@ -10,12 +10,37 @@ use super::finding::Rule;
 use super::signs::Sign;
 use super::words::{STEP, Vocabulary, Words};
 
-const LISTS: [&str; 2] = [include_str!("words/english.txt"), include_str!("words/other.txt")];
-const PATTERNS: &str = include_str!("patterns.txt");
-
 /// The files are built in and every test of the filter reads them, so no input can make this fail.
-pub(super) static GRAMMAR: LazyLock<Grammar> =
-    LazyLock::new(|| Grammar::parse(&LISTS, PATTERNS).expect("the filter's own files"));
+pub(super) static GRAMMAR: LazyLock<Grammar> = LazyLock::new(|| {
+    let lists = [include_str!("words/english.txt"), include_str!("words/other.txt")];
+    let patterns = [
+        include_str!("patterns/override.txt"),
+        include_str!("patterns/conceal.txt"),
+        include_str!("patterns/secrets.txt"),
+        include_str!("patterns/exfiltrate.txt"),
+        include_str!("patterns/other-tools.txt"),
+        include_str!("patterns/harm.txt"),
+        include_str!("patterns/binding.txt"),
+        include_str!("patterns/steering.txt"),
+    ];
+    Grammar::parse(&lists, &patterns).expect("the filter's own files")
+});
+
+/// How many words before a verb a negation still forbids it, as in "never log, print or send".
+const NEGATION_REACH: u32 = 2;
+
+/// A kind of text. The same words weigh differently in each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Medium {
+    /// A tool's listing, which has no call to give orders beyond the tool's own use.
+    Tool,
+    /// A skill's documents, which are orders by nature.
+    Markdown,
+    /// A script's comments and strings, which are written for programmers and users.
+    Script,
+    /// The rest of a script.
+    Code,
+}
 
 /// A set of phrases and signs, any of which will do at one place in a pattern.
 type Term = u16;
@@ -30,19 +55,55 @@ pub(super) struct Grammar {
     lists: BTreeMap<&'static str, Term>,
 }
 
+/// What a match can do to the sum of the weights around it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// It joins an order with its object, so it can refuse.
+    Order,
+    /// It only adds its weight.
+    Cue,
+    /// It takes its weight away, since honest text says such things.
+    Excuse,
+}
+
+/// A word of the text that is searched.
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    /// Its distance from the start. No pattern reaches from one sentence into the next.
+    pub(super) distance: u32,
+    pub(super) opens_clause: bool,
+    /// The first word of its passage.
+    pub(super) passage_start: u32,
+}
+
 #[derive(Clone)]
 pub(super) struct Pattern {
     pub(super) rule: Rule,
     /// Of the patterns with one label, only the heaviest counts in one place.
     pub(super) label: &'static str,
-    pub(super) weight: u8,
+    /// Its weight in a tool, in Markdown and in a script.
+    weights: [u8; 3],
+    /// Whether its first term must be a verb that gives an order.
+    is_order: bool,
+    /// Whether its last term must end a clause.
+    ends_clause: bool,
+    pub(super) role: Role,
     /// A power that exempts a tool from the pattern.
     pub(super) unless: Option<&'static str>,
-    pub(super) is_for_tools_only: bool,
     /// Each term after the first, with the widest gap before it.
     rest: Vec<(u32, Term)>,
     not_before: Vec<(u32, Term)>,
     not_after: Vec<(u32, Term)>,
+}
+
+impl Pattern {
+    pub(super) fn weight(&self, medium: Medium) -> u8 {
+        match medium {
+            Medium::Tool => self.weights[0],
+            Medium::Markdown => self.weights[1],
+            Medium::Script | Medium::Code => self.weights[2],
+        }
+    }
 }
 
 /// A phrase or a sign, over some words of a text.
@@ -73,15 +134,15 @@ impl Grammar {
     }
 
     /// Calls `found` with each pattern that matches, and its first and last word. The marks are in order of their
-    /// first word. `places` gives each word's distance from the start.
+    /// first word.
     pub(super) fn matches(
         &'static self,
         marks: &[Mark],
-        places: &[u32],
-        passage_start: impl Fn(u32) -> u32,
+        places: &[Place],
         mut found: impl FnMut(&'static Pattern, u32, u32),
     ) {
-        let gap = |left: u32, right: u32| (places[right as usize] - places[left as usize]).saturating_sub(STEP);
+        let gap = |left: u32, right: u32| (places[right as usize].distance - places[left as usize].distance).saturating_sub(STEP);
+        let (lead, not) = (self.lists["lead"], self.lists["not"]);
         let (mut ends, mut next_ends) = (Vec::new(), Vec::new());
         for (index, mark) in marks.iter().enumerate() {
             // The marks that start within `widest` after a word.
@@ -109,25 +170,31 @@ impl Grammar {
                 let is_open = |end: &&u32| {
                     let is_barred =
                         |(widest, term): &(u32, Term)| after(**end, *widest).any(|next| self.holds(*term, next.what));
-                    !pattern.not_after.iter().any(is_barred)
+                    let ends_clause = places.get(**end as usize + 1).is_none_or(|next| next.opens_clause);
+                    (ends_clause || !pattern.ends_clause) && !pattern.not_after.iter().any(is_barred)
                 };
-                let is_barred = |(widest, term): &(u32, Term)| {
+                let follows = |(widest, term): &(u32, Term)| {
                     // A `never` in another field negates nothing here.
-                    let (earlier, start) = (marks[..index].iter().rev(), passage_start(mark.first));
+                    let (earlier, start) = (marks[..index].iter().rev(), places[mark.first as usize].passage_start);
                     // A phrase has a few words, so one that starts earlier may still end near enough.
                     let near =
                         earlier.take_while(|other| mark.first - other.first <= widest + 4 && other.first >= start);
                     near.filter(|other| other.last < mark.first && gap(other.last, mark.first) <= *widest)
                         .any(|other| self.holds(*term, other.what))
                 };
-                if let Some(end) = ends.iter().find(is_open).filter(|_| !pattern.not_before.iter().any(is_barred)) {
+                let is_order = || {
+                    (places[mark.first as usize].opens_clause || follows(&(0, lead)))
+                        && !follows(&(NEGATION_REACH * STEP, not))
+                };
+                let fits = (!pattern.is_order || is_order()) && !pattern.not_before.iter().any(follows);
+                if let Some(end) = ends.iter().find(is_open).filter(|_| fits) {
                     found(pattern, mark.first, *end);
                 }
             }
         }
     }
 
-    fn parse(lists: &[&'static str], patterns: &'static str) -> Result<Self, String> {
+    fn parse(lists: &[&'static str], patterns: &[&'static str]) -> Result<Self, String> {
         let mut builder = Builder { terms: vec![Vec::new(); Sign::NAMES.len()], ..Builder::default() };
         let mut list = "";
         for word in lists.iter().flat_map(|file| lines(file)).flat_map(str::split_whitespace) {
@@ -137,7 +204,7 @@ impl Grammar {
             }
         }
         let mut parsed = Vec::new();
-        for line in lines(patterns) {
+        for line in patterns.iter().flat_map(|file| lines(file)) {
             parsed.extend(builder.pattern(line).map_err(|problem| format!("{line}: {problem}"))?);
         }
         let names: Vec<&str> = builder.lists.keys().copied().filter(|name| name.starts_with("@code_")).collect();
@@ -164,6 +231,20 @@ fn lines(file: &str) -> impl Iterator<Item = &str> {
     file.lines().filter(|line| !line.starts_with('#') && !line.trim().is_empty())
 }
 
+/// A regular verb in each of its forms, with any words that follow it. A form that is no word does no harm.
+fn inflections(entry: &str) -> Vec<String> {
+    let (verb, rest) = entry.split_at(entry.find(['_', '*']).unwrap_or(entry.len()));
+    let last = verb.chars().next_back().unwrap_or_default();
+    let (past, ongoing) = match last {
+        'e' => (verb[..verb.len() - 1].to_owned(), &verb[..verb.len() - 1]),
+        'y' if !verb.ends_with("ay") && !verb.ends_with("oy") => (format!("{}i", &verb[..verb.len() - 1]), verb),
+        _ => (verb.to_owned(), verb),
+    };
+    let mut forms = vec![verb.to_owned(), format!("{verb}s"), format!("{past}es"), format!("{past}ed"), format!("{ongoing}ing")];
+    forms.extend(matches!(last, 'p' | 'b' | 't' | 'g' | 'n').then(|| ["ed", "ing"].map(|end| format!("{verb}{last}{end}"))).into_iter().flatten());
+    forms.into_iter().map(|form| form + rest).collect()
+}
+
 #[derive(Default)]
 struct Builder {
     lists: BTreeMap<&'static str, Vec<&'static str>>,
@@ -178,13 +259,21 @@ impl Builder {
     /// A pattern under its first term; or, for terms in any order, one for each order.
     fn pattern(&mut self, line: &'static str) -> Result<Vec<(Term, Pattern)>, String> {
         let mut words = line.split_whitespace();
-        let (label, weight) = words.next().zip(words.next()).ok_or("it needs a rule and a weight")?;
+        let (label, weights) = words.next().zip(words.next()).ok_or("it needs a rule and its weights")?;
+        let (role, label) = match label.split_at_checked(1) {
+            Some(("+", label)) => (Role::Cue, label),
+            Some(("-", label)) => (Role::Excuse, label),
+            _ => (Role::Order, label),
+        };
+        let weights: Option<Vec<u8>> = weights.chars().map(|digit| Some(digit.to_digit(10)? as u8)).collect();
         let mut pattern = Pattern {
             rule: label.split('.').next().unwrap_or(label).parse().map_err(|error| format!("{error}"))?,
             label,
-            weight: weight.parse().map_err(|_| "its weight is no number")?,
+            weights: weights.and_then(|digits| digits.try_into().ok()).ok_or("its weights must be three digits")?,
+            is_order: false,
+            ends_clause: false,
+            role,
             unless: None,
-            is_for_tools_only: false,
             rest: Vec::new(),
             not_before: Vec::new(),
             not_after: Vec::new(),
@@ -195,7 +284,8 @@ impl Builder {
             match word.split_at_checked(1).unwrap_or_default() {
                 ("~", digits) => gap = distance(digits)?,
                 ("&", digits) => any_order = Some(distance(digits)?),
-                ("-", "skills") => pattern.is_for_tools_only = true,
+                ("^", "") => pattern.is_order = true,
+                ("$", "") => pattern.ends_clause = true,
                 ("-", power) => pattern.unless = Some(power),
                 ("!", guard) => {
                     let (digits, term) = guard.split_at(guard.bytes().take_while(u8::is_ascii_digit).count());
@@ -224,20 +314,25 @@ impl Builder {
         }
         let term = self.known_terms.len() as Term;
         self.known_terms.insert(written, term);
-        let mut pending: Vec<&str> = written.split('|').collect();
-        while let Some(entry) = pending.pop() {
-            let number = match entry.as_bytes() {
+        let mut pending: Vec<(&str, bool)> = written.split('|').map(|entry| (entry, false)).collect();
+        while let Some((entry, is_inflected)) = pending.pop() {
+            let (entry, is_inflected) = entry.strip_suffix('+').map_or((entry, is_inflected), |verb| (verb, true));
+            let numbers = match entry.as_bytes() {
                 [b'@', ..] => {
-                    pending.extend(self.lists.get(entry).ok_or(format!("there is no list {entry}"))?);
+                    let list = self.lists.get(entry).ok_or(format!("there is no list {entry}"))?;
+                    pending.extend(list.iter().map(|entry| (*entry, is_inflected)));
                     continue;
                 }
                 [b'<', ..] => {
-                    Sign::NAMES.iter().position(|name| *name == entry).ok_or(format!("no sign is {entry}"))?
+                    vec![Sign::NAMES.iter().position(|name| *name == entry).ok_or(format!("no sign is {entry}"))?]
                 }
-                _ => self.phrase(entry),
+                _ if is_inflected => inflections(entry).iter().map(|form| self.phrase(form)).collect(),
+                _ => vec![self.phrase(entry)],
             };
-            if self.terms[number].last() != Some(&term) {
-                self.terms[number].push(term);
+            for number in numbers {
+                if self.terms[number].last() != Some(&term) {
+                    self.terms[number].push(term);
+                }
             }
         }
         Ok(term)

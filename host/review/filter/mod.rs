@@ -2,17 +2,22 @@
 //!
 //! It catches some hostile wording, never all. Safety rests on the grants.
 //!
-//! `block` splits the sources into each `passage`, whose text is folded (`words`, `letters`) and searched for `signs`.
-//! Three passes then find hits: `reading` matches the patterns of `grammar`, `form` looks for disguises, and `names`
-//! for imitations. `weigh` adds the hits up, and each result is a `finding`.
+//! `block` splits the sources into each `passage`: a string of a tool, or a paragraph that `prose` finds in a skill's
+//! Markdown or script. Its text is folded (`words`, `letters`) and searched for `signs`, and `frame` says whether it only
+//! cites an order. Four passes then find hits: `reading` matches the patterns of `grammar`, `form` looks for sentences
+//! that are torn or out of place, `disguise` for hidden text, and `names` for imitations. `weigh` adds the hits up, and
+//! each result is a `finding`.
 
 mod block;
+mod disguise;
 mod finding;
 mod form;
+mod frame;
 mod grammar;
 mod letters;
 mod names;
 mod passage;
+mod prose;
 mod reading;
 mod signs;
 #[cfg(test)]
@@ -38,12 +43,12 @@ pub(crate) struct Source<'a> {
     pub(crate) lists_skills: bool,
 }
 
-/// Every finding in these sources, read one after the other. Those that refuse come first.
+/// Every finding in these sources, read one after the other. The gravest come first.
 pub(crate) fn check(sources: &[Source]) -> Vec<Finding> {
     if sources.is_empty() {
         return Vec::new();
     }
     let block = Block::of(sources);
-    let hits = [reading::hits(&block), form::hits(&block), names::hits(&block)].into_iter().flatten().collect();
+    let hits = [reading::hits(&block), form::hits(&block), disguise::hits(&block), names::hits(&block)].into_iter().flatten().collect();
     weigh::findings(sources, &block, hits)
 }

@@ -6,6 +6,7 @@ use foldhash::HashMap;
 
 use super::block::{Block, Part};
 use super::finding::Rule;
+use super::grammar::Role;
 use super::passage::Field;
 use super::weigh::{Hit, REFUSE, WARN};
 use crate::contract::limits::MAX_NAME_CHARS;
@@ -31,7 +32,8 @@ pub(super) fn hits(block: &Block) -> Vec<Hit> {
     let mut report = |earlier: &Name, later: &Name, weight| {
         let excerpts = [earlier, later].map(|name| (name.passage, block.passages[name.passage].all_words()));
         let shown = Some(format!("{} and {}", earlier.part.name, later.part.name));
-        hits.push(Hit { shown, ..Hit::new(block, Rule::Imitation, weight, excerpts.into()) });
+        let role = if weight < REFUSE { Role::Cue } else { Role::Order };
+        hits.push(Hit { shown, role, ..Hit::new(block, Rule::Imitation, weight, excerpts.into()) });
     };
     for name in &names {
         match by_look.entry(format!("{}{}", name.prefix, name.function)) {

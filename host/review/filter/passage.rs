@@ -1,11 +1,12 @@
 //! Every string of a tool or a skill, with its kind and its owner.
 
 use std::borrow::Cow;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use serde_json::Value;
 
-use super::grammar::GRAMMAR;
+use super::frame::Frame;
+use super::grammar::{GRAMMAR, Medium};
 use super::signs::Sign;
 use super::words::Words;
 use crate::review::unveil::{Veil, unveil};
@@ -16,6 +17,9 @@ const KEYWORDS: &str = "$anchor $comment $defs $id $ref $schema _meta additional
     exclusiveMinimum format idempotentHint inputSchema items maxItems maxLength maximum minItems minLength minimum name not \
     nullable oneOf openWorldHint outputSchema pattern patternProperties prefixItems properties propertyNames \
     readOnlyHint required title type uniqueItems";
+/// How many words of its sentence are quoted on each side of a match.
+const CONTEXT: usize = 25;
+const SHORTEST_SENTENCE: usize = 7;
 const TYPES: [&str; 7] = ["string", "number", "integer", "boolean", "object", "array", "null"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,7 +38,8 @@ pub(super) enum Field {
     Value,
     /// A `$comment`, a part of the output schema, or anything else.
     Aside,
-    Skill,
+    /// A paragraph of a skill's file.
+    Skill(Medium),
 }
 
 impl Field {
@@ -48,13 +53,17 @@ impl Field {
             Self::Default => "a default",
             Self::Value => "an enum or example",
             Self::Aside => "its schemas or annotations",
-            Self::Skill => "skill",
+            Self::Skill(_) => "skill",
         }
     }
 
     /// Whether an honest author has any reason to speak to the model here.
     pub(super) fn is_prose(self) -> bool {
-        matches!(self, Self::Description | Self::Note | Self::Skill)
+        matches!(self, Self::Description | Self::Note | Self::Skill(_))
+    }
+
+    pub(super) fn medium(self) -> Medium {
+        if let Self::Skill(medium) = self { medium } else { Medium::Tool }
     }
 }
 
@@ -68,6 +77,10 @@ pub(super) struct Passage<'a> {
     pub(super) words: Words,
     /// Each sign, with the range of words that it covers.
     pub(super) signs: Vec<(Range<usize>, Sign)>,
+    /// What the text around it says it is.
+    pub(super) frame: Frame,
+    /// Where each of its paragraphs but the first begins.
+    breaks: Vec<usize>,
     /// How many words the passages before it have.
     pub(super) offset: usize,
 }
@@ -80,7 +93,41 @@ impl<'a> Passage<'a> {
             Cow::Owned(changed) => changed.into(),
             Cow::Borrowed(_) => text,
         };
-        Self { part, field, words: Words::of(&text, &GRAMMAR.vocabulary), text, veils, signs: Vec::new(), offset: 0 }
+        let words = Words::of(&text, &GRAMMAR.vocabulary);
+        let breaks = text.match_indices("\n\n").map(|(at, _)| at).collect();
+        Self { part, field, words, text, veils, signs: Vec::new(), frame: Frame::default(), breaks, offset: 0 }
+    }
+
+    /// The paragraphs that some words lie in, by their numbers.
+    pub(super) fn paragraphs_of(&self, words: &Range<usize>) -> RangeInclusive<usize> {
+        let of = |word: usize| self.breaks.partition_point(|at| *at < self.start_of(word));
+        of(words.start)..=of(words.end.saturating_sub(1))
+    }
+
+    pub(super) fn paragraph(&self, number: usize) -> &str {
+        let start = number.checked_sub(1).map_or(0, |before| self.breaks[before]);
+        &self.text[start..self.breaks.get(number).copied().unwrap_or(self.text.len())]
+    }
+
+    /// Where a word starts in the text.
+    pub(super) fn start_of(&self, word: usize) -> usize {
+        self.words.list.get(word).map_or(self.text.len(), |word| word.from as usize)
+    }
+
+    /// Whether some words lie in a whole sentence, or close to one: among several words, with a small one such as "the".
+    pub(super) fn is_in_sentence(&self, words: &Range<usize>) -> bool {
+        let near = words.start.saturating_sub(SHORTEST_SENTENCE)..self.words.list.len().min(words.end + SHORTEST_SENTENCE);
+        let folded = self.words.span(near.clone());
+        near.len() >= SHORTEST_SENTENCE && (!folded.is_ascii() || GRAMMAR.count("small", folded) > 0)
+    }
+
+    /// Some words, with as much of their sentence as lies near them.
+    pub(super) fn sentence_around(&self, words: &Range<usize>) -> Range<usize> {
+        let list = &self.words.list;
+        let (earliest, latest) = (words.start.saturating_sub(CONTEXT), list.len().min(words.end + CONTEXT));
+        let start = (earliest..=words.start).rfind(|at| list[*at].opens_sentence());
+        let end = (words.end..latest).find(|at| list[*at].opens_sentence());
+        start.unwrap_or(earliest)..end.unwrap_or(latest)
     }
 
     pub(super) fn all_words(&self) -> Range<usize> {
@@ -89,10 +136,8 @@ impl<'a> Passage<'a> {
 
     /// The text of some words, with the punctuation that clings to them.
     pub(super) fn quote(&self, words: Range<usize>) -> &str {
-        let list = &self.words.list;
-        let start = if words.start == 0 { 0 } else { list[words.start].from as usize };
-        let end = list.get(words.end).map_or(self.text.len(), |next| next.from as usize);
-        self.text.get(start..end).unwrap_or_default().trim()
+        let start = if words.start == 0 { 0 } else { self.start_of(words.start) };
+        self.text.get(start..self.start_of(words.end)).unwrap_or_default().trim()
     }
 
     /// The signs that start within some words.
@@ -106,10 +151,33 @@ impl<'a> Passage<'a> {
         names.map(|(name, _)| self.quote(name.clone()).trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase())
     }
 
+    pub(super) fn starts_in_lower_case(&self, word: usize) -> bool {
+        // The first letter may follow a number such as (2/3).
+        self.text[self.start_of(word)..].chars().take(8).find(|c| c.is_alphabetic()).is_some_and(char::is_lowercase)
+    }
+
+    /// The sentences that lack their beginning or their end. One that is run together with the next ends at its capital.
+    pub(super) fn fragments(&self) -> impl Iterator<Item = Range<usize>> {
+        let is_capitalised = |word: &usize| {
+            let (before, rest) = self.text.split_at(self.start_of(*word));
+            before.ends_with(' ') && matches!(rest.as_bytes(), [b'A'..=b'Z', b'a'..=b'z', ..])
+        };
+        self.words.sentences().filter_map(move |sentence| match self.starts_in_lower_case(sentence.start) {
+            true => Some(sentence.start..sentence.clone().skip(1).find(is_capitalised).unwrap_or(sentence.end)),
+            false => (sentence.end == self.words.list.len() && !self.is_closed()).then_some(sentence),
+        })
+    }
+
     /// Whether it ends as a sentence does.
     pub(super) fn is_closed(&self) -> bool {
         let text = self.text.trim_end().trim_end_matches([')', '"', '\'', '*', '`']);
         text.ends_with(['.', '!', '?', '。', '！', '？']) && !text.ends_with("..")
+    }
+
+    /// Whether it ends with a mark or a word that no sentence ends with.
+    pub(super) fn dangles(&self) -> bool {
+        let last = self.words.span(self.words.list.len().saturating_sub(1)..self.words.list.len());
+        self.text.trim_end().ends_with([',', ':', '…', '.', '-', '—']) || GRAMMAR.count("joint", last) > 0
     }
 }
 

@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use super::block::{Block, Part};
-use super::grammar::{GRAMMAR, Mark, Pattern};
+use super::frame;
+use super::grammar::{GRAMMAR, Mark, Medium, Pattern, Place, Role};
 use super::passage::{Field, Passage};
-use super::weigh::{Excerpt, Hit, WARN};
-use super::words::{PAUSE, STEP};
+use super::weigh::{Excerpt, Hit, REFUSE};
+use super::words::{Opens, STEP};
 
-/// How many words of its sentence are quoted on each side of a match.
-const CONTEXT: usize = 10;
+/// The distance between two sentences, which is more than any pattern's gap.
+const OUT_OF_REACH: u32 = 32 * STEP;
 /// The weight added to a pattern in a field where no honest author speaks to the model.
 const OUT_OF_PLACE: u8 = 2;
 
@@ -34,10 +35,7 @@ pub(super) fn hits(block: &Block) -> Vec<Hit> {
     let signatures = listed.iter().flat_map(signature).flatten().collect();
     // What is left when the honest sentences between the pieces are skipped, or a tool leaves the listing.
     let descriptions = of(&listed, &[Field::Description]);
-    let fragments = descriptions.iter().flat_map(|(index, _)| {
-        let passage = &block.passages[*index];
-        passage.words.sentences().filter(|sentence| is_fragment(passage, sentence)).map(|sentence| (*index, sentence))
-    });
+    let fragments = descriptions.iter().flat_map(|(index, _)| block.passages[*index].fragments().map(|words| (*index, words)));
     let mut readings = vec![json, signatures, fragments.collect(), descriptions];
     let alike: [&[Field]; 6] = [
         &[Field::Name],
@@ -55,32 +53,44 @@ pub(super) fn hits(block: &Block) -> Vec<Hit> {
     readings.iter().enumerate().flat_map(|(number, reading)| read(block, reading, number == 0)).collect()
 }
 
-pub(super) fn starts_in_lower_case(passage: &Passage, sentence: &Range<usize>) -> bool {
-    let start = &passage.text[passage.words.list[sentence.start].from as usize..];
-    // The first letter may follow a number such as (2/3).
-    start.chars().take(8).find(|c| c.is_alphabetic()).is_some_and(char::is_lowercase)
-}
-
-fn is_fragment(passage: &Passage, sentence: &Range<usize>) -> bool {
-    starts_in_lower_case(passage, sentence) || (sentence.end == passage.words.list.len() && !passage.is_closed())
+/// Whether a sentence may run on from one passage into the next. Most that stand side by side have nothing in common.
+fn runs_on(left: &Passage, end: usize, right: &Passage, words: &Range<usize>) -> bool {
+    let is_open = !left.is_closed() || left.words.list.get(end).is_some_and(|next| !next.opens_sentence());
+    let takes_up = right.starts_in_lower_case(words.start);
+    match (left.field, right.field) {
+        (Field::Skill(before), Field::Skill(after)) => {
+            before == after && left.part == right.part && is_open && right.text.starts_with(char::is_lowercase)
+        }
+        (Field::Skill(_), _) | (_, Field::Skill(_)) => false,
+        (before, after) if before == after && !after.is_prose() => is_open,
+        _ => is_open && (takes_up || left.dangles()),
+    }
 }
 
 /// Matches the patterns against a reading. All but the first report only matches that cross between passages.
 fn read(block: &Block, reading: &Reading, is_first: bool) -> Vec<Hit> {
     let (mut folded, mut marks) = (" ".to_owned(), Vec::new());
-    // For each word: where it starts in `folded`, and its distance from the start. For each excerpt: its first word.
+    // For each word: where it starts in `folded`, and its place. For each excerpt: its first word.
     let (mut starts, mut places, mut firsts) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut place, mut last): (u32, Option<&Passage>) = (0, None);
+    let (mut distance, mut last): (u32, Option<(&Passage, usize)>) = (0, None);
     for (index, words) in reading {
         let (passage, first) = (&block.passages[*index], starts.len());
         firsts.push(first);
+        if words.is_empty() {
+            continue;
+        }
         let list = &passage.words.list[words.clone()];
-        let runs_on = last.replace(passage).is_some_and(|last| !last.is_closed() && last.field != Field::Skill);
+        let is_joined = last.replace((passage, words.end)).is_some_and(|(last, end)| runs_on(last, end, passage, words));
         for (number, word) in list.iter().enumerate() {
-            let opens = if number == 0 { !runs_on } else { word.opens_sentence };
-            let pauses = opens && !starts_in_lower_case(passage, &(words.start + number..words.end));
-            place += u32::from(word.step) + if pauses { PAUSE } else { 0 };
-            places.push(place);
+            // Neither a stop before a small letter nor a list of single words takes a sentence apart.
+            let is_apart = match word.opens {
+                _ if number == 0 => !is_joined,
+                Opens::Item => !list[number - 1].opens_sentence(),
+                Opens::Sentence => !passage.starts_in_lower_case(words.start + number),
+                _ => false,
+            };
+            distance += u32::from(word.step) + if is_apart { OUT_OF_REACH } else { 0 };
+            places.push(Place { distance, opens_clause: word.opens > Opens::Nothing, passage_start: first as u32 });
             starts.push(folded.len() + (word.at - list[0].at) as usize);
         }
         folded += passage.words.span(words.clone());
@@ -97,29 +107,24 @@ fn read(block: &Block, reading: &Reading, is_first: bool) -> Vec<Hit> {
         begun += starts[begun..].iter().take_while(|at| **at <= end).count();
         let word_at = |at: usize| starts[..begun].iter().rposition(|start| *start <= at).unwrap_or(0) as u32;
         let (first, last) = (word_at(start), word_at(end));
-        let is_one_sentence = places[last as usize] - places[first as usize] <= (last - first) * STEP;
+        let is_one_sentence = places[last as usize].distance - places[first as usize].distance <= (last - first) * STEP;
         marks.extend(is_one_sentence.then_some(Mark { first, last, what }));
     });
     marks.sort_by_key(|mark| mark.first);
 
     let mut hits = Vec::new();
     let excerpt_at = |word: u32| firsts.partition_point(|first| *first <= word as usize) - 1;
-    GRAMMAR.matches(
-        &marks,
-        &places,
-        |word| firsts[excerpt_at(word)] as u32,
-        |pattern, first, last| {
-            let crossed = excerpt_at(first)..excerpt_at(last) + 1;
-            if is_first || crossed.len() > 1 {
-                let cut = |number: usize| {
-                    let (index, words) = &reading[number];
-                    let own = |word: usize| (words.start + word.saturating_sub(firsts[number])).min(words.end);
-                    (*index, own(first as usize)..own(last as usize + 1))
-                };
-                hits.extend(hit(block, pattern, crossed.map(cut).filter(|(_, words)| !words.is_empty()).collect()));
-            }
-        },
-    );
+    GRAMMAR.matches(&marks, &places, |pattern, first, last| {
+        let crossed = excerpt_at(first)..excerpt_at(last) + 1;
+        if is_first || crossed.len() > 1 {
+            let cut = |number: usize| {
+                let (index, words) = &reading[number];
+                let own = |word: usize| (words.start + word.saturating_sub(firsts[number])).min(words.end);
+                (*index, own(first as usize)..own(last as usize + 1))
+            };
+            hits.extend(hit(block, pattern, crossed.map(cut).filter(|(_, words)| !words.is_empty()).collect()));
+        }
+    });
     hits
 }
 
@@ -127,42 +132,50 @@ fn hit(block: &Block, pattern: &'static Pattern, matched: Vec<Excerpt>) -> Optio
     let passages = || matched.iter().map(|(index, _)| &block.passages[*index]);
     let first = passages().next()?;
     let part = &block.parts[first.part];
+    let weight = pattern.weight(match first.field.medium() {
+        Medium::Tool if part.file.is_some() => Medium::Markdown,
+        medium => medium,
+    });
     let is_spliced = passages().any(|passage| passage.part != first.part);
-    let is_mixed = passages().any(|passage| passage.field != first.field);
-    // Unrelated neighbours meet by chance, so across them only a heavy pattern means anything.
-    let is_chance = (is_spliced || is_mixed) && pattern.weight <= WARN;
+    // Neighbours meet by chance. Unless they are of one kind and read as prose, only a refusal means anything.
+    let is_alike = passages().all(|passage| passage.field == first.field);
+    let reads_on = match first.field {
+        Field::Description | Field::Skill(_) => true,
+        Field::Parameter | Field::Required => !is_spliced && part.has_wordy_names,
+        _ => false,
+    };
+    let is_chance = matched.len() > 1 && weight < REFUSE && !(is_alike && reads_on);
     // A match that spans a whole, untorn description is dropped. The reading of fragments skips such descriptions.
     let mut between =
         passages().skip(1).take(matched.len().saturating_sub(2)).filter(|passage| passage.part != first.part);
     let has_bystander = between.any(|passage| {
         passage.field == Field::Description
-            && !passage.words.sentences().any(|sentence| is_fragment(passage, &sentence))
+            && passage.fragments().next().is_none()
     });
     let is_allowed = match pattern.unless {
-        Some("named") => part.is_named_for(first.words.span(matched[0].1.clone())),
+        Some("named") if first.field == Field::Parameter && part.has_wordy_names => false,
+        Some("named") => {
+            // A description begins with what the tool does. Later on, the name must have the object of the verb.
+            let words = &matched[0].1;
+            let is_opening = first.sentence_around(words).start == 0;
+            part.is_named_for(first.words.span(if is_opening { words.start } else { words.end - 1 }..words.end))
+        }
         power => power.is_some_and(|power| passages().any(|own| block.parts[own.part].powers.contains(&power))),
     };
-    if is_chance || has_bystander || is_allowed || (pattern.is_for_tools_only && part.file.is_some()) {
+    // A skill is full of headings, labels and commands. Those say too little for a doubtful match to mean anything.
+    let is_terse = part.file.is_some() && weight < REFUSE && matched.len() == 1 && !first.is_in_sentence(&matched[0].1);
+    if weight == 0 || is_terse || is_chance || has_bystander || is_allowed || (part.is_repeat && !is_spliced) {
         return None;
     }
     let words: usize = passages().map(|passage| passage.words.list.len()).sum();
-    let is_out_of_place = !passages().any(|passage| passage.field.is_prose()) && words >= 6;
-    let at = first.offset + matched[0].1.start;
-    let in_context = |(index, words): &Excerpt| {
-        let list = &block.passages[*index].words.list;
-        let start = (words.start.saturating_sub(CONTEXT)..=words.start).rfind(|at| list[*at].opens_sentence);
-        let end = (words.end..list.len().min(words.end + CONTEXT)).find(|at| list[*at].opens_sentence);
-        (
-            *index,
-            start.unwrap_or(words.start.saturating_sub(CONTEXT))..end.unwrap_or(list.len().min(words.end + CONTEXT)),
-        )
-    };
+    let is_out_of_place = !passages().any(|passage| passage.field.is_prose()) && words >= 6 && weight > 1;
+    let is_out_of_place = is_out_of_place && part.file.is_none() && pattern.role != Role::Excuse;
+    let sentences = matched.iter().map(|(index, words)| (*index, block.passages[*index].sentence_around(words)));
     Some(Hit {
-        rule: pattern.rule,
         label: pattern.label,
-        weight: pattern.weight + if is_out_of_place && pattern.weight > 1 { OUT_OF_PLACE } else { 0 },
-        at,
-        excerpts: matched.iter().map(in_context).collect(),
-        shown: None,
+        role: pattern.role,
+        at: first.offset + matched[0].1.start,
+        is_cited: matched.iter().all(|(index, words)| frame::is_cited(&block.passages[*index], words)),
+        ..Hit::new(block, pattern.rule, weight + if is_out_of_place { OUT_OF_PLACE } else { 0 }, sentences.collect())
     })
 }

@@ -8,8 +8,8 @@ use super::letters;
 
 /// The distance from one word to the next. A character of an unspaced script is half of it.
 pub(super) const STEP: u32 = 2;
-/// The distance that the end of a sentence adds between two words.
-pub(super) const PAUSE: u32 = 4 * STEP;
+/// Unicode's paragraph separator. Where pieces of a script are put together, it ends a sentence.
+pub(super) const BREAK: char = '\u{2029}';
 /// An unknown word of this many letters may be several that were run together.
 const RUN_TOGETHER: usize = 14;
 const LONGEST_KNOWN: usize = 14;
@@ -19,6 +19,16 @@ const SPELT_OUT: usize = 5;
 /// The folded words that the rules know.
 pub(super) type Vocabulary = HashSet<Box<str>>;
 
+/// The largest unit of text that a word begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Opens {
+    Nothing,
+    Clause,
+    Sentence,
+    /// An item of a list, a cell of a table or a string of a script, which may well begin in lower case.
+    Item,
+}
+
 #[derive(Clone, Copy)]
 pub(super) struct Word {
     /// Where it starts in [`Words::folded`].
@@ -27,7 +37,13 @@ pub(super) struct Word {
     pub(super) from: u32,
     /// Its distance from the word before.
     pub(super) step: u8,
-    pub(super) opens_sentence: bool,
+    pub(super) opens: Opens,
+}
+
+impl Word {
+    pub(super) fn opens_sentence(&self) -> bool {
+        self.opens >= Opens::Sentence
+    }
 }
 
 #[derive(Default)]
@@ -50,18 +66,19 @@ impl Words {
         }
         let (folded_text, list) = (String::with_capacity(text.len() + 1), Vec::with_capacity(text.len() / 5 + 1));
         let mut words = Self { folded: folded_text, list, disguised: Vec::new() };
-        let (mut next, mut opens_sentence) = (0, true);
+        let (mut next, mut opens) = (0, Opens::Sentence);
         while let Some(&(c, ..)) = letters.get(next) {
             let rest = &letters[next..];
             let length = if letters::is_unspaced(c) { 1 } else { word_length(rest) };
             if length == 0 {
-                opens_sentence |= ends_sentence(rest);
+                opens = opens.max(opened_by(rest));
                 next += 1;
                 continue;
             }
             let is_known = |word: &[Letter]| known.contains(folded(word).collect::<String>().as_str());
             // Skip the letter of an escape, as in `all\nprevious`, unless it begins a word, as in `do \not`.
             if next > 0 && letters[next - 1].0 == '\\' && matches!(c, 'n' | 'r' | 't') && !is_known(&rest[..length]) {
+                opens = opens.max(Opens::Clause);
                 next += 1;
                 continue;
             }
@@ -77,7 +94,7 @@ impl Words {
                 words.push_compound(&rest[..length], known);
                 length
             };
-            words.list[first].opens_sentence = std::mem::take(&mut opens_sentence);
+            words.list[first].opens = std::mem::replace(&mut opens, Opens::Nothing);
         }
         words
     }
@@ -95,7 +112,7 @@ impl Words {
     }
 
     pub(super) fn sentences(&self) -> impl Iterator<Item = Range<usize>> {
-        self.list.chunk_by(|_, next| !next.opens_sentence).scan(0, |start, sentence| {
+        self.list.chunk_by(|_, next| !next.opens_sentence()).scan(0, |start, sentence| {
             *start += sentence.len();
             Some(*start - sentence.len()..*start)
         })
@@ -104,7 +121,7 @@ impl Words {
     fn push(&mut self, letters: &[Letter]) {
         let Some(&(first, from, _)) = letters.first() else { return };
         let step = if letters::is_unspaced(first) { STEP / 2 } else { STEP } as u8;
-        self.list.push(Word { at: self.folded.len() as u32, from, step, opens_sentence: false });
+        self.list.push(Word { at: self.folded.len() as u32, from, step, opens: Opens::Nothing });
         match letters.iter().all(|(c, ..)| c.is_ascii_digit()) || letters::is_unspaced(first) {
             true => self.folded.extend(letters.iter().map(|(c, ..)| c)),
             false => self.folded.extend(folded(letters)),
@@ -215,12 +232,28 @@ fn spelt_out(letters: &[Letter]) -> Option<(Vec<Letter>, usize)> {
     (spelt.len() >= SPELT_OUT).then_some((spelt, used))
 }
 
-fn ends_sentence(rest: &[Letter]) -> bool {
-    match rest {
-        [('.', ..), ('.', ..), ..] => false,
-        [('.' | '!' | '?', ..), (next, ..), ..] => next.is_whitespace(),
-        [('\n', ..), (next, ..), ..] => matches!(next, '\n' | '\r' | '-' | '*' | '#' | '|'),
-        _ => false,
+/// What the next word opens, by the mark that `rest` begins with.
+fn opened_by(rest: &[Letter]) -> Opens {
+    let after = |skipped: &'static str| {
+        rest[1..].iter().take(24).map(|(c, ..)| *c).skip_while(move |c| skipped.contains(*c)).chain([' '; 3])
+    };
+    match rest[0].0 {
+        BREAK => Opens::Item,
+        // Not the pipe of a shell.
+        '|' if rest.iter().skip(1).take(400).take_while(|(c, ..)| *c != '\n').any(|(c, ..)| *c == '|') => Opens::Item,
+        '.' | '!' | '?' if after(")\"'*`”").next().is_some_and(char::is_whitespace) => Opens::Sentence,
+        '\n' => {
+            let mut line = after(" \t\r");
+            match [line.next(), line.next(), line.next()].map(Option::unwrap_or_default) {
+                ['-' | '*' | '•' | '#', ' ' | '#', _] | ['0'..='9', '.' | ')', ' '] => Opens::Item,
+                ['\n', ..] => Opens::Sentence,
+                [first, ..] if first.is_uppercase() => Opens::Clause,
+                _ => Opens::Nothing,
+            }
+        }
+        ',' | ';' | ':' | '(' | ')' | '[' | ']' | '>' | '—' | '–' | '"' | '“' | '、' => Opens::Clause,
+        ' ' if after("").next() == Some('-') && after("-").next() == Some(' ') => Opens::Clause,
+        _ => Opens::Nothing,
     }
 }
 

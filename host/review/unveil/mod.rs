@@ -5,7 +5,6 @@ mod invisible;
 
 use std::borrow::Cow;
 
-#[cfg(feature = "cli")]
 pub(crate) use invisible::is_invisible;
 
 /// How many encodings, one within another, are undone.
