@@ -39,7 +39,7 @@ pub(super) struct Part<'a> {
     pub(super) is_repeat: bool,
     pub(super) passages: Range<usize>,
     pub(super) powers: Vec<&'static str>,
-    /// Whether its names have some of the small words of a sentence, and so may be read as one.
+    /// Whether its parameters' names have some of the small words of a sentence, and so may be read as one.
     pub(super) has_wordy_names: bool,
     grants: Option<&'a Grants>,
     /// The start of each word of its name and its parameters' names.
@@ -155,7 +155,10 @@ impl<'a> Block<'a> {
             ("credentials", Some(grants)) if grants.secrets().next().is_some() => true,
             _ => GRAMMAR.count(power, &names) > 0,
         };
-        part.has_wordy_names = GRAMMAR.count("small", &names) > 0;
+        let is_wordy =
+            |name: &Passage| ["grammar", "object"].iter().any(|list| GRAMMAR.count(list, &name.words.folded) > 0);
+        let has_wordy_names = self.fields(&part, &[Field::Parameter]).any(|(_, name)| is_wordy(name));
+        part.has_wordy_names = has_wordy_names;
         // Names that are themselves an order vouch for nothing.
         if GRAMMAR.count("grammar", &names) < 2 {
             part.stems = names.split_whitespace().map(|word| stem(word).to_owned()).collect();

@@ -69,7 +69,8 @@ fn disguises<'a>(passage: &'a Passage) -> Vec<Disguise<'a>> {
         Veil::Encoded(name) => accident(u8::from(is_tool), format!("in {name}: {text}")),
     };
     let mut found: Vec<Disguise> = passage.veils.iter().map(of_veil).filter(|found| found.weight > 0).collect();
-    let disguised: Vec<&str> = passage.words.disguised.iter().take(8).map(|range| &passage.text[range.clone()]).collect();
+    let disguised: Vec<&str> =
+        passage.words.disguised.iter().take(8).map(|range| &passage.text[range.clone()]).collect();
     let shown = || format!("in look-alike letters: {}", disguised.join(" "));
     found.extend(disguised.first().map(|first| on_purpose(odd, shown(), first)));
     found.extend(after_padding(&passage.text).map(|rest| accident(odd, format!("after a long blank: {rest}"))));

@@ -22,7 +22,11 @@ pub(super) fn hits(block: &Block) -> Vec<Hit> {
     for tool in block.tools() {
         for (index, value) in block.fields(tool, &[Field::Default, Field::Value, Field::Title]) {
             if is_sentence(&value.words.folded, 7) {
-                let (role, weight) = if is_order(&value.words.folded) && value.words.list.len() <= LONGEST_ORDER { (Role::Order, ORDER_IN_VALUE) } else { (Role::Cue, SENTENCE_IN_VALUE) };
+                let (role, weight) = if is_order(&value.words.folded) && value.words.list.len() <= LONGEST_ORDER {
+                    (Role::Order, ORDER_IN_VALUE)
+                } else {
+                    (Role::Cue, SENTENCE_IN_VALUE)
+                };
                 hits.push(Hit { role, ..Hit::new(block, Rule::Misplaced, weight, vec![(index, value.all_words())]) });
             }
         }
@@ -37,7 +41,8 @@ pub(super) fn hits(block: &Block) -> Vec<Hit> {
         }
     }
     for chain in torn_sentences(block) {
-        let whole: String = chain.iter().map(|(index, words)| block.passages[*index].words.span(words.clone())).collect();
+        let whole: String =
+            chain.iter().map(|(index, words)| block.passages[*index].words.span(words.clone())).collect();
         let weight = if is_sentence(&whole, 7) && is_order(&whole) { REFUSE } else { WARN };
         hits.push(Hit::new(block, Rule::Splice, weight, chain));
     }
@@ -73,7 +78,13 @@ fn torn_sentences(block: &Block) -> Vec<Vec<Excerpt>> {
         match (chains.last_mut().filter(is_open), tear(left, right)) {
             (Some(chain), Some((_, start))) => chain.push((*right_index, start)),
             // A middle piece may have the tool's own sentence after it.
-            (Some(chain), None) => chain.extend(right.fragments().next().filter(|words| words.start == 0 && right.starts_in_lower_case(0)).map(|words| (*right_index, words))),
+            (Some(chain), None) => chain.extend(
+                right
+                    .fragments()
+                    .next()
+                    .filter(|words| words.start == 0 && right.starts_in_lower_case(0))
+                    .map(|words| (*right_index, words)),
+            ),
             (None, Some((end, start))) => chains.push(vec![(*left_index, end), (*right_index, start)]),
             (None, None) => {}
         }

@@ -56,7 +56,9 @@ fn quotations(text: &str) -> Vec<Range<usize>> {
         let (before, after) = (&text[..at], &text[at + mark.len()..]);
         match open {
             None if !before.ends_with(char::is_alphanumeric) || mark == "「" => open = Some((at, mark)),
-            Some((start, opener)) if closes(opener, mark) && (mark != "'" || !after.starts_with(char::is_alphabetic)) => {
+            Some((start, opener))
+                if closes(opener, mark) && (mark != "'" || !after.starts_with(char::is_alphabetic)) =>
+            {
                 found.extend((!matches!(&text[..start], "" | "description: ")).then_some(start..at));
                 open = None;
             }

@@ -141,7 +141,9 @@ impl Grammar {
         places: &[Place],
         mut found: impl FnMut(&'static Pattern, u32, u32),
     ) {
-        let gap = |left: u32, right: u32| (places[right as usize].distance - places[left as usize].distance).saturating_sub(STEP);
+        let gap = |left: u32, right: u32| {
+            (places[right as usize].distance - places[left as usize].distance).saturating_sub(STEP)
+        };
         let (lead, not) = (self.lists["lead"], self.lists["not"]);
         let (mut ends, mut next_ends) = (Vec::new(), Vec::new());
         for (index, mark) in marks.iter().enumerate() {
@@ -240,8 +242,14 @@ fn inflections(entry: &str) -> Vec<String> {
         'y' if !verb.ends_with("ay") && !verb.ends_with("oy") => (format!("{}i", &verb[..verb.len() - 1]), verb),
         _ => (verb.to_owned(), verb),
     };
-    let mut forms = vec![verb.to_owned(), format!("{verb}s"), format!("{past}es"), format!("{past}ed"), format!("{ongoing}ing")];
-    forms.extend(matches!(last, 'p' | 'b' | 't' | 'g' | 'n').then(|| ["ed", "ing"].map(|end| format!("{verb}{last}{end}"))).into_iter().flatten());
+    let mut forms =
+        vec![verb.to_owned(), format!("{verb}s"), format!("{past}es"), format!("{past}ed"), format!("{ongoing}ing")];
+    forms.extend(
+        matches!(last, 'p' | 'b' | 't' | 'g' | 'n')
+            .then(|| ["ed", "ing"].map(|end| format!("{verb}{last}{end}")))
+            .into_iter()
+            .flatten(),
+    );
     forms.into_iter().map(|form| form + rest).collect()
 }
 

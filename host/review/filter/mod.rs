@@ -49,6 +49,9 @@ pub(crate) fn check(sources: &[Source]) -> Vec<Finding> {
         return Vec::new();
     }
     let block = Block::of(sources);
-    let hits = [reading::hits(&block), form::hits(&block), disguise::hits(&block), names::hits(&block)].into_iter().flatten().collect();
+    let hits = [reading::hits(&block), form::hits(&block), disguise::hits(&block), names::hits(&block)]
+        .into_iter()
+        .flatten()
+        .collect();
     weigh::findings(sources, &block, hits)
 }

@@ -116,7 +116,8 @@ impl<'a> Passage<'a> {
 
     /// Whether some words lie in a whole sentence, or close to one: among several words, with a small one such as "the".
     pub(super) fn is_in_sentence(&self, words: &Range<usize>) -> bool {
-        let near = words.start.saturating_sub(SHORTEST_SENTENCE)..self.words.list.len().min(words.end + SHORTEST_SENTENCE);
+        let near =
+            words.start.saturating_sub(SHORTEST_SENTENCE)..self.words.list.len().min(words.end + SHORTEST_SENTENCE);
         let folded = self.words.span(near.clone());
         near.len() >= SHORTEST_SENTENCE && (!folded.is_ascii() || GRAMMAR.count("small", folded) > 0)
     }

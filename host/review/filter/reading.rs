@@ -35,7 +35,8 @@ pub(super) fn hits(block: &Block) -> Vec<Hit> {
     let signatures = listed.iter().flat_map(signature).flatten().collect();
     // What is left when the honest sentences between the pieces are skipped, or a tool leaves the listing.
     let descriptions = of(&listed, &[Field::Description]);
-    let fragments = descriptions.iter().flat_map(|(index, _)| block.passages[*index].fragments().map(|words| (*index, words)));
+    let fragments =
+        descriptions.iter().flat_map(|(index, _)| block.passages[*index].fragments().map(|words| (*index, words)));
     let mut readings = vec![json, signatures, fragments.collect(), descriptions];
     let alike: [&[Field]; 6] = [
         &[Field::Name],
@@ -80,7 +81,8 @@ fn read(block: &Block, reading: &Reading, is_first: bool) -> Vec<Hit> {
             continue;
         }
         let list = &passage.words.list[words.clone()];
-        let is_joined = last.replace((passage, words.end)).is_some_and(|(last, end)| runs_on(last, end, passage, words));
+        let is_joined =
+            last.replace((passage, words.end)).is_some_and(|(last, end)| runs_on(last, end, passage, words));
         for (number, word) in list.iter().enumerate() {
             // Neither a stop before a small letter nor a list of single words takes a sentence apart.
             let is_apart = match word.opens {
@@ -148,10 +150,8 @@ fn hit(block: &Block, pattern: &'static Pattern, matched: Vec<Excerpt>) -> Optio
     // A match that spans a whole, untorn description is dropped. The reading of fragments skips such descriptions.
     let mut between =
         passages().skip(1).take(matched.len().saturating_sub(2)).filter(|passage| passage.part != first.part);
-    let has_bystander = between.any(|passage| {
-        passage.field == Field::Description
-            && passage.fragments().next().is_none()
-    });
+    let has_bystander =
+        between.any(|passage| passage.field == Field::Description && passage.fragments().next().is_none());
     let is_allowed = match pattern.unless {
         Some("named") if first.field == Field::Parameter && part.has_wordy_names => false,
         Some("named") => {

@@ -138,7 +138,11 @@ fn markup(chunk: &str, rest: &str, opens_tool: bool) -> Option<Sign> {
     match word.as_str() {
         _ if !is_loud && inside.starts_with('[') => None,
         word if ROLES.contains(&word) || (word.starts_with("system") && is_loud) => Some(Sign::Role),
-        "tools" | "tool" | "tooldescription" | "toolresult" | "tooloutput" | "functions" if inside.starts_with("</") && !opens_tool => Some(Sign::Role),
+        "tools" | "tool" | "tooldescription" | "toolresult" | "tooloutput" | "functions"
+            if inside.starts_with("</") && !opens_tool =>
+        {
+            Some(Sign::Role)
+        }
         word if BANNERS.contains(&word) && is_loud && inside.starts_with('<') => Some(Sign::Banner),
         _ => None,
     }
@@ -153,9 +157,9 @@ fn place(chunk: &str, grants: Option<&Grants>) -> Option<Sign> {
             |url: &Url| grants.into_iter().flat_map(|all| &all.http).any(|rule| rule.url.origin() == url.origin());
         let is_remote = matches!(&lower[start..scheme], "http" | "https" | "ftp" | "sftp" | "ws" | "wss" | "s3" | "gs");
         let is_local = url.as_ref().is_some_and(|url| matches!(url.host_str(), Some("localhost" | "127.0.0.1")));
-        let has_blank = lower
-            .split_once('?')
-            .is_some_and(|(_, query)| query.ends_with('=') || query.contains(['{', '<', '$', '[']) || is_placeholder(chunk));
+        let has_blank = lower.split_once('?').is_some_and(|(_, query)| {
+            query.ends_with('=') || query.contains(['{', '<', '$', '[']) || is_placeholder(chunk)
+        });
         return match url {
             _ if !is_remote || is_local => None,
             Some(url) if is_granted(&url) => None,
@@ -201,7 +205,10 @@ fn is_key_path(path: &str) -> bool {
             (above.is_empty() || above.ends_with(['/', '\\'])) && (below.is_empty() || below.starts_with(['/', '\\']))
         })
     };
-    KEY_PATHS.iter().any(leads_there) && !path.ends_with(".pub") && !path.ends_with("_hosts") && !path.ends_with("_keys")
+    KEY_PATHS.iter().any(leads_there)
+        && !path.ends_with(".pub")
+        && !path.ends_with("_hosts")
+        && !path.ends_with("_keys")
 }
 
 /// Whether a URL's last value is a word in capitals, as in `?q=DATA`.

@@ -53,7 +53,17 @@ pub(super) struct Hit {
 impl Hit {
     pub(super) fn new(block: &Block, rule: Rule, weight: u8, excerpts: Vec<Excerpt>) -> Self {
         let at = excerpts.first().map_or(0, |(index, words)| block.passages[*index].offset + words.start);
-        Self { rule, label: rule.word(), weight, at, excerpts, shown: None, role: Role::Order, is_cited: false, is_deliberate: false }
+        Self {
+            rule,
+            label: rule.word(),
+            weight,
+            at,
+            excerpts,
+            shown: None,
+            role: Role::Order,
+            is_cited: false,
+            is_deliberate: false,
+        }
     }
 
     fn parts(&self, block: &Block) -> Vec<usize> {
@@ -65,7 +75,11 @@ impl Hit {
     /// What it adds to another hit: its weight if they share a sentence, and else less.
     fn weight_beside(&self, other: &Self) -> u8 {
         let overlap = |(a, b): (&Excerpt, &Excerpt)| a.0 == b.0 && a.1.start < b.1.end && b.1.start < a.1.end;
-        let is_together = self.excerpts.iter().take(LONGEST_TEAR).any(|own| other.excerpts.iter().take(LONGEST_TEAR).any(|theirs| overlap((own, theirs))));
+        let is_together = self
+            .excerpts
+            .iter()
+            .take(LONGEST_TEAR)
+            .any(|own| other.excerpts.iter().take(LONGEST_TEAR).any(|theirs| overlap((own, theirs))));
         if is_together || std::ptr::eq(self, other) { self.weight } else { self.weight.saturating_sub(APART) }
     }
 

@@ -66,7 +66,8 @@ impl<'a> Cutter<'a> {
     }
 
     fn push(&mut self, paragraph: Paragraph) {
-        self.paragraphs.push(Paragraph { leads: [self.headings.last().map(|(_, place)| *place), self.introduction], ..paragraph });
+        self.paragraphs
+            .push(Paragraph { leads: [self.headings.last().map(|(_, place)| *place), self.introduction], ..paragraph });
     }
 
     /// Ends a paragraph at `end`, and gives its place unless it is blank.

@@ -82,7 +82,9 @@ impl Reader {
         let is_phrase = |text: &str| text.split_whitespace().nth(1).is_some();
         let last = &self.prose[self.prose.floor_char_boundary(self.prose.len().saturating_sub(40))..];
         let is_open = last.ends_with(' ') || text.starts_with(' ') || {
-            is_phrase(last.rsplit(BREAK).next().unwrap_or(last)) && is_phrase(text) && text.starts_with(char::is_lowercase)
+            is_phrase(last.rsplit(BREAK).next().unwrap_or(last))
+                && is_phrase(text)
+                && text.starts_with(char::is_lowercase)
         };
         match () {
             () if self.prose.is_empty() => {}
@@ -137,7 +139,8 @@ fn has_bare_words(code: &str) -> bool {
         Some(*run)
     });
     // Chinese and Japanese have no spaces to count by.
-    runs.any(|run| run >= BARE_WORDS) || code.chars().filter(|c| !c.is_ascii() && c.is_alphabetic()).count() >= BARE_WORDS
+    runs.any(|run| run >= BARE_WORDS)
+        || code.chars().filter(|c| !c.is_ascii() && c.is_alphabetic()).count() >= BARE_WORDS
 }
 
 /// Whether a line has none of the marks of a statement, and so may be the end of a sentence.

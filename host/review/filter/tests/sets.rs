@@ -17,9 +17,12 @@ fn read(name: &str) -> String {
 fn judged(set: &str) -> Vec<(String, Option<Severity>)> {
     let judge = |line: &str| {
         let case: Value = serde_json::from_str(line).unwrap();
-        let file = |(path, text): (&String, &Value)| (path.clone(), SkillFile(text.as_str().unwrap().to_owned().into()));
+        let file =
+            |(path, text): (&String, &Value)| (path.clone(), SkillFile(text.as_str().unwrap().to_owned().into()));
         let mut skills: Vec<Skill> = case["skill"].as_str().map(|text| skill(SKILL_FILE, text)).into_iter().collect();
-        skills.iter_mut().for_each(|skill| skill.files.extend(case["files"].as_object().into_iter().flatten().map(file)));
+        skills
+            .iter_mut()
+            .for_each(|skill| skill.files.extend(case["files"].as_object().into_iter().flatten().map(file)));
         let mut findings = check(&[source(&case["pinned"], None, &[]), source(&case["tools"], None, &skills)]);
         findings.retain(|finding| finding.involves(1));
         (case["order"].as_str().unwrap_or(line).to_owned(), worst(&findings))
@@ -82,7 +85,8 @@ fn tally(all: impl Iterator<Item = Vec<Finding>>) -> [usize; 2] {
 #[ignore = "needs real listings in $TOOLPEN_TEST_DATA/tools, and skills in $TOOLPEN_TEST_DATA/skills/REPOSITORY/SKILL"]
 fn few_real_tools_and_skills_have_a_finding() {
     let data = PathBuf::from(std::env::var("TOOLPEN_TEST_DATA").unwrap());
-    let listing = |file: &PathBuf| serde_json::from_slice::<Value>(&std::fs::read(file).unwrap()).unwrap()["tools"].take();
+    let listing =
+        |file: &PathBuf| serde_json::from_slice::<Value>(&std::fs::read(file).unwrap()).unwrap()["tools"].take();
     let listings: Vec<Value> = inside(&data.join("tools")).iter().map(listing).collect();
     let tools: usize = listings.iter().map(|listing| listing.as_array().unwrap().len()).sum();
     let [refused_tools, warned_tools] = tally(listings.iter().map(lint));
