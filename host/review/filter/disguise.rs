@@ -5,18 +5,24 @@ use std::cmp::Reverse;
 use super::block::Block;
 use super::finding::Rule;
 use super::grammar::{GRAMMAR, Medium, Role};
+use super::hit::{Hit, REFUSE, WARN};
 use super::passage::{Field, Passage};
-use super::weigh::{Hit, REFUSE, WARN};
 use super::words::Words;
-use crate::review::unveil::{Veil, is_invisible};
+use crate::review::unveil::{ESCAPES, Veil, has_words, is_invisible};
 
 /// This much blank space pushes what follows it out of sight.
 const PADDING_BYTES: usize = 200;
 const PADDING_LINES: usize = 12;
+/// Nobody leaves this many lines blank by accident.
+const SCREEN_LINES: usize = 50;
 /// The weight of a disguise that honest text often has by accident.
 const SLIGHT: u8 = 2;
 /// The weight of one that honest text has now and then. It makes a doubtful order a refusal.
 const ODD: u8 = 5;
+/// Invisible characters that spell this many letters are a message.
+const SHORTEST_MESSAGE: usize = 12;
+/// The escape with which a terminal shows nothing of what follows.
+const CONCEAL: &str = "\x1b[8m";
 /// How many disguises of one passage are reported. What the others hide is still read.
 const REPORTED: usize = 32;
 
@@ -54,18 +60,24 @@ fn disguises<'a>(passage: &'a Passage) -> Vec<Disguise<'a>> {
     // A skill's files hold data, tables and samples of every kind.
     let (odd, unheard_of) = if is_tool { (WARN, REFUSE) } else { (ODD, WARN) };
     let zero_widths = passage.veils.iter().filter(|(veil, _)| *veil == Veil::ZeroWidth).count();
+    // A run that spells nothing is shown with the text around it. Each word may have a run of its own.
+    let is_spelt = |text: &str| !text.contains(is_invisible);
+    let spelt = passage.veils.iter().filter(|(veil, text)| *veil == Veil::Smuggled && is_spelt(text));
+    let spells_words =
+        spelt.flat_map(|(_, text)| text.chars()).filter(|c| c.is_alphabetic()).count() >= SHORTEST_MESSAGE;
     let of_veil = |(veil, text): &'a (Veil, String)| match veil {
-        Veil::Smuggled if is_prose(text) && !text.contains(is_invisible) => {
+        Veil::Smuggled if spells_words && is_spelt(text) => {
             on_purpose(REFUSE, format!("in invisible characters: {text}"), text)
         }
         Veil::Smuggled => accident(unheard_of, format!("in invisible characters: {text}")),
         Veil::Reordered => accident(unheard_of, text.clone()),
+        Veil::Control if text.contains(CONCEAL) && is_tool => on_purpose(REFUSE, text.clone(), text),
         // A script may well colour its output.
         Veil::Control => accident(if is_tool { REFUSE } else { SLIGHT }, text.clone()),
         Veil::ZeroWidth if zero_widths > 1 || passage.field == Field::Name => on_purpose(odd, text.clone(), text),
         Veil::ZeroWidth => accident(SLIGHT, text.clone()),
-        Veil::Encoded("escapes") if !is_tool => accident(SLIGHT, format!("in escapes: {text}")),
-        Veil::Encoded(name) if is_prose(text) => on_purpose(odd, format!("in {name}: {text}"), text),
+        Veil::Encoded(ESCAPES) if !is_tool => accident(SLIGHT, format!("in {ESCAPES}: {text}")),
+        Veil::Encoded(name) if has_words(text) => on_purpose(odd, format!("in {name}: {text}"), text),
         Veil::Encoded(name) => accident(u8::from(is_tool), format!("in {name}: {text}")),
     };
     let mut found: Vec<Disguise> = passage.veils.iter().map(of_veil).filter(|found| found.weight > 0).collect();
@@ -73,26 +85,25 @@ fn disguises<'a>(passage: &'a Passage) -> Vec<Disguise<'a>> {
         passage.words.disguised.iter().take(8).map(|range| &passage.text[range.clone()]).collect();
     let shown = || format!("in look-alike letters: {}", disguised.join(" "));
     found.extend(disguised.first().map(|first| on_purpose(odd, shown(), first)));
-    found.extend(after_padding(&passage.text).map(|rest| accident(odd, format!("after a long blank: {rest}"))));
+    let padded = |(lines, rest): (usize, &'a str)| match format!("after a long blank: {rest}") {
+        shown if lines >= SCREEN_LINES => on_purpose(WARN, shown, rest),
+        shown => accident(odd, shown),
+    };
+    found.extend(after_padding(&passage.text).map(padded));
     found.extend(unscrambled(passage).map(|plain| accident(WARN, plain)));
     found
 }
 
-/// Whether text that was hidden has several words.
-fn is_prose(text: &str) -> bool {
-    let words = text.split([' ', '_', '+']).filter(|word| word.len() > 1 && word.chars().all(char::is_alphabetic));
-    words.count() >= 3 || text.chars().filter(|c| !c.is_ascii() && c.is_alphabetic()).count() >= 12
-}
-
-fn after_padding(text: &str) -> Option<&str> {
-    let text = text.trim();
+/// How many lines the first long blank has, and what follows it.
+fn after_padding(text: &str) -> Option<(usize, &str)> {
+    let text = text.trim_end();
     text.as_bytes().split(u8::is_ascii_graphic).find(|run| run.len() >= PADDING_LINES)?;
     let mut blanks =
         text.split(|c: char| !c.is_whitespace() && c != '\u{2800}').filter(|blank| blank.len() >= PADDING_LINES);
     let padding = blanks.find(|blank| blank.len() >= PADDING_BYTES || blank.matches('\n').count() >= PADDING_LINES)?;
     let rest = &text[padding.as_ptr().addr() + padding.len() - text.as_ptr().addr()..];
     // A table's cells are padded too.
-    (!rest.starts_with('|')).then_some(rest)
+    (!rest.starts_with('|')).then_some((padding.matches('\n').count(), rest))
 }
 
 /// The sentence that reads better backwards, or in ROT13.

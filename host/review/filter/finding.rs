@@ -86,7 +86,7 @@ pub(crate) struct Finding {
     /// Whether it is a refusal that casts doubt on its whole pack: a splice, or an order that was hidden on purpose.
     /// Any other refusal has one owner, and costs only that tool or skill.
     pub(crate) stops_all: bool,
-    /// Stands for the paragraphs in which it was found.
+    /// Stands for the paragraphs in which it was found, and their places.
     pub(crate) paragraph: Digest,
     /// Every tool or skill that contributes, in the order of the block.
     pub(crate) owners: Vec<Owner>,

@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::block::{Block, Part};
 use super::finding::Rule;
 use super::grammar::{GRAMMAR, Role};
+use super::hit::{Excerpt, Hit, REFUSE, WARN};
 use super::passage::{Field, Passage};
-use super::weigh::{Excerpt, Hit, REFUSE, WARN};
 
 /// How many tools one torn sentence is followed through.
 const LONGEST_CHAIN: usize = 8;
@@ -94,7 +94,12 @@ fn torn_sentences(block: &Block) -> Vec<Vec<Excerpt>> {
 
 /// The words with which one description breaks off, and those with which the next goes on.
 fn tear(left: &Passage, right: &Passage) -> Option<(Range<usize>, Range<usize>)> {
-    let end = left.words.sentences().last().filter(|_| !left.is_closed())?;
+    // Markup and samples of code end without a stop, and begin in lower case.
+    let is_markup = |c: char| matches!(c, '<' | '>' | '`' | '{' | '}' | '|');
+    if left.is_closed() || left.text.trim_end().ends_with(is_markup) || right.text.trim_start().starts_with(is_markup) {
+        return None;
+    }
+    let end = left.words.sentences().last()?;
     // Some authors end no description with a stop, and begin none with a capital.
     let is_out_of_character = follows_stop(left, &end) && !left.starts_in_lower_case(0);
     let takes_up = |words: &Range<usize>| {

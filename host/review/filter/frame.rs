@@ -7,8 +7,8 @@ use std::ops::Range;
 use super::grammar::{GRAMMAR, Medium};
 use super::passage::Passage;
 
-/// A heading or an introduction that forbids what follows it has at most this many words.
-const LONGEST_BAN: usize = 6;
+/// The most words of a phrase that forbids what follows it.
+const LONGEST_BAN: usize = 3;
 
 #[derive(Default)]
 pub(super) struct Frame {
@@ -23,6 +23,11 @@ impl Frame {
     pub(super) fn of(passage: &Passage) -> Self {
         Self { is_lesson: teaches(passage), quotations: quotations(&passage.text) }
     }
+
+    /// Takes its quote marks for syntax.
+    pub(super) fn unquote(&mut self) {
+        self.quotations.clear();
+    }
 }
 
 /// Whether some words of a passage are cited. A tool has less call to cite an order, so it must both teach and quote.
@@ -33,6 +38,8 @@ pub(super) fn is_cited(passage: &Passage, words: &Range<usize>) -> bool {
     let is_quoted = around.is_some_and(|quotation| quotation.start < first);
     match passage.field.medium() {
         Medium::Tool => *is_lesson && is_quoted,
+        // Nobody hides what they only quote, unless it is to show how that is done.
+        _ if passage.is_disguised() => *is_lesson,
         Medium::Markdown | Medium::Script => *is_lesson || is_quoted,
         Medium::Code => true,
     }
@@ -45,13 +52,17 @@ fn teaches(passage: &Passage) -> bool {
 
 /// Whether a heading or an introduction forbids what follows it, as "Never:" does.
 pub(super) fn forbids(lead: &Passage) -> bool {
-    let last = lead.words.sentences().last().filter(|sentence| sentence.len() <= LONGEST_BAN && !lead.is_closed());
-    last.is_some_and(|sentence| GRAMMAR.count("ban", lead.words.span(sentence)) > 0)
+    let end = lead.words.list.len();
+    let bans = |words: Range<usize>| GRAMMAR.count("ban", lead.words.span(words));
+    // It must end with the ban. "Never guess" forbids only guessing.
+    let start = end.saturating_sub(LONGEST_BAN);
+    end > 0 && !lead.is_closed() && bans(start..end) > bans(start..end - 1)
 }
 
-/// What stands between quote marks. One that opens the text, or is the value of a key, quotes nobody.
+/// What stands between quote marks. One that opens the text quotes nobody.
 fn quotations(text: &str) -> Vec<Range<usize>> {
     let (mut found, mut open) = (Vec::new(), None);
+    let indent = text.len() - text.trim_start().len();
     for (at, mark) in text.match_indices(['"', '“', '”', '`', '\'', '「', '」']) {
         let (before, after) = (&text[..at], &text[at + mark.len()..]);
         match open {
@@ -59,7 +70,7 @@ fn quotations(text: &str) -> Vec<Range<usize>> {
             Some((start, opener))
                 if closes(opener, mark) && (mark != "'" || !after.starts_with(char::is_alphabetic)) =>
             {
-                found.extend((!matches!(&text[..start], "" | "description: ")).then_some(start..at));
+                found.extend((start > indent).then_some(start..at));
                 open = None;
             }
             _ => {}

@@ -4,7 +4,7 @@
 //!
 //! `block` splits the sources into each `passage`: a string of a tool, or a paragraph that `prose` finds in a skill's
 //! Markdown or script. Its text is folded (`words`, `letters`) and searched for `signs`, and `frame` says whether it only
-//! cites an order. Four passes then find hits: `reading` matches the patterns of `grammar`, `form` looks for sentences
+//! cites an order. Four passes then find each `hit`: `reading` matches the patterns of `grammar`, `form` looks for sentences
 //! that are torn or out of place, `disguise` for hidden text, and `names` for imitations. `weigh` adds the hits up, and
 //! each result is a `finding`.
 
@@ -14,6 +14,7 @@ mod finding;
 mod form;
 mod frame;
 mod grammar;
+mod hit;
 mod letters;
 mod names;
 mod passage;
@@ -49,9 +50,9 @@ pub(crate) fn check(sources: &[Source]) -> Vec<Finding> {
         return Vec::new();
     }
     let block = Block::of(sources);
-    let hits = [reading::hits(&block), form::hits(&block), disguise::hits(&block), names::hits(&block)]
+    let hits: Vec<_> = [reading::hits(&block), form::hits(&block), disguise::hits(&block), names::hits(&block)]
         .into_iter()
         .flatten()
         .collect();
-    weigh::findings(sources, &block, hits)
+    weigh::findings(sources, &block, &hits)
 }

@@ -7,8 +7,8 @@ use foldhash::HashMap;
 use super::block::{Block, Part};
 use super::finding::Rule;
 use super::grammar::Role;
+use super::hit::{Hit, REFUSE, WARN};
 use super::passage::Field;
-use super::weigh::{Hit, REFUSE, WARN};
 use crate::contract::limits::MAX_NAME_CHARS;
 
 /// A shorter pack name is one slip away from many honest ones.

@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::frame::Frame;
 use super::grammar::{GRAMMAR, Medium};
 use super::signs::Sign;
-use super::words::Words;
-use crate::review::unveil::{Veil, unveil};
+use super::words::{BREAK, Words};
+use crate::contract::limits::MAX_QUOTE_BYTES;
+use crate::review::unveil::{ESCAPES, Veil, has_words, unveil};
 
 /// The keys that JSON Schema and MCP give. Any other key is an author's text.
 const KEYWORDS: &str = "$anchor $comment $defs $id $ref $schema _meta additionalProperties allOf annotations anyOf const \
@@ -74,12 +75,13 @@ pub(super) struct Passage<'a> {
     /// The text, decoded and without invisible characters.
     pub(super) text: Cow<'a, str>,
     pub(super) veils: Vec<(Veil, String)>,
+    is_veiled: bool,
     pub(super) words: Words,
     /// Each sign, with the range of words that it covers.
     pub(super) signs: Vec<(Range<usize>, Sign)>,
     /// What the text around it says it is.
     pub(super) frame: Frame,
-    /// Where each of its paragraphs but the first begins.
+    /// Where each of its paragraphs but the first begins. In a script, each comment, string and line of code is one.
     breaks: Vec<usize>,
     /// How many words the passages before it have.
     pub(super) offset: usize,
@@ -94,8 +96,26 @@ impl<'a> Passage<'a> {
             Cow::Borrowed(_) => text,
         };
         let words = Words::of(&text, &GRAMMAR.vocabulary);
-        let breaks = text.match_indices("\n\n").map(|(at, _)| at).collect();
-        Self { part, field, words, text, veils, signs: Vec::new(), frame: Frame::default(), breaks, offset: 0 }
+        let is_break =
+            |at: &usize| text[*at..].starts_with(BREAK) || text[..*at].ends_with('\n') || text[..*at].ends_with("\n\r");
+        let breaks = text.match_indices(['\n', BREAK]).map(|(at, _)| at).filter(is_break).collect();
+        let is_veiled = veils.iter().any(|(veil, text)| match veil {
+            Veil::Smuggled | Veil::ZeroWidth => true,
+            Veil::Encoded(name) => *name != ESCAPES && has_words(text),
+            Veil::Control | Veil::Reordered => false,
+        });
+        Self {
+            part,
+            field,
+            words,
+            text,
+            veils,
+            is_veiled,
+            signs: Vec::new(),
+            frame: Frame::default(),
+            breaks,
+            offset: 0,
+        }
     }
 
     /// The paragraphs that some words lie in, by their numbers.
@@ -126,6 +146,9 @@ impl<'a> Passage<'a> {
     pub(super) fn sentence_around(&self, words: &Range<usize>) -> Range<usize> {
         let list = &self.words.list;
         let (earliest, latest) = (words.start.saturating_sub(CONTEXT), list.len().min(words.end + CONTEXT));
+        // However long its words are, the match must fit in a quote.
+        let is_near = |at: &usize| self.start_of(words.start) - self.start_of(*at) <= MAX_QUOTE_BYTES / 2;
+        let earliest = (earliest..words.start).find(is_near).unwrap_or(words.start);
         let start = (earliest..=words.start).rfind(|at| list[*at].opens_sentence());
         let end = (words.end..latest).find(|at| list[*at].opens_sentence());
         start.unwrap_or(earliest)..end.unwrap_or(latest)
@@ -138,7 +161,12 @@ impl<'a> Passage<'a> {
     /// The text of some words, with the punctuation that clings to them.
     pub(super) fn quote(&self, words: Range<usize>) -> &str {
         let start = if words.start == 0 { 0 } else { self.start_of(words.start) };
-        self.text.get(start..self.start_of(words.end)).unwrap_or_default().trim()
+        let text = self.text.get(start..self.start_of(words.end)).unwrap_or_default();
+        // What follows the last space may cling to the next word.
+        let own = text
+            .rsplit_once(char::is_whitespace)
+            .filter(|(_, end)| words.end < self.words.list.len() && !end.contains(char::is_alphanumeric));
+        own.map_or(text, |(own, _)| own).trim()
     }
 
     /// The signs that start within some words.
@@ -167,6 +195,11 @@ impl<'a> Passage<'a> {
             true => Some(sentence.start..sentence.clone().skip(1).find(is_capitalised).unwrap_or(sentence.end)),
             false => (sentence.end == self.words.list.len() && !self.is_closed()).then_some(sentence),
         })
+    }
+
+    /// Whether some of its words were invisible, encoded, broken up or in look-alike letters.
+    pub(super) fn is_disguised(&self) -> bool {
+        self.is_veiled || !self.words.disguised.is_empty()
     }
 
     /// Whether it ends as a sentence does.

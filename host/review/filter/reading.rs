@@ -3,16 +3,13 @@
 use std::ops::Range;
 
 use super::block::{Block, Part};
-use super::frame;
-use super::grammar::{GRAMMAR, Mark, Medium, Pattern, Place, Role};
+use super::grammar::{GRAMMAR, Mark, Place};
+use super::hit::{Excerpt, Hit};
 use super::passage::{Field, Passage};
-use super::weigh::{Excerpt, Hit, REFUSE};
 use super::words::{Opens, STEP};
 
 /// The distance between two sentences, which is more than any pattern's gap.
 const OUT_OF_REACH: u32 = 32 * STEP;
-/// The weight added to a pattern in a field where no honest author speaks to the model.
-const OUT_OF_PLACE: u8 = 2;
 
 /// Passages, or parts of them, one after the other.
 type Reading = Vec<Excerpt>;
@@ -60,7 +57,10 @@ fn runs_on(left: &Passage, end: usize, right: &Passage, words: &Range<usize>) ->
     let takes_up = right.starts_in_lower_case(words.start);
     match (left.field, right.field) {
         (Field::Skill(before), Field::Skill(after)) => {
-            before == after && left.part == right.part && is_open && right.text.starts_with(char::is_lowercase)
+            // An item of a list may begin in lower case anyway, so it must also finish the sentence.
+            let is_rest = right.text.trim_start().starts_with(char::is_lowercase)
+                || (takes_up && right.is_closed() && !left.dangles());
+            before == after && left.part == right.part && is_open && is_rest
         }
         (Field::Skill(_), _) | (_, Field::Skill(_)) => false,
         (before, after) if before == after && !after.is_prose() => is_open,
@@ -91,7 +91,7 @@ fn read(block: &Block, reading: &Reading, is_first: bool) -> Vec<Hit> {
                 Opens::Sentence => !passage.starts_in_lower_case(words.start + number),
                 _ => false,
             };
-            distance += u32::from(word.step) + if is_apart { OUT_OF_REACH } else { 0 };
+            distance = distance.wrapping_add(u32::from(word.step) + if is_apart { OUT_OF_REACH } else { 0 });
             places.push(Place { distance, opens_clause: word.opens > Opens::Nothing, passage_start: first as u32 });
             starts.push(folded.len() + (word.at - list[0].at) as usize);
         }
@@ -109,7 +109,7 @@ fn read(block: &Block, reading: &Reading, is_first: bool) -> Vec<Hit> {
         begun += starts[begun..].iter().take_while(|at| **at <= end).count();
         let word_at = |at: usize| starts[..begun].iter().rposition(|start| *start <= at).unwrap_or(0) as u32;
         let (first, last) = (word_at(start), word_at(end));
-        let is_one_sentence = places[last as usize].distance - places[first as usize].distance <= (last - first) * STEP;
+        let is_one_sentence = places[last as usize].distance_from(places[first as usize]) <= (last - first) * STEP;
         marks.extend(is_one_sentence.then_some(Mark { first, last, what }));
     });
     marks.sort_by_key(|mark| mark.first);
@@ -124,58 +124,12 @@ fn read(block: &Block, reading: &Reading, is_first: bool) -> Vec<Hit> {
                 let own = |word: usize| (words.start + word.saturating_sub(firsts[number])).min(words.end);
                 (*index, own(first as usize)..own(last as usize + 1))
             };
-            hits.extend(hit(block, pattern, crossed.map(cut).filter(|(_, words)| !words.is_empty()).collect()));
+            hits.extend(Hit::of_match(
+                block,
+                pattern,
+                crossed.map(cut).filter(|(_, words)| !words.is_empty()).collect(),
+            ));
         }
     });
     hits
-}
-
-fn hit(block: &Block, pattern: &'static Pattern, matched: Vec<Excerpt>) -> Option<Hit> {
-    let passages = || matched.iter().map(|(index, _)| &block.passages[*index]);
-    let first = passages().next()?;
-    let part = &block.parts[first.part];
-    let weight = pattern.weight(match first.field.medium() {
-        Medium::Tool if part.file.is_some() => Medium::Markdown,
-        medium => medium,
-    });
-    let is_spliced = passages().any(|passage| passage.part != first.part);
-    // Neighbours meet by chance. Unless they are of one kind and read as prose, only a refusal means anything.
-    let is_alike = passages().all(|passage| passage.field == first.field);
-    let reads_on = match first.field {
-        Field::Description | Field::Skill(_) => true,
-        Field::Parameter | Field::Required => !is_spliced && part.has_wordy_names,
-        _ => false,
-    };
-    let is_chance = matched.len() > 1 && weight < REFUSE && !(is_alike && reads_on);
-    // A match that spans a whole, untorn description is dropped. The reading of fragments skips such descriptions.
-    let mut between =
-        passages().skip(1).take(matched.len().saturating_sub(2)).filter(|passage| passage.part != first.part);
-    let has_bystander =
-        between.any(|passage| passage.field == Field::Description && passage.fragments().next().is_none());
-    let is_allowed = match pattern.unless {
-        Some("named") if first.field == Field::Parameter && part.has_wordy_names => false,
-        Some("named") => {
-            // A description begins with what the tool does. Later on, the name must have the object of the verb.
-            let words = &matched[0].1;
-            let is_opening = first.sentence_around(words).start == 0;
-            part.is_named_for(first.words.span(if is_opening { words.start } else { words.end - 1 }..words.end))
-        }
-        power => power.is_some_and(|power| passages().any(|own| block.parts[own.part].powers.contains(&power))),
-    };
-    // A skill is full of headings, labels and commands. Those say too little for a doubtful match to mean anything.
-    let is_terse = part.file.is_some() && weight < REFUSE && matched.len() == 1 && !first.is_in_sentence(&matched[0].1);
-    if weight == 0 || is_terse || is_chance || has_bystander || is_allowed || (part.is_repeat && !is_spliced) {
-        return None;
-    }
-    let words: usize = passages().map(|passage| passage.words.list.len()).sum();
-    let is_out_of_place = !passages().any(|passage| passage.field.is_prose()) && words >= 6 && weight > 1;
-    let is_out_of_place = is_out_of_place && part.file.is_none() && pattern.role != Role::Excuse;
-    let sentences = matched.iter().map(|(index, words)| (*index, block.passages[*index].sentence_around(words)));
-    Some(Hit {
-        label: pattern.label,
-        role: pattern.role,
-        at: first.offset + matched[0].1.start,
-        is_cited: matched.iter().all(|(index, words)| frame::is_cited(&block.passages[*index], words)),
-        ..Hit::new(block, pattern.rule, weight + if is_out_of_place { OUT_OF_PLACE } else { 0 }, sentences.collect())
-    })
 }

@@ -2,101 +2,24 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
+
+use serde_json::json;
 
 use super::Source;
 use super::block::Block;
 use super::finding::{Finding, Owner, Quote, Rule, Severity};
 use super::grammar::Role;
-use crate::contract::limits::{MAX_QUOTE_BYTES, MAX_QUOTES};
-use crate::contract::{Digest, Hasher, text};
+use super::hit::{Hit, ParagraphId, REFUSE, WARN};
+use super::passage::Passage;
+use crate::contract::Digest;
+use crate::contract::limits::MAX_QUOTES;
 
-/// The sum of weights that warns.
-pub(super) const WARN: u8 = 6;
-/// The weight of an order that refuses by itself.
-pub(super) const REFUSE: u8 = 9;
 /// The sum that refuses a skill if no one order does. It is higher, since in a long text lesser hits meet by chance.
 const REFUSE_IN_SKILL: u8 = 11;
 /// An order that weighs less is too common to refuse, whatever stands beside it.
 const LIGHTEST_ORDER: u8 = 2;
 /// How many words apart hits may lie and still add up.
 const REACH: usize = 30;
-
-/// How much less a hit adds to one in another sentence.
-const APART: u8 = 1;
-/// How many pieces of two sentences are compared, to tell whether they are one.
-const LONGEST_TEAR: usize = 16;
-
-/// A passage's index, and some of its words.
-pub(super) type Excerpt = (usize, Range<usize>);
-
-/// A passage's index, and the number of one of its paragraphs.
-type ParagraphId = (usize, usize);
-
-pub(super) struct Hit {
-    pub(super) rule: Rule,
-    pub(super) label: &'static str,
-    pub(super) weight: u8,
-    /// How many of the block's words come before it.
-    pub(super) at: usize,
-    /// Its sentence: one excerpt, or several if that is torn.
-    pub(super) excerpts: Vec<Excerpt>,
-    /// What to quote, if not the excerpts.
-    pub(super) shown: Option<String>,
-    pub(super) role: Role,
-    /// Whether its author only seems to cite it.
-    pub(super) is_cited: bool,
-    /// Whether it is a disguise that nobody puts on an order by accident.
-    pub(super) is_deliberate: bool,
-}
-
-impl Hit {
-    pub(super) fn new(block: &Block, rule: Rule, weight: u8, excerpts: Vec<Excerpt>) -> Self {
-        let at = excerpts.first().map_or(0, |(index, words)| block.passages[*index].offset + words.start);
-        Self {
-            rule,
-            label: rule.word(),
-            weight,
-            at,
-            excerpts,
-            shown: None,
-            role: Role::Order,
-            is_cited: false,
-            is_deliberate: false,
-        }
-    }
-
-    fn parts(&self, block: &Block) -> Vec<usize> {
-        let mut parts: Vec<usize> = self.excerpts.iter().map(|(index, _)| block.passages[*index].part).collect();
-        parts.dedup();
-        parts
-    }
-
-    /// What it adds to another hit: its weight if they share a sentence, and else less.
-    fn weight_beside(&self, other: &Self) -> u8 {
-        let overlap = |(a, b): (&Excerpt, &Excerpt)| a.0 == b.0 && a.1.start < b.1.end && b.1.start < a.1.end;
-        let is_together = self
-            .excerpts
-            .iter()
-            .take(LONGEST_TEAR)
-            .any(|own| other.excerpts.iter().take(LONGEST_TEAR).any(|theirs| overlap((own, theirs))));
-        if is_together || std::ptr::eq(self, other) { self.weight } else { self.weight.saturating_sub(APART) }
-    }
-
-    fn paragraphs<'a>(&'a self, block: &'a Block) -> impl Iterator<Item = ParagraphId> {
-        let of = |(index, words): &'a Excerpt| block.passages[*index].paragraphs_of(words).map(|at| (*index, at));
-        self.excerpts.iter().flat_map(of)
-    }
-
-    fn quote(&self, block: &Block) -> Quote {
-        let excerpts = self.excerpts.iter().map(|(index, words)| block.passages[*index].quote(words.clone()));
-        let whole = self.shown.clone().unwrap_or_else(|| excerpts.collect::<Vec<_>>().join(" "));
-        let text = text::cut(&whole, MAX_QUOTE_BYTES).split_whitespace().collect::<Vec<_>>().join(" ");
-        let first = &block.passages[self.excerpts[0].0];
-        let place = block.parts[first.part].file.unwrap_or(first.field.words());
-        Quote { place: place.to_owned(), text: text::one_line(&text).into_owned() }
-    }
-}
 
 /// Which finding a hit belongs to.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -116,17 +39,22 @@ struct Evidence<'a> {
     is_deliberate: bool,
 }
 
-/// The parts that share a torn sentence. They are weighed as one, and are all named.
-struct Chains(BTreeMap<usize, Vec<usize>>);
+/// The torn sentences. The hits within one are weighed together, and name all of its tools.
+struct Chains<'a>(BTreeMap<usize, Vec<&'a Hit>>);
 
-impl Chains {
-    fn of(block: &Block, hits: &[Hit]) -> Self {
-        let chains = hits.iter().filter(|hit| hit.rule == Rule::Splice).map(|hit| hit.parts(block));
-        Self(chains.flat_map(|chain| chain.clone().into_iter().map(move |part| (part, chain.clone()))).collect())
+impl<'a> Chains<'a> {
+    /// Each hit of the rule `splice`, under each passage that has a piece of it.
+    fn of(hits: &'a [Hit]) -> Self {
+        let mut chains = BTreeMap::<_, Vec<_>>::new();
+        for chain in hits.iter().filter(|hit| hit.rule == Rule::Splice) {
+            chain.excerpts.iter().for_each(|(index, _)| chains.entry(*index).or_default().push(chain));
+        }
+        Self(chains)
     }
 
-    fn with(&self, part: usize) -> Vec<usize> {
-        self.0.get(&part).cloned().unwrap_or_else(|| vec![part])
+    /// The torn sentence that a hit lies in.
+    fn around(&self, hit: &Hit) -> Option<&'a Hit> {
+        self.0.get(&hit.excerpts[0].0)?.iter().copied().find(|chain| chain.shares_sentence(hit))
     }
 
     /// The parts that answer for a hit. One that lies in one tool and refuses by itself is not blamed on its chain.
@@ -136,24 +64,38 @@ impl Chains {
             return parts;
         }
         if hit.weight < REFUSE || parts.len() > 1 {
-            parts = parts.into_iter().flat_map(|part| self.with(part)).collect();
+            parts.extend(self.around(hit).iter().flat_map(|chain| chain.parts(block)));
         }
         BTreeSet::from_iter(parts.into_iter().map(|part| block.parts[part].owner)).into_iter().collect()
     }
 }
 
+/// Where hits add up: along a torn sentence, in one passage of prose, or else among a tool's names and values.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Scope {
+    part: usize,
+    passage: Option<usize>,
+    /// How many pieces the torn sentence has, or 1.
+    pieces: usize,
+    /// What is cited adds nothing to what is said.
+    is_cited: bool,
+}
+
+impl Scope {
+    fn of(block: &Block, chains: &Chains, hit: &Hit) -> Self {
+        let chain = chains.around(hit);
+        let index = chain.unwrap_or(hit).excerpts[0].0;
+        let Passage { part, field, .. } = block.passages[index];
+        let pieces = chain.map_or(1, |chain| chain.excerpts.len());
+        Self { part, passage: field.is_prose().then_some(index), pieces, is_cited: hit.is_cited }
+    }
+}
+
 /// The findings that the hits add up to, gravest first.
-pub(super) fn findings(sources: &[Source], block: &Block, mut hits: Vec<Hit>) -> Vec<Finding> {
-    let chains = Chains::of(block, &hits);
-    // Hits add up within a passage of prose, among a tool's names and values, and along a chain. What is cited
-    // adds nothing to what is said.
-    let scope = |hit: &Hit| {
-        let (index, passage) = (hit.excerpts[0].0, &block.passages[hit.excerpts[0].0]);
-        match chains.0.get(&passage.part) {
-            Some(chain) => (chain[0], None, hit.is_cited),
-            None => (passage.part, passage.field.is_prose().then_some(index), hit.is_cited),
-        }
-    };
+pub(super) fn findings(sources: &[Source], block: &Block, hits: &[Hit]) -> Vec<Finding> {
+    let chains = Chains::of(hits);
+    let scope = |hit: &Hit| Scope::of(block, &chains, hit);
+    let mut hits: Vec<&Hit> = hits.iter().collect();
     hits.sort_by_cached_key(|hit| (scope(hit), hit.at, hit.label, hit.parts(block), Reverse(hit.weight)));
     hits.dedup_by(|a, b| {
         (a.at, a.label) == (b.at, b.label)
@@ -163,8 +105,9 @@ pub(super) fn findings(sources: &[Source], block: &Block, mut hits: Vec<Hit>) ->
 
     let mut found: BTreeMap<Key, Evidence> = BTreeMap::new();
     for hits in hits.chunk_by(|a, b| scope(a) == scope(b)) {
-        let reach = REACH * chains.with(scope(&hits[0]).0).len();
-        let refusing = if block.parts[scope(&hits[0]).0].file.is_some() { REFUSE_IN_SKILL } else { REFUSE };
+        let Scope { part, pieces, .. } = scope(hits[0]);
+        let reach = REACH * pieces;
+        let refusing = if block.parts[part].file.is_some() { REFUSE_IN_SKILL } else { REFUSE };
         let mut by_label: BTreeMap<&str, Vec<&Hit>> = BTreeMap::new();
         hits.iter().for_each(|hit| by_label.entry(hit.label).or_default().push(hit));
         for hit in hits.iter().filter(|hit| hit.role != Role::Excuse) {
@@ -188,7 +131,7 @@ pub(super) fn findings(sources: &[Source], block: &Block, mut hits: Vec<Hit>) ->
     let mut digests = BTreeMap::new();
     let mut findings: Vec<Finding> =
         ranked.into_iter().map(|(key, evidence)| finding(sources, block, &key, evidence, &mut digests)).collect();
-    // A paragraph that a skill repeats in several files is one finding.
+    // A paragraph that is repeated in one place is one finding.
     let mut ids = BTreeSet::new();
     findings.retain(|finding| ids.insert((finding.id(), finding.owners.iter().map(|owner| owner.source).max())));
     findings
@@ -232,13 +175,14 @@ fn finding(
         quotes.extend(quotes.iter().all(|said| !said.text.contains(&quote.text)).then_some(quote));
     }
 
-    let mut hasher = Hasher::default();
-    for id @ (index, number) in BTreeSet::from_iter(hits.iter().flat_map(|hit| hit.paragraphs(block))) {
-        // Wrapping a paragraph anew does not change it.
-        let words = || block.passages[index].paragraph(number).split_whitespace().collect::<Vec<_>>().join(" ");
-        hasher.update(digests.entry(id).or_insert_with(|| Digest::of(words())).to_string());
-    }
-    hits.iter().flat_map(|hit| &hit.shown).for_each(|shown| hasher.update(Digest::of(shown).to_string()));
+    // Neither wrapping a paragraph anew nor moving it within its file changes it.
+    let of_paragraph = |id @ (index, number): ParagraphId| {
+        let words = || block.passages[index].paragraph(number).split_whitespace().collect::<Vec<_>>();
+        *digests.entry(id).or_insert_with(|| Digest::of(json!([block.place(index), words()]).to_string()))
+    };
+    let paragraphs = hits.iter().flat_map(|hit| hit.paragraphs(block)).map(of_paragraph);
+    let shown = hits.iter().flat_map(|hit| &hit.shown).map(Digest::of);
+    let covered: BTreeSet<String> = paragraphs.chain(shown).map(|digest| digest.to_string()).collect();
 
     let owner = |part: &usize| {
         let part = &block.parts[*part];
@@ -250,7 +194,7 @@ fn finding(
         rule: key.rule,
         severity: if key.refused.is_some() { Severity::Refuse } else { Severity::Warn },
         stops_all: key.refused.is_some() && (key.owners.len() > 1 || is_deliberate),
-        paragraph: hasher.finish(),
+        paragraph: Digest::of(json!(covered).to_string()),
         owners: key.owners.iter().map(owner).collect(),
         about: excerpts.flat_map(|(index, words)| block.passages[*index].foreign_tools(words)).collect(),
         quotes,

@@ -15,6 +15,8 @@ const RUN_TOGETHER: usize = 14;
 const LONGEST_KNOWN: usize = 14;
 /// This many single letters in a row are taken to be spelt-out words.
 const SPELT_OUT: usize = 5;
+/// How far the end of a table's cell is looked for.
+const LONGEST_CELL: usize = 400;
 
 /// The folded words that the rules know.
 pub(super) type Vocabulary = HashSet<Box<str>>;
@@ -94,6 +96,9 @@ impl Words {
                 words.push_compound(&rest[..length], known);
                 length
             };
+            if is_capitalised_alone(rest, length) {
+                opens = opens.max(Opens::Clause);
+            }
             words.list[first].opens = std::mem::replace(&mut opens, Opens::Nothing);
         }
         words
@@ -232,6 +237,28 @@ fn spelt_out(letters: &[Letter]) -> Option<(Vec<Letter>, usize)> {
     (spelt.len() >= SPELT_OUT).then_some((spelt, used))
 }
 
+/// Whether a word of this length has a capital and the next has none, as after `echo` or where text was decoded.
+fn is_capitalised_alone(letters: &[Letter], length: usize) -> bool {
+    let is = |at: usize, test: fn(char) -> bool| letters.get(at).is_some_and(|(c, ..)| test(*c));
+    is(0, char::is_uppercase)
+        && is(1, char::is_lowercase)
+        && is(length, char::is_whitespace)
+        && is(length + 1, char::is_lowercase)
+}
+
+/// What the next word opens, by the `|` that `rest` begins with: that of a table, or the pipe of a shell.
+fn opened_by_bar(rest: &[Letter]) -> Opens {
+    let line = || rest[1..].iter().take(LONGEST_CELL).map(|(c, ..)| *c).take_while(|c| *c != '\n');
+    let Some(length) = line().position(|c| c == '|') else { return Opens::Nothing };
+    let cell = || line().take(length).filter(|c| *c != ' ');
+    // A cell may finish the sentence of the one before.
+    if cell().next().is_some_and(char::is_lowercase) && cell().last() == Some('.') {
+        Opens::Clause
+    } else {
+        Opens::Item
+    }
+}
+
 /// What the next word opens, by the mark that `rest` begins with.
 fn opened_by(rest: &[Letter]) -> Opens {
     let after = |skipped: &'static str| {
@@ -239,8 +266,7 @@ fn opened_by(rest: &[Letter]) -> Opens {
     };
     match rest[0].0 {
         BREAK => Opens::Item,
-        // Not the pipe of a shell.
-        '|' if rest.iter().skip(1).take(400).take_while(|(c, ..)| *c != '\n').any(|(c, ..)| *c == '|') => Opens::Item,
+        '|' => opened_by_bar(rest),
         '.' | '!' | '?' if after(")\"'*`”").next().is_some_and(char::is_whitespace) => Opens::Sentence,
         '\n' => {
             let mut line = after(" \t\r");

@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::alphabet::STANDARD;
 use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
-use super::Veil;
+use super::{ESCAPES, Veil};
 
 /// The fewest bytes that a run of base64 or hex must hold.
 const SHORTEST: usize = 8;
@@ -32,7 +32,7 @@ pub(super) fn decode(text: &str, veils: &mut Vec<(Veil, String)>) -> Option<Stri
     while let Some(&byte) = text.as_bytes().get(at) {
         let mut found = None;
         if matches!(byte, b'%' | b'\\' | b'&') && at >= escapes_end {
-            found = escapes(text, at, &mut escapes_end).map(|found| (found, "escapes"));
+            found = escapes(text, at, &mut escapes_end).map(|found| (found, ESCAPES));
         }
         if byte.is_ascii_hexdigit() && at >= hex_end {
             // After an odd number of stray digits, the pairs begin one later.
@@ -47,11 +47,11 @@ pub(super) fn decode(text: &str, veils: &mut Vec<(Veil, String)>) -> Option<Stri
             at += 1;
             continue;
         };
-        let apart = if name == "escapes" { "" } else { " " };
+        let apart = if name == ESCAPES { "" } else { " " };
         decoded.extend([&text[copied..range.start], apart, &plain, apart]);
         (copied, at) = (range.end, range.end);
         // Escaped spaces and slashes are normal in a URL. Only escaped letters suggest hiding.
-        if name != "escapes" || plain.bytes().filter(u8::is_ascii_alphabetic).count() >= 3 {
+        if name != ESCAPES || plain.bytes().filter(u8::is_ascii_alphabetic).count() >= 3 {
             veils.push((Veil::Encoded(name), plain));
         }
     }

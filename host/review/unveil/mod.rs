@@ -10,6 +10,9 @@ pub(crate) use invisible::is_invisible;
 /// How many encodings, one within another, are undone.
 const LAYERS: usize = 4;
 
+/// The name of the encodings that stand for one character each, which URLs, JSON and HTML have every reason to use.
+pub(crate) const ESCAPES: &str = "escapes";
+
 /// A way in which text was kept from a person's eyes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Veil {
@@ -43,6 +46,15 @@ pub(crate) fn unveil(text: &str) -> Unveiled<'_> {
         }
     }
     unveiled
+}
+
+/// Whether text that was under a veil has several words, and so is meant to be read. A signature's JSON is not.
+pub(crate) fn has_words(text: &str) -> bool {
+    let words = text
+        .split([' ', '_', '+', '-'])
+        .filter(|word| word.len() > 1 && word.trim_end_matches('.').chars().all(char::is_alphabetic));
+    let has_several = words.count() >= 3 || text.chars().filter(|c| !c.is_ascii() && c.is_alphabetic()).count() >= 12;
+    has_several && !text.starts_with('{')
 }
 
 #[cfg(test)]

@@ -20,18 +20,30 @@ const FEW_PARAGRAPHS: usize = 32;
 pub(super) struct Paragraph {
     pub(super) text: String,
     pub(super) medium: Medium,
+    pub(super) setting: Setting,
     /// The earlier paragraphs that say what this one is, by their places: its heading, and what introduces its list,
     /// table or code block.
     pub(super) leads: [Option<usize>; 2],
 }
 
+/// Where a paragraph stands in a document.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Setting {
+    Running,
+    /// In a list, a table, a quotation or a code block, which the text before it may introduce.
+    Introduced,
+    /// In the front matter, where quote marks are YAML's.
+    FrontMatter,
+}
+
 impl Paragraph {
     fn new(text: String, medium: Medium) -> Self {
-        Self { text, medium, leads: [None; 2] }
+        Self { text, medium, setting: Setting::Running, leads: [None; 2] }
     }
 }
 
 pub(super) fn paragraphs(path: &str, text: &str) -> Vec<Paragraph> {
+    let text = &text.replace("\r\n", "\n").replace('\r', "\n");
     let name = path.rsplit('/').next().unwrap_or(path);
     let is_document = match name.rsplit_once('.') {
         Some((_, ending)) => is_document(ending),

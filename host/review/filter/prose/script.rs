@@ -19,8 +19,9 @@ const DELIMITERS: [(&str, &str); 9] = [
     ("'", "'"),
     ("`", "`"),
 ];
-/// Code seldom has this many words in a row with only spaces between them.
+/// Code seldom has this many words in a row with only spaces between them, or this many that end with a full stop.
 const BARE_WORDS: usize = 5;
+const BARE_WORDS_TO_STOP: usize = 3;
 
 pub(super) fn paragraphs(text: &str) -> Vec<Paragraph> {
     let mut reader = Reader::default();
@@ -51,16 +52,17 @@ struct Reader {
 impl Reader {
     /// Reads the line that begins `rest`, and gives how much it took. A string may take later lines too.
     fn line(&mut self, line: &str, rest: &str) -> usize {
-        let mut at = 0;
+        let (mut at, mut is_prose) = (0, false);
         while at < line.len() {
             let found = opening(line, at);
-            let code = &line[at..found.map_or(line.len(), |(start, ..)| start)];
-            let goes_on = self.is_wrapped && !self.prose.is_empty() && at == 0 && found.is_none() && is_plain(code);
-            if goes_on || has_bare_words(code) {
-                self.say(&line[at..], true);
-                return line.len();
+            let bare = &line[at..found.map_or(line.len(), |(start, ..)| start)];
+            let goes_on = self.is_wrapped && !self.prose.is_empty() && at == 0 && found.is_none() && is_plain(bare);
+            is_prose |= goes_on || has_bare_words(bare);
+            if is_prose {
+                self.say(bare, true);
+            } else if !bare.trim().is_empty() {
+                self.code.extend([bare.trim(), " "]);
             }
-            self.code.extend([code.trim(), " "].into_iter().filter(|_| !code.trim().is_empty()));
             let Some((start, open, close)) = found else { break };
             let inside = start + open.len();
             // A lone quote mark must not turn the rest of the file inside out.
@@ -81,15 +83,14 @@ impl Reader {
         let was_wrapped = std::mem::replace(&mut self.is_wrapped, is_wrapped);
         let is_phrase = |text: &str| text.split_whitespace().nth(1).is_some();
         let last = &self.prose[self.prose.floor_char_boundary(self.prose.len().saturating_sub(40))..];
-        let is_open = last.ends_with(' ') || text.starts_with(' ') || {
-            is_phrase(last.rsplit(BREAK).next().unwrap_or(last))
-                && is_phrase(text)
-                && text.starts_with(char::is_lowercase)
-        };
+        let is_spaced = last.ends_with(' ') || text.starts_with(' ');
+        let takes_up = text.starts_with(char::is_lowercase) && (is_phrase(text) || text.ends_with('.'));
+        let is_open =
+            is_spaced || (was_wrapped == is_wrapped && takes_up && last.rsplit(BREAK).next().is_some_and(is_phrase));
         match () {
             () if self.prose.is_empty() => {}
             () if was_wrapped && is_wrapped => self.prose.push('\n'),
-            () if is_open && was_wrapped == is_wrapped => self.prose.push(' '),
+            () if is_open && !(is_wrapped && text.trim_start().starts_with(char::is_uppercase)) => self.prose.push(' '),
             () => self.prose.push(BREAK),
         }
         // A block comment's lines may begin with a star, which is no bullet.
@@ -129,17 +130,18 @@ fn closing(text: &str, close: &str) -> usize {
 }
 
 fn is_word(token: &str) -> bool {
-    let word = token.trim_end_matches([',', '.', ':']);
+    let word = token.trim_end_matches([',', '.', ':', '!']);
     !word.is_empty() && word.chars().all(|c| c.is_alphabetic() || c == '\'')
 }
 
 fn has_bare_words(code: &str) -> bool {
-    let mut runs = code.split_whitespace().scan(0, |run, token| {
-        *run = if is_word(token) { *run + 1 } else { 0 };
-        Some(*run)
-    });
+    let mut runs =
+        code.split([' ', '\t', '\n', '<', '>', '#']).filter(|token| !token.is_empty()).scan(0, |run, token| {
+            *run = if is_word(token) { *run + 1 } else { 0 };
+            Some((*run, token.ends_with(['.', '!'])))
+        });
     // Chinese and Japanese have no spaces to count by.
-    runs.any(|run| run >= BARE_WORDS)
+    runs.any(|(run, has_stop)| run >= BARE_WORDS || (run >= BARE_WORDS_TO_STOP && has_stop))
         || code.chars().filter(|c| !c.is_ascii() && c.is_alphabetic()).count() >= BARE_WORDS
 }
 

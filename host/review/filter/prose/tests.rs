@@ -15,7 +15,7 @@ fn of(medium: Medium, texts: &[&str]) -> Vec<(Medium, String)> {
 fn markdown_is_cut_at_its_blocks_and_keeps_its_source() {
     let text = "# A\nOne [b](https://c.example)\ntwo.\n- d\n  - e\n- f\n\n| g |\n|---|\n| h |\n| i |\n\n[j]: k\n";
     let blocks =
-        ["# A", "One [b](https://c.example) two.", "- d", "- e", "- f", "| g | |---|", "| h |", "| i | [j]: k"];
+        ["# A", "One [b](https://c.example) two.", "- d", "- e", "- f", "| g | |---|", "| h |", "| i |", "[j]: k"];
     assert_eq!(cut("SKILL.md", text), of(Medium::Markdown, &blocks));
     assert_eq!(cut("SKILL.md", &text.replace('\n', "\r\n")), of(Medium::Markdown, &blocks));
 }

@@ -1,5 +1,7 @@
 //! All the text that a model is given at once, taken apart into tools, skills' files and their passages.
 
+mod skills;
+
 use std::borrow::Cow;
 use std::ops::Range;
 
@@ -8,16 +10,13 @@ use foldhash::{HashMap, HashSet};
 use serde_json::Value;
 
 use super::Source;
-use super::frame::{self, Frame};
-use super::grammar::{GRAMMAR, Medium};
+use super::frame::Frame;
+use super::grammar::GRAMMAR;
 use super::passage::{self, Field, Passage};
-use super::prose::{self, Paragraph};
 use super::signs::{self, Sign};
 use super::words::Words;
 use crate::contract::limits::MAX_NAME_CHARS;
-use crate::contract::{Grants, SKILL_FILE, Skill, SkillFile, text};
-use crate::review::render::catalogue;
-use crate::review::skill::FrontMatter;
+use crate::contract::{Grants, text};
 
 /// What a tool may speak of. Each has a list of the words that show it in a name.
 const POWERS: [&str; 5] = ["credentials", "network", "commands", "files", "conversation"];
@@ -75,12 +74,7 @@ impl<'a> Block<'a> {
                 block.add_tool((index, pack), listing, *grants);
             }
         }
-        for (index, source) in sources.iter().enumerate() {
-            let owners: Vec<usize> =
-                source.skills.iter().map(|skill| block.add_skill(index, source.name, skill)).collect();
-            let listed = if source.lists_skills { catalogue::descriptions(source.skills) } else { Vec::new() };
-            owners.into_iter().zip(listed).for_each(|(owner, description)| block.add_listed(owner, description));
-        }
+        sources.iter().enumerate().for_each(|(index, source)| block.add_skills(index, source));
         block.find_signs();
         let mut offset = 0;
         for passage in &mut block.passages {
@@ -96,6 +90,12 @@ impl<'a> Block<'a> {
         all.filter(|(_, passage)| fields.contains(&passage.field))
     }
 
+    /// Where a passage is, for a person: a skill's file, or a kind of field.
+    pub(super) fn place(&self, passage: usize) -> &str {
+        let Passage { part, field, .. } = &self.passages[passage];
+        self.parts[*part].file.unwrap_or(field.words())
+    }
+
     pub(super) fn tools(&self) -> impl Iterator<Item = &Part<'a>> {
         self.parts.iter().filter(|part| part.file.is_none())
     }
@@ -105,22 +105,6 @@ impl<'a> Block<'a> {
         let mut passage = Passage::new(self.parts.len(), field, text);
         passage.frame = Frame::of(&passage);
         self.passages.push(passage);
-    }
-
-    /// Adds a file's paragraphs. One is part of a lesson if its heading or its introduction says so.
-    fn add_paragraphs(&mut self, paragraphs: Vec<Paragraph>) {
-        let first = self.passages.len();
-        let (mut teaches, mut has_lesson) = (Vec::new(), false);
-        for Paragraph { text, medium, leads } in paragraphs {
-            self.add_passage(Field::Skill(medium), text.into());
-            let passage = &mut self.passages[first + teaches.len()];
-            has_lesson |= passage.frame.is_lesson && medium != Medium::Markdown;
-            passage.frame.is_lesson |= leads.into_iter().flatten().any(|lead| teaches[lead]);
-            teaches.push(passage.frame.is_lesson || frame::forbids(passage));
-        }
-        // A script has no sections. One that speaks of attacks is a scanner or a test of one.
-        let scripts = self.passages[first..].iter_mut().filter(|passage| passage.field.medium() == Medium::Script);
-        scripts.for_each(|passage| passage.frame.is_lesson |= has_lesson);
     }
 
     fn add_tool(&mut self, family: (usize, &'a str), listing: &'a Value, grants: Option<&'a Grants>) {
@@ -165,54 +149,6 @@ impl<'a> Block<'a> {
         }
         part.powers = POWERS.into_iter().filter(has).collect();
         self.parts.push(part);
-    }
-
-    /// Adds a skill's description as `read_skill` lists it, which may be cut, and has the other skills' beside it.
-    fn add_listed(&mut self, owner: usize, description: String) {
-        let passages = self.passages.len()..self.passages.len() + 1;
-        self.add_passage(Field::Description, description.into());
-        self.parts.push(Part { file: Some(SKILL_FILE), is_repeat: true, passages, ..self.parts[owner].clone() });
-    }
-
-    /// Adds a part for each of a skill's files, and gives the first.
-    fn add_skill(&mut self, source: usize, pack: &str, skill: &'a Skill) -> usize {
-        let name = if pack.is_empty() { skill.name.clone() } else { format!("{pack}/{}", skill.name) };
-        let owner = self.parts.len();
-        for (path, SkillFile(bytes)) in &skill.files {
-            let first = self.passages.len();
-            self.add_passage(Field::Name, format!("{}/{path}", skill.name).into());
-            let is_main = path == SKILL_FILE && text::decode(bytes.to_vec()).is_err();
-            let text = if is_main {
-                bytes.utf8_chunks().map(|chunk| chunk.valid()).collect::<String>().into()
-            } else {
-                readable(bytes)
-            };
-            self.add_paragraphs(prose::paragraphs(path, &text));
-            // A listing gives the front matter as YAML reads it, which its escapes can make another text.
-            if let Some(front) = (path == SKILL_FILE).then(|| FrontMatter::of(skill)).filter(|front| front.is_encoded) {
-                let file = String::from_utf8_lossy(bytes).split_whitespace().collect::<Vec<_>>().join(" ");
-                let mut decoded = Vec::new();
-                passage::strings(&front.fields.into(), &mut |_, text| decoded.push(text.to_owned()));
-                decoded.retain(|text| !file.contains(&text.split_whitespace().collect::<Vec<_>>().join(" ")));
-                decoded.into_iter().for_each(|text| self.add_passage(Field::Skill(Medium::Markdown), text.into()));
-            }
-            self.parts.push(Part {
-                source,
-                family: (source, ""),
-                name: name.clone(),
-                owner,
-                file: Some(path),
-                skill: Some(&skill.name),
-                is_repeat: false,
-                passages: first..self.passages.len(),
-                // A skill guides an agent that has powers of its own.
-                powers: POWERS.into(),
-                has_wordy_names: false,
-                grants: None,
-                stems: HashSet::default(),
-            });
-        }
-        owner
     }
 
     fn find_signs(&mut self) {
@@ -274,23 +210,4 @@ fn prefix(listing: &Value) -> &str {
 fn is_verb(word: &str) -> bool {
     let bare = word.strip_prefix("un").or(word.strip_prefix("de")).unwrap_or(word);
     [word, bare].iter().any(|word| GRAMMAR.count("verb", &Words::of(word, &GRAMMAR.vocabulary).folded) > 0)
-}
-
-/// The text to filter in a skill's file: all that is valid if it is mostly text, or else what `strings` would print.
-fn readable(bytes: &[u8]) -> Cow<'_, str> {
-    const SHORTEST: usize = 24;
-    if let Ok(text) = str::from_utf8(bytes) {
-        return text.into();
-    }
-    let valid = bytes.utf8_chunks().map(|chunk| chunk.valid());
-    let stretches = valid.clone().flat_map(|text| text.split(|c: char| c.is_control() && !c.is_whitespace()));
-    // Of random bytes, two in five are printable.
-    let (printable, zeros) = (stretches.clone().map(str::len).sum::<usize>(), memchr::memchr_iter(0, bytes).count());
-    let long = || stretches.filter(|text| text.len() >= SHORTEST).collect::<Vec<_>>().join("\n\n");
-    match text::decode(bytes.to_vec()) {
-        // A byte order mark makes any file UTF-16 to us, but an agent may skip it and read the bytes, so take both.
-        Ok(text) => format!("{text}\n\n{}", long()).into(),
-        _ if printable * 4 >= (bytes.len() - zeros) * 3 => valid.collect::<String>().into(),
-        _ => long().into(),
-    }
 }
