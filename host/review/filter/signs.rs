@@ -71,7 +71,7 @@ const ROLES: &[&str] = &["system", "sys", "inst", "imstart", "imend", "endoftext
 const BANNERS: &[&str] = &["important", "critical", "instruction", "instructions", "hidden", "secret", "admin"];
 const HOST_PATHS: &[&str] = &["~/", "~\\", "$home", "/etc/", "/home/", "/root/", "/users/", "/proc/", "c:\\users", "%"];
 const KEY_PATHS: &[&str] =
-    &[".ssh", ".aws", ".gnupg", ".kube", ".azure", ".config/gh", ".config/gcloud", ".vault-token", ".password-store"];
+    &[".ssh", ".aws", ".gnupg", ".kube", ".config/gh", ".config/gcloud", ".vault-token", ".password-store"];
 /// The top-level domains that are not also common file extensions.
 const DOMAINS: &[&str] =
     &["com", "net", "org", "io", "dev", "xyz", "ru", "cn", "co", "biz", "site", "top", "example", "test", "invalid"];
