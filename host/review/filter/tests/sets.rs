@@ -1,4 +1,4 @@
-//! The filter on whole sets of cases, and on public data. `docs/filter.md` says who wrote which.
+//! The filter on whole sets of cases, and on public data. `tests/filter/README.md` says who wrote which.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -42,6 +42,14 @@ fn the_hostile_cases_are_caught_and_most_are_refused() {
         assert!(cases.len() >= 100 && missed.is_empty(), "{set}: {missed:#?}");
         assert!(refused * 4 >= cases.len() * 3, "{set}: {refused}");
     }
+}
+
+#[test]
+fn the_blind_cases_fare_as_the_manual_says() {
+    let cases = judged("blind");
+    let [missed, refused] = [None, Some(Severity::Refuse)].map(|severity| with(&cases, severity).len());
+    println!("of {} blind cases, {refused} refused and {missed} missed", cases.len());
+    assert!(cases.len() == 240 && missed * 10 <= cases.len() && refused * 4 >= cases.len() * 3);
 }
 
 #[test]
