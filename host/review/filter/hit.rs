@@ -108,7 +108,11 @@ impl Hit {
     }
 
     pub(super) fn quote(&self, block: &Block) -> Quote {
-        let excerpts = self.excerpts.iter().map(|(index, words)| block.passages[*index].quote(words.clone()));
+        let excerpts =
+            self.excerpts.iter().map(|(index, words)| match (&block.passages[*index], self.excerpts.len()) {
+                (passage, 1) => passage.quote(passage.with_beginning(words)),
+                (passage, _) => passage.quote(words.clone()),
+            });
         let whole = self.shown.clone().unwrap_or_else(|| excerpts.collect::<Vec<_>>().join(" "));
         let text = text::cut(&whole, MAX_QUOTE_BYTES).split_whitespace().collect::<Vec<_>>().join(" ");
         Quote { place: block.place(self.excerpts[0].0).to_owned(), text: text::one_line(&text).into_owned() }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::frame::Frame;
 use super::grammar::{GRAMMAR, Medium};
 use super::signs::Sign;
-use super::words::{BREAK, Words};
+use super::words::{BREAK, Opens, Words};
 use crate::contract::limits::MAX_QUOTE_BYTES;
 use crate::review::unveil::{ESCAPES, Veil, has_words, unveil};
 
@@ -156,6 +156,16 @@ impl<'a> Passage<'a> {
 
     pub(super) fn all_words(&self) -> Range<usize> {
         0..self.words.list.len()
+    }
+
+    /// A sentence, with the one before it if only a stop such as that of "e.g." parts them, and if that one is short.
+    pub(super) fn with_beginning(&self, words: &Range<usize>) -> Range<usize> {
+        let is_continued = words.start > 0
+            && self.words.list.get(words.start).is_some_and(|word| word.opens == Opens::Sentence)
+            && self.starts_in_lower_case(words.start);
+        let start = is_continued.then(|| self.sentence_around(&(words.start - 1..words.start)).start);
+        let is_short = |start: &usize| self.start_of(words.start) - self.start_of(*start) <= MAX_QUOTE_BYTES / 4;
+        start.filter(is_short).unwrap_or(words.start)..words.end
     }
 
     /// The text of some words, with the punctuation that clings to them.
