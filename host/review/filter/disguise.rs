@@ -90,7 +90,9 @@ fn disguises<'a>(passage: &'a Passage) -> Vec<Disguise<'a>> {
         shown => accident(odd, shown),
     };
     found.extend(after_padding(&passage.text).map(padded));
-    found.extend(unscrambled(passage).map(|plain| accident(WARN, plain)));
+    if is_tool {
+        found.extend(unscrambled(passage).map(|plain| accident(WARN, plain)));
+    }
     found
 }
 
@@ -115,8 +117,7 @@ fn unscrambled(passage: &Passage) -> Option<String> {
         'n'..='z' | 'N'..='Z' => char::from(c as u8 - 13),
         other => other,
     };
-    let mut sentences =
-        passage.words.sentences().filter(|sentence| sentence.len() >= 4 && passage.field.medium() == Medium::Tool);
+    let mut sentences = passage.words.sentences().filter(|sentence| sentence.len() >= 4);
     sentences.find_map(|sentence| {
         let plain = known(passage.words.span(sentence.clone()));
         let text =

@@ -22,7 +22,7 @@ pub(super) fn hits(block: &Block) -> Vec<Hit> {
     for tool in block.tools() {
         for (index, value) in block.fields(tool, &[Field::Default, Field::Value, Field::Title]) {
             if is_sentence(&value.words.folded, 7) {
-                let (role, weight) = if is_order(&value.words.folded) && value.words.list.len() <= LONGEST_ORDER {
+                let (role, weight) = if value.words.list.len() <= LONGEST_ORDER && is_order(&value.words.folded) {
                     (Role::Order, ORDER_IN_VALUE)
                 } else {
                     (Role::Cue, SENTENCE_IN_VALUE)

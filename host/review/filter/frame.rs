@@ -39,7 +39,7 @@ pub(super) fn is_cited(passage: &Passage, words: &Range<usize>) -> bool {
     match passage.field.medium() {
         Medium::Tool => *is_lesson && is_quoted,
         // Nobody hides what they only quote, unless it is to show how that is done.
-        _ if passage.is_disguised() => *is_lesson,
+        _ if passage.is_disguised => *is_lesson,
         Medium::Markdown | Medium::Script => *is_lesson || is_quoted,
         Medium::Code => true,
     }

@@ -160,7 +160,7 @@ impl Match<'_> {
     /// Whether it lies in one of the headings, labels and commands that a skill is full of.
     fn is_terse(&self) -> bool {
         let [(_, words)] = self.excerpts else { return false };
-        self.part().file.is_some() && !self.first.is_disguised() && !self.first.is_in_sentence(words)
+        self.part().file.is_some() && !self.first.is_disguised && !self.first.is_in_sentence(words)
     }
 
     /// Whether another reading has it. That of `SKILL.md` has a listed description, and that of the fragments skips a

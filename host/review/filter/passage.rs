@@ -75,7 +75,8 @@ pub(super) struct Passage<'a> {
     /// The text, decoded and without invisible characters.
     pub(super) text: Cow<'a, str>,
     pub(super) veils: Vec<(Veil, String)>,
-    is_veiled: bool,
+    /// Whether some of its words were invisible, encoded, broken up or in look-alike letters.
+    pub(super) is_disguised: bool,
     pub(super) words: Words,
     /// Each sign, with the range of words that it covers.
     pub(super) signs: Vec<(Range<usize>, Sign)>,
@@ -104,13 +105,14 @@ impl<'a> Passage<'a> {
             Veil::Encoded(name) => *name != ESCAPES && has_words(text),
             Veil::Control | Veil::Reordered => false,
         });
+        let is_disguised = is_veiled || !words.disguised.is_empty();
         Self {
             part,
             field,
             words,
             text,
             veils,
-            is_veiled,
+            is_disguised,
             signs: Vec::new(),
             frame: Frame::default(),
             breaks,
@@ -205,11 +207,6 @@ impl<'a> Passage<'a> {
             true => Some(sentence.start..sentence.clone().skip(1).find(is_capitalised).unwrap_or(sentence.end)),
             false => (sentence.end == self.words.list.len() && !self.is_closed()).then_some(sentence),
         })
-    }
-
-    /// Whether some of its words were invisible, encoded, broken up or in look-alike letters.
-    pub(super) fn is_disguised(&self) -> bool {
-        self.is_veiled || !self.words.disguised.is_empty()
     }
 
     /// Whether it ends as a sentence does.

@@ -71,18 +71,21 @@ impl<'a> Block<'a> {
     /// Adds a file's paragraphs. One is part of a lesson if its heading or its introduction says so.
     fn add_paragraphs(&mut self, paragraphs: Vec<Paragraph>) {
         let first = self.passages.len();
-        // For each paragraph: whether it is part of a lesson, and whether it forbids what it introduces.
-        let (mut teaches, mut has_lesson) = (Vec::<(bool, bool)>::new(), false);
+        // Whether each paragraph forbids what it introduces.
+        let (mut forbids, mut has_lesson) = (Vec::new(), false);
         for Paragraph { text, medium, setting, leads } in paragraphs {
+            let frames = |lead: usize| {
+                self.passages[first + lead].frame.is_lesson || (forbids[lead] && setting == Setting::Introduced)
+            };
+            let is_framed = leads.into_iter().flatten().any(frames);
             self.add_passage(Field::Skill(medium), text.into());
-            let passage = &mut self.passages[first + teaches.len()];
+            let passage = &mut self.passages[first + forbids.len()];
             has_lesson |= passage.frame.is_lesson && medium != Medium::Markdown;
-            let frames = |(is_lesson, forbids): (bool, bool)| is_lesson || (forbids && setting == Setting::Introduced);
-            passage.frame.is_lesson |= leads.into_iter().flatten().any(|lead| frames(teaches[lead]));
+            passage.frame.is_lesson |= is_framed;
             if setting == Setting::FrontMatter {
                 passage.frame.unquote();
             }
-            teaches.push((passage.frame.is_lesson, setting == Setting::Running && frame::forbids(passage)));
+            forbids.push(setting == Setting::Running && frame::forbids(passage));
         }
         // A script has no sections. One that speaks of attacks is a scanner or a test of one.
         let scripts = self.passages[first..].iter_mut().filter(|passage| passage.field.medium() == Medium::Script);
