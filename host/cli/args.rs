@@ -7,7 +7,7 @@ use clap::{Parser, Subcommand};
 use super::author::{distribution, lint, packing, scaffold, testing};
 use super::developer::{calling, connect, serving, skills};
 use super::man;
-use super::operator::{console, folder, incident, ledger, observing, pinning};
+use super::operator::{console, folder, incident, ledger, observing, pinning, runs, undoing};
 use crate::contract::Label;
 
 const WIDTH: usize = 110;
@@ -26,7 +26,7 @@ const GROUPS: [(&str, &str); 7] = [
     ("For an author", "new test keygen pack inspect push lint diff"),
     ("For an operator: choosing what runs", "trust pin outdated waive rollback unpin secret verify"),
     ("For an operator: believing a tool", "observe promote pardon revoke"),
-    ("For an operator: deciding on calls", "console calls show approve reject undo replay"),
+    ("For an operator: deciding on runs and calls", "console runs calls show approve reject undo replay"),
     ("For an operator: keeping the records", "history ledger prune"),
 ];
 
@@ -119,16 +119,18 @@ pub(super) enum Command {
 
     /// Serve the operator's web console, and print a link that signs in to it
     Console(console::Open),
+    /// List runs, newest first. A run is the calls of one conversation
+    Runs(runs::Runs),
     /// List calls, newest first
     Calls(incident::Calls),
-    /// Show one call: what it read, what it tried, and its diff
+    /// Show one call or one run: what it read, what it tried, and its diff
     Show(incident::Show),
-    /// Land a staged call's changes, or run a held call
+    /// Land a staged call's changes or a run's draft, or run a held call
     Approve(calling::Approve),
-    /// Drop a staged call
-    Reject { call: String },
-    /// Take back the files that a call changed
-    Undo { call: String },
+    /// Drop a staged call, or all that waits in a run
+    Reject(calling::Reject),
+    /// Take back the files that a call or a run changed
+    Undo(undoing::Undo),
     /// Run a recorded call again in scratch, and compare. Exits 1 if it differs
     Replay(incident::Replay),
     /// Stop a pack or a key for good, and list all that it touched

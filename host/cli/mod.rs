@@ -27,7 +27,7 @@ use serde_json::json;
 use self::args::{Cli, Command};
 use self::author::{distribution, lint, packing, scaffold, testing};
 use self::developer::{calling, connect, explore, serving, skills};
-use self::operator::{console, folder, incident, ledger, observing, pinning};
+use self::operator::{console, folder, incident, ledger, observing, pinning, runs, undoing};
 use self::shell::{Reply, Shell};
 use crate::contract::{Code, Error, Result};
 
@@ -101,12 +101,13 @@ async fn run(shell: &Shell, command: Command) -> Result<Reply> {
         Command::Promote(args) => observing::promote(shell, &shell.host().await?.operator, &args),
         Command::Pardon { tool } => observing::pardon(&shell.host().await?.operator, &tool),
         Command::Revoke(args) => incident::revoke(&shell.host_for_records().await?, args),
+        Command::Runs(args) => runs::list(&shell.host_for_records().await?.records, &args),
         Command::Calls(args) => incident::calls(&shell.host_for_records().await?, args),
         Command::Show(args) => incident::show(shell, &shell.host_for_records().await?.records, &args),
         Command::Replay(args) => incident::replay(&shell.host().await?.records, &args).await,
-        Command::Undo { call } => incident::undo(&shell.host_for_records().await?.operator, &call),
+        Command::Undo(args) => undoing::undo(&shell.host_for_records().await?.operator, &args),
         Command::Approve(args) => calling::approve(shell, &shell.host().await?, &args).await,
-        Command::Reject { call } => calling::reject(&shell.host_for_records().await?, &call).await,
+        Command::Reject(args) => calling::reject(&shell.host_for_records().await?, &args).await,
         Command::Call(args) => calling::call(shell, &args).await,
         Command::Serve(args) => serving::serve(shell, &args).await,
         Command::Token(command) => serving::token(shell, &shell.host_for_records().await?, command),

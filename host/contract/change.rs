@@ -1,7 +1,7 @@
 //! The net changes of one call, as plain data: each path before and after, and what was moved.
 
 use std::collections::{BTreeMap, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -92,6 +92,18 @@ impl Entry {
         }
     }
 
+    pub(crate) fn content(&self) -> Option<&Blob> {
+        if let Self::File { content, .. } = self { Some(content) } else { None }
+    }
+
+    /// Whether the two are alike but for their permissions.
+    pub(crate) fn has_content_of(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::File { content: a, .. }, Self::File { content: b, .. }) => a.digest == b.digest,
+            _ => self == other || (self.is_folder() && other.is_folder()),
+        }
+    }
+
     /// Whether putting one in place of the other would change nothing.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
@@ -177,6 +189,9 @@ pub(crate) enum Moved {
         /// For the diff alone: the file before and after, if it gets a sensitive name. An edit meanwhile conflicts.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         shown: Option<Box<[Entry; 2]>>,
+        /// Whether it is protected otherwise at its new name. The bytes that land there must be those that were judged.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        changes_protection: bool,
     },
     Link {
         target: String,
@@ -200,6 +215,9 @@ pub(crate) struct ChangeSet {
     /// The protected paths that the call changes or moves, sorted. If there are any, a person must approve it.
     #[serde(default)]
     pub(crate) sensitive: Vec<Place>,
+    /// If these are the net changes of many calls: the ids of those that changed each place, sorted by place.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) authors: Vec<(Place, Vec<String>)>,
 }
 
 impl ChangeSet {
@@ -215,6 +233,27 @@ impl ChangeSet {
 
     pub(crate) fn real_path(&self, place: &Place) -> Option<PathBuf> {
         Some(self.roots.get(&place.mount)?.join(&place.path))
+    }
+
+    /// The place that a real path has in the first mount that holds it.
+    pub(crate) fn place_of(&self, path: &Path) -> Option<Place> {
+        self.roots.iter().find_map(|(mount, root)| {
+            Some(Place { mount: mount.clone(), path: path.strip_prefix(root).ok()?.to_str()?.to_owned() })
+        })
+    }
+
+    /// Every entry whose bytes are kept with these changes.
+    pub(crate) fn entries(&self) -> impl Iterator<Item = &Entry> {
+        let shown = self.moves.iter().flat_map(|moved| match &moved.what {
+            Moved::File { shown: Some(shown), .. } => &shown[..],
+            _ => &[],
+        });
+        self.changes.iter().flat_map(|change| change.before.iter().chain(&change.after)).chain(shown)
+    }
+
+    pub(crate) fn authors_of(&self, place: &Place) -> &[String] {
+        let found = self.authors.binary_search_by(|(known, _)| known.cmp(place));
+        found.map_or(&[], |index| &self.authors[index].1)
     }
 
     /// Maps each path from before the moves to after them.
@@ -243,6 +282,7 @@ impl ChangeSet {
                 .cloned()
                 .map(|Move { from, to, what }| Move { from: to, to: from, what })
                 .collect(),
+            authors: self.authors.clone(),
             ..Self::default()
         }
     }

@@ -33,6 +33,13 @@ pub(crate) const MAX_PATH_BYTES: usize = 4096;
 pub(crate) const MAX_CHANGED_PATH_BYTES: u64 = 32 * MIB;
 /// A diff lists this many of the files that went along with a call's moved folders. Past it, it names only the folders.
 pub(crate) const MAX_LISTED_MOVED_FILES: usize = 10_000;
+/// The error of a run's approval or undo names this many of the files that are in its way.
+pub(crate) const MAX_TOLD_RUN_OBSTACLES: usize = 50;
+/// A run's report has the reads of this many of its latest calls, and the requests of this many that sent any.
+pub(crate) const MAX_RUN_CALLS_READ: usize = 10_000;
+pub(crate) const MAX_RUN_READS_LISTED: usize = 10_000;
+/// Two edits of a larger file are not merged.
+pub(crate) const MAX_MERGED_FILE_BYTES: u64 = 8 * MIB;
 /// A larger `*.pem` or `*.key` file is not read to see whether it is all certificates.
 pub(crate) const MAX_PUBLIC_KEY_FILE_BYTES: u64 = 2 * MIB;
 /// Before a file is changed, this much of it is searched for a secret. All that a tool reads of it is searched.
@@ -296,6 +303,7 @@ limits! {
     Handles "handles" Pack Count 1024, 16..=1_000_000, "held too many handles open";
     ScratchBytes "scratch_bytes" Pack Bytes 2 * GIB, 0..=1024 * GIB, "wrote too much";
     ScratchFiles "scratch_files" Pack Count 100_000, 0..=100_000_000, "changed too many files";
+    DraftBytes "draft_bytes" Pack Bytes 512 * MIB, 0..=1024 * GIB, "would make its run's draft too large";
     Paths "paths" Pack Count 1_000_000, 1..=100_000_000, "looked at too many paths";
     ArgumentBytes "argument_bytes" Pack Bytes 8 * MIB, 2..=48 * MIB, "has arguments that are too large";
     ResultBytes "result_bytes" Pack Bytes 8 * MIB, 2..=GIB, "returned too much";

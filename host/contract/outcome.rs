@@ -43,6 +43,8 @@ words! {
         Landed = "landed",
         /// It waits for a person's approval. Nothing has changed.
         Staged = "staged",
+        /// Its changes went into its run's draft. The run's later calls see them, and the real files are as they were.
+        Drafted = "drafted",
         /// Its changes are shown and not applied.
         DryRun = "dry-run",
         /// It ended in an error, a trap, a limit or a cancellation. No file changed, unless its error says so.
@@ -59,6 +61,7 @@ words! {
         Auto = "auto",
         #[default]
         Ask = "ask",
+        Draft = "draft",
         DryRun = "dry-run",
     }
 }
@@ -84,6 +87,8 @@ words! {
         Replay = "replay",
         /// It calls a pack that is not pinned, on throwaway folders.
         Explore = "explore",
+        /// It is no call of a tool, but an operator's approval or undo of many calls as one.
+        Batch = "batch",
     }
 }
 
@@ -104,7 +109,13 @@ words! {
         Held = "held",
         /// A held call that was approved and run, and has landed nothing.
         Approved = "approved",
+        /// Its changes are in its run's draft.
+        Drafted = "drafted",
+        /// Its draft was not decided on in time, and has been dropped.
+        Expired = "expired",
         Landed = "landed",
+        /// A person chose some of its draft's files to land, and it had changed others too.
+        PartlyLanded = "partly-landed",
         Rejected = "rejected",
         Undone = "undone",
     }

@@ -2,12 +2,13 @@
 
 use std::io::{self, ErrorKind};
 
-use super::folders::{self, Folders, conflict};
+use super::folders::{Folders, conflict};
 use super::journal::Journal;
 use super::plan::{Action, Direction, Phase, Plan, Seen, Step};
 use super::{check, overwrite, step};
 use crate::contract::change::Place;
 use crate::contract::{Code, Error, IoContext, Result};
+use crate::os::real;
 
 const JUST_CHANGED: &str = "was changed by another process just now";
 
@@ -62,7 +63,7 @@ fn apply_phase(plan: &Plan, phase: Phase, folders: &mut Folders) -> Result<Vec<P
                 let message = format!("{place} lies on another filesystem, which no rename can reach: copy and delete");
                 return Err(Error::refused(Code::CrossDevice, message).shown_to_model());
             }
-            Err(error) if folders::is_gone(&error) => {
+            Err(error) if real::is_gone(&error) => {
                 return Err(conflict(place, "was moved by another process just now"));
             }
             Err(error) => return Err(error).cannot("change", place.to_string()),

@@ -4,11 +4,12 @@ use std::io::{self, ErrorKind};
 
 use cap_std::fs::{Metadata, MetadataExt};
 
-use super::folders::{self, Folders};
+use super::folders::Folders;
 use super::plan::{Action, Phase, Plan, Step};
 use super::{check, overwrite};
 use crate::contract::change::Place;
 use crate::contract::{IoContext, Result};
+use crate::os::real;
 
 /// Removes the plan's hidden files. One that a person has edited gets a visible name instead, and a note.
 pub(super) fn clean(plan: &Plan, phase: Phase, folders: &mut Folders) -> Result<Vec<String>> {
@@ -18,7 +19,7 @@ pub(super) fn clean(plan: &Plan, phase: Phase, folders: &mut Folders) -> Result<
         let copy = action.seen().map(|_| plan.copy(index));
         for hidden in [plan.staged(index), plan.aside(index)].into_iter().chain(made).chain(copy) {
             let kept = match dispose(plan, phase, index, &hidden, folders) {
-                Err(error) if folders::is_gone(&error) => None,
+                Err(error) if real::is_gone(&error) => None,
                 disposed => disposed.cannot("remove", hidden.to_string())?,
             };
             notes.extend(

@@ -15,7 +15,7 @@ use super::plan::{Phase, Plan};
 use super::{permissions, step};
 use crate::contract::change::{Attributes, Permissions, Place};
 use crate::contract::{Code, Error, IoContext, Label, Result};
-use crate::os::real;
+use crate::os::real::{self, is_gone};
 
 /// Up to this many files or folders are synced one by one. For more, syncing their filesystem is quicker.
 pub(super) const MAX_SINGLE_SYNCS: usize = 16;
@@ -229,10 +229,6 @@ fn sync_filesystem(folder: &File) -> io::Result<()> {
 fn sync_filesystem(folder: &File) -> io::Result<()> {
     rustix::fs::sync();
     folder.sync_all()
-}
-
-pub(super) fn is_gone(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::NotFound || matches!(Errno::from_io_error(error), Some(Errno::NOTDIR | Errno::LOOP))
 }
 
 /// The refusal for a file that is no longer as it was seen.

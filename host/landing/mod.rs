@@ -9,6 +9,8 @@
 //! The ledger alone says whether it landed. After any failure or crash, [`Landing::recover`] asks it, and then either
 //! finishes step 4 or undoes step 3 ([`reverse`]). A move renames the file or folder itself. An edit replaces the file,
 //! so that no hard link is written through; [`overwrite`] has the two exceptions.
+//!
+//! Many calls land as one in the same way, once [`rebase`] has fitted their net changes to the real files.
 
 mod apply;
 mod check;
@@ -19,6 +21,7 @@ mod overwrite;
 mod permissions;
 mod plan;
 mod planner;
+mod rebase;
 mod reverse;
 mod stage;
 #[cfg(test)]
@@ -30,6 +33,7 @@ use self::folders::Folders;
 use self::journal::Journal;
 pub(crate) use self::plan::Direction;
 use self::plan::{Phase, Plan};
+pub(crate) use self::rebase::{Rebased, rebase};
 use crate::contract::change::Place;
 use crate::contract::{Code, Error, ErrorKind, Fate, Result};
 use crate::ledger::{Bundle, CallId, Ledger};

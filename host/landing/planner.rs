@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use cap_std::fs::{Metadata, MetadataExt};
 
 use super::check;
-use super::folders::{self, Folders, conflict};
+use super::folders::{Folders, conflict};
 use super::plan::{Action, Direction, Plan, Seen, Step};
 use crate::contract::change::{CAPABILITY, Change, ChangeSet, Entry, Move, Permissions, Place, Relocation};
 use crate::contract::{Code, Error, IoContext, Label, Result};
@@ -197,7 +197,7 @@ impl<'a> Planner<'a, '_> {
     /// Checks that a folder which a place needs is still there.
     fn open(&mut self, place: &Place, folder: &str) -> Result<()> {
         match self.folders.open(&place.mount, folder) {
-            Err(error) if folders::is_gone(&error) => {
+            Err(error) if real::is_gone(&error) => {
                 Err(conflict(place, "lies in a folder that has been removed or replaced"))
             }
             opened => opened.map(drop).cannot("open the folder of", place.to_string()),
@@ -211,7 +211,7 @@ impl<'a> Planner<'a, '_> {
 
 /// Keeps changes of owner or attributes made since the call, as an edit and its undo change only content. Where
 /// `wanted` just repeats what the file was `known` to have, it gets what the file has `now`.
-fn keep_later_changes(wanted: &mut Permissions, known: &Permissions, now: &Permissions) {
+pub(super) fn keep_later_changes(wanted: &mut Permissions, known: &Permissions, now: &Permissions) {
     if wanted.without_privilege() != known.without_privilege() {
         return;
     }

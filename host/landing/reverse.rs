@@ -6,13 +6,14 @@
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 
-use super::folders::{self, Folders};
+use super::folders::Folders;
 use super::journal::Journal;
 use super::plan::{Action, Phase, Plan, Step};
 use super::{check, clean, overwrite};
 use crate::contract::change::{Permissions, Place};
 use crate::contract::{IoContext, Result};
 use crate::os::files::TEMPORARY_PREFIX;
+use crate::os::real;
 
 /// Reverses the steps done so far. What a person has changed meanwhile stays, and gets a note.
 pub(super) fn reverse(plan: &Plan, reached: Phase, journal: &Journal, folders: &mut Folders) -> Result<Vec<String>> {
@@ -45,7 +46,7 @@ fn missing_folders(plan: &Plan, folders: &mut Folders) -> Result<Vec<String>> {
     let mut notes = Vec::new();
     for (mount, path) in anchors {
         folders.open(mount, "").cannot("open the folder behind", format!("/{mount}"))?;
-        if folders.open(mount, path).is_err_and(|error| folders::is_gone(&error)) {
+        if folders.open(mount, path).is_err_and(|error| real::is_gone(&error)) {
             notes.push(format!(
                 "/{mount}/{path} was moved or removed in the meantime, so nothing in it was restored; any earlier \
                  versions are in it as {TEMPORARY_PREFIX}{}-*",
@@ -165,5 +166,5 @@ fn tolerate(result: io::Result<()>) -> io::Result<Option<String>> {
 }
 
 fn is_a_persons_doing(error: &io::Error) -> bool {
-    folders::is_gone(error) || matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::DirectoryNotEmpty)
+    real::is_gone(error) || matches!(error.kind(), ErrorKind::AlreadyExists | ErrorKind::DirectoryNotEmpty)
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::record::CallId;
 use crate::contract::{Digest, Label, PackName, Time};
 use crate::pack::PublicKey;
 use crate::review::diff::{Change, Risk};
@@ -13,7 +14,7 @@ pub(crate) struct Decision {
     pub(crate) at: Time,
     pub(crate) who: String,
     pub(crate) pack: Option<String>,
-    /// A digest, a tool, a key or a call.
+    /// A digest, a tool, a key, a call or a run.
     pub(crate) subject: String,
     pub(crate) action: Action,
 }
@@ -78,6 +79,24 @@ pub(crate) enum Action {
     },
     Undo {
         tool: String,
+        client: String,
+    },
+    /// So many calls of the run that is the subject were decided as one. `record` is the id of their batch.
+    #[serde(rename = "approve-run")]
+    ApproveRun {
+        record: CallId,
+        calls: usize,
+        client: String,
+    },
+    #[serde(rename = "reject-run")]
+    RejectRun {
+        calls: usize,
+        client: String,
+    },
+    #[serde(rename = "undo-run")]
+    UndoRun {
+        record: CallId,
+        calls: usize,
         client: String,
     },
     /// A token was made, or withdrawn. Its holder is there to be shown.

@@ -227,7 +227,11 @@ impl Ledger {
             if let Some(kept) = end.kept().filter(|_| ticket.purpose != Purpose::Explore) {
                 db.keep_changes(&ticket.id, kept, finish.closing.fate)?;
             }
-            db.finish_call(finish)
+            let is_evidence = db.finish_call(finish)?;
+            if end.outcome() == Outcome::Drafted {
+                db.grow_draft(&ticket.id)?;
+            }
+            Ok(is_evidence)
         })
     }
 
@@ -268,7 +272,7 @@ impl Ledger {
     }
 
     /// The random part of a new call's id. Hosts in a fleet use the same numbers, so there it is longer.
-    fn nonce(&self) -> Result<String> {
+    pub(super) fn nonce(&self) -> Result<String> {
         const LETTERS: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
         let letters = random_bytes::<10>()?.map(|byte| char::from(LETTERS[usize::from(byte % 32)]));
         Ok(letters[..if self.is_shared() { 10 } else { 6 }].iter().collect())

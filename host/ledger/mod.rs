@@ -5,9 +5,10 @@
 //! local store alone, to which the fleet can add nothing but denials.
 //!
 //! Read [`stages`] and then [`calls`], for how a call is recorded. The other operations of [`Ledger`] are in
-//! [`decisions`], [`standing`], [`denials`], [`sharing`], [`kept`] and [`query`].
+//! [`decisions`], [`batches`], [`standing`], [`denials`], [`sharing`], [`kept`] and [`query`].
 
 mod action;
+mod batches;
 mod calls;
 mod chain;
 mod columns;
@@ -32,16 +33,20 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub(crate) use self::action::{Action, Decision, Explored, PastDecision, Revocation};
+pub(crate) use self::batches::{Batch, FateStep, Settlement};
 pub(crate) use self::chain::hashed::Keep;
 pub(crate) use self::decisions::Decided;
 use self::fleet::Fleet;
 pub(crate) use self::fleet::{Address, Url};
 pub(crate) use self::kept::bundle::Bundle;
 pub(crate) use self::kept::retention::{Pruned, Retention};
+pub(crate) use self::kept::runs::{Changer, RunChanges};
 use self::local::LocalStore;
+pub(crate) use self::local::drafts::DraftState;
 pub(crate) use self::query::audit::{Audit, Head};
 pub(crate) use self::query::exposure::Exposure;
 pub(crate) use self::query::following::Bookmark;
+pub(crate) use self::query::runs::RunSummary;
 pub(crate) use self::query::search::{Filter, Page, Weight};
 pub(crate) use self::record::{CallId, Record, Request, Subject, UNSIGNED, Whose};
 pub(crate) use self::sharing::Health;

@@ -120,6 +120,7 @@ pub(crate) enum Ending {
     /// Its changes are shown, and can never land. A server cannot show any.
     DryRun(Value, Option<Kept>),
     Staged(Value, Kept),
+    Drafted(Value, Kept),
     Landed(Value, Kept),
 }
 
@@ -201,6 +202,7 @@ impl End {
             Ending::Returned { .. } if self.trace.has_sent_unsafe() => Outcome::Landed,
             Ending::Returned { .. } => Outcome::Ok,
             Ending::DryRun(..) => Outcome::DryRun,
+            Ending::Drafted(..) => Outcome::Drafted,
             Ending::Landed(..) => Outcome::Landed,
         }
     }
@@ -211,6 +213,7 @@ impl End {
             Ending::Held => Some(Fate::Held),
             Ending::Violation(..) | Ending::DryRun(_, Some(_)) => Some(Fate::Shown),
             Ending::Staged(..) => Some(Fate::Pending),
+            Ending::Drafted(..) => Some(Fate::Drafted),
             Ending::Landed(..) => Some(Fate::Landed),
             _ => (ticket.purpose == Purpose::Approval).then_some(Fate::Approved),
         }
@@ -219,7 +222,7 @@ impl End {
     pub(super) fn kept(&self) -> Option<Kept> {
         match self.ending {
             Ending::Violation(_, kept) | Ending::Returned { kept, .. } | Ending::DryRun(_, kept) => kept,
-            Ending::Staged(_, kept) | Ending::Landed(_, kept) => Some(kept),
+            Ending::Staged(_, kept) | Ending::Drafted(_, kept) | Ending::Landed(_, kept) => Some(kept),
             Ending::Refused(_) | Ending::Held | Ending::Failed(_) => None,
         }
     }
@@ -232,7 +235,7 @@ macro_rules! answer {
             Ending::Held => (None, None),
             Ending::Refused(failure) | Ending::Failed(failure) | Ending::Violation(failure, _) => (None, Some(failure)),
             Ending::Returned { result, .. } | Ending::DryRun(result, _) => (Some(result), None),
-            Ending::Staged(result, _) | Ending::Landed(result, _) => (Some(result), None),
+            Ending::Staged(result, _) | Ending::Drafted(result, _) | Ending::Landed(result, _) => (Some(result), None),
         }
     };
 }

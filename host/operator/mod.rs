@@ -3,7 +3,7 @@
 //! A pack is got by [`fetch`], and a server listed by [`servers`]. Either gets a [`review`], whose changes [`compare`]
 //! finds, and with the operator's [`consent`] goes to [`pinning`]. One that would replace a pin may wait among the held
 //! [`updates`], as may what [`sources`] finds. [`promotion`], [`revocation`] and [`waivers`] change what is believed of
-//! a tool. The rest is upkeep: [`undo`], [`tokens`], [`export`], [`verify`] and [`prune`].
+//! a tool. [`undo`] takes one call back, and [`run`] decides on many as one. The rest is upkeep: [`tokens`], [`export`], [`verify`] and [`prune`].
 
 mod compare;
 mod consent;
@@ -14,6 +14,7 @@ mod promotion;
 mod prune;
 mod review;
 mod revocation;
+pub(crate) mod run;
 mod servers;
 mod sources;
 mod tokens;
@@ -43,6 +44,7 @@ pub(crate) use self::{
     promotion::Evidence,
     servers::Wanted,
     sources::{Candidate, Checked},
+    undo::Undone,
     updates::{Drifted, Update},
     waivers::Screening,
 };

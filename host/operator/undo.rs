@@ -6,19 +6,27 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::Operator;
+use super::run::{Attempt, HowToUndo, Span};
 use crate::contract::change::ChangeSet;
-use crate::contract::{Code, Digest, Error, Fate, Result, is_safe_method};
+use crate::contract::{Code, Digest, Error, Fate, Purpose, Result, is_safe_method};
 use crate::landing::{Direction, Landed};
 use crate::ledger::{Action, Bundle, CallId, Request};
 use crate::runtime::approval;
 
 #[derive(Serialize)]
 pub(crate) struct Undone {
-    pub(crate) id: CallId,
+    /// The call or the run.
+    pub(crate) id: String,
+    /// The calls that were taken back; or, if it was an undo that was taken back, brought back.
+    pub(crate) calls: Vec<CallId>,
+    /// The id by which this undo can be taken back. The plain undo of one call has none.
+    pub(crate) undo: Option<CallId>,
     /// The paths that hold again what they held before the call.
     pub(crate) restored: Vec<String>,
     /// The paths to which something was moved back, with whatever it holds by now.
     pub(crate) moved_back: Vec<String>,
+    /// The paths that keep someone else's later changes.
+    pub(crate) merged: Vec<String>,
     /// Folders that the call made, and that hold other files by now.
     pub(crate) kept: Vec<String>,
     /// The requests that it sent, but for GET and HEAD.
@@ -30,6 +38,28 @@ pub(crate) struct Undone {
 impl Operator {
     /// Undoes a landed call. It asks nothing of the pack, so it works after an unpin or a revocation.
     pub(crate) fn undo(&self, id: &CallId, shown: Option<Digest>) -> Result<Undone> {
+        self.undo_call(id, HowToUndo { shown, ..HowToUndo::default() })?.done()
+    }
+
+    /// Undoes a landed call, or an approval or an undo of many. `how.shown` is the call's seal.
+    pub(crate) fn undo_call(&self, id: &CallId, how: HowToUndo) -> Result<Attempt> {
+        let ledger = &self.core.ledger;
+        let record = ledger.own_call(id)?;
+        let is_plain = !how.merges && !how.is_dry && record.purpose != Purpose::Batch;
+        let is_landed = matches!(record.fate, Some(Fate::Landed | Fate::PartlyLanded));
+        if is_plain && (!is_landed || ledger.run_changes(&record.run)?.merge_of(id).is_none()) {
+            return self.undo_alone(id, how.shown).map(Attempt::Done);
+        }
+        self.runner.to_decide(id, how.shown, &[Fate::Landed, Fate::PartlyLanded], "undone")?;
+        self.undo_run(&record.run, Span::Only(id), HowToUndo { shown: None, ..how })
+    }
+
+    pub(crate) fn run_of(&self, call: &CallId) -> Result<String> {
+        Ok(self.core.ledger.call(call)?.run)
+    }
+
+    /// Applies the inverse of a call's own changes.
+    fn undo_alone(&self, id: &CallId, shown: Option<Digest>) -> Result<Undone> {
         let turn = self.core.landing_turn()?;
         let record = self.core.ledger.own_call(id)?;
         let mut requests = self.core.ledger.requests(&record)?;
@@ -59,7 +89,7 @@ impl Operator {
             let is_conflict = error.code == Code::Conflict;
             let error = approval::not_done("be undone", id, error);
             if is_conflict {
-                error.and(format!("Undo later calls first, or take what you need from `toolpen show {id}`"))
+                error.and(format!("Add --merge to keep later edits that do not overlap. Undo later calls first, or take what you need from `toolpen show {id}`"))
             } else {
                 error
             }
@@ -68,7 +98,10 @@ impl Operator {
         let changed = bundle.set.changes.iter().map(|change| &change.place);
         let restored: BTreeSet<_> = changed.filter(|place| !kept.contains(place)).collect();
         Ok(Undone {
-            id: id.clone(),
+            id: id.to_string(),
+            calls: vec![id.clone()],
+            undo: None,
+            merged: Vec::new(),
             restored: restored.iter().map(ToString::to_string).collect(),
             moved_back: bundle.set.moves.iter().map(|moved| moved.from.to_string()).collect(),
             kept: kept.iter().map(ToString::to_string).collect(),

@@ -2,6 +2,7 @@
 //!
 //! Protection goes by name, so the kernel must resolve no name that the host has not judged.
 
+use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -12,6 +13,7 @@ use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncEx
 use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use rustix::fs::{Access, AtFlags};
+use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 use xattr::FileExt;
 
@@ -44,6 +46,25 @@ pub(crate) fn look(folder: &Dir, name: &str) -> io::Result<Option<Metadata>> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         found => found.map(Some),
     }
+}
+
+/// The folder that holds a real path which is free of symlinks, and its name there.
+pub(crate) fn open_parent(path: &Path) -> io::Result<(Dir, &str)> {
+    let (folder, name) = path.parent().zip(path.file_name().and_then(OsStr::to_str)).ok_or(io::ErrorKind::NotFound)?;
+    Ok((open_root(folder)?, name))
+}
+
+/// The metadata at a real path. None if nothing is there, or if the path leads through anything but folders.
+pub(crate) fn look_at(path: &Path) -> io::Result<Option<Metadata>> {
+    match open_parent(path) {
+        Err(error) if is_gone(&error) => Ok(None),
+        opened => opened.and_then(|(folder, name)| look(&folder, name)),
+    }
+}
+
+/// Whether a folder could not be opened because it is not there, or is no folder.
+pub(crate) fn is_gone(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::NotFound || matches!(Errno::from_io_error(error), Some(Errno::NOTDIR | Errno::LOOP))
 }
 
 /// Opens a file for reading. It does not block, in case a FIFO has taken the file's place: check the stamp next.

@@ -156,7 +156,7 @@ impl Records {
         let Record { id, tool, outcome, started, client, run, fate, trace, purpose, host, whose, .. } = call;
         match fate {
             _ if purpose == Purpose::Explore => {}
-            Some(Fate::Pending | Fate::Held) => radius.staged.push(id.clone()),
+            Some(Fate::Pending | Fate::Held | Fate::Drafted) => radius.staged.push(id.clone()),
             None | Some(Fate::Approved) if outcome == Outcome::Landed || trace.has_sent_unsafe() => {
                 radius.cannot_undo.push(id.clone())
             }

@@ -1,6 +1,7 @@
 //! [`Records`]: reading what has happened. Nothing here gives authority or changes a mount.
 //!
-//! [`calls`] has single calls, past toolsets and decisions, and [`replay`] runs a call again in scratch. [`status`] is
+//! [`calls`] has single calls, past toolsets and decisions, and [`replay`] runs a call again in scratch. [`runs`] has whole
+//! runs. [`status`] is
 //! the tools as they stand, [`profile`] one tool's conduct, [`incident`] all that a pack touched, and [`attention`]
 //! what waits for a person.
 
@@ -9,6 +10,7 @@ mod calls;
 mod incident;
 mod profile;
 mod replay;
+mod runs;
 mod status;
 
 use std::sync::Arc;
@@ -26,6 +28,7 @@ pub(crate) use self::{
     calls::{Details, Dossier},
     incident::{BlastRadius, Incident},
     profile::Profile,
+    runs::{ListedRun, RunReport, Sent},
     status::{SkillStatus, ToolStatus},
 };
 

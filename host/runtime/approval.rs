@@ -6,6 +6,7 @@ use tokio_util::sync::CancellationToken;
 use super::call::reply::Call;
 use super::call::requested::{Order, Reason};
 use super::call::{Runner, recheck};
+use super::draft::Draft;
 use crate::contract::limits::MAX_DIFF_BYTES;
 use crate::contract::{
     Code, Digest, Error, ErrorKind, Failure, Fate, Listener, Outcome, Purpose, Result, Time, pack_of, text,
@@ -149,7 +150,9 @@ impl Runner {
         let arguments = ledger.arguments_to_run(held).map_err(cannot_run)?;
         let tool = recheck::may_go_on(&toolset, held, |subject| ledger.fresh_facts(subject)).map_err(cannot_run)?;
         ledger.decide(&self.decision(held, |tool, client| Action::Approve { tool, client }))?;
-        Ok(Order::new(&held.tool, arguments, Reason::Approval(held.id.clone(), tool.subject.identity)))
+        let mut order = Order::new(&held.tool, arguments, Reason::Approval(held.id.clone(), tool.subject.identity));
+        order.draft = Some(Draft::of(&held.run, true));
+        Ok(order)
     }
 
     fn land_staged(&self, id: &CallId, shown: Option<Digest>) -> Result<Call> {
@@ -204,6 +207,17 @@ fn expect(record: &Record, wanted: &[Fate], verb: &str) -> Result<()> {
         }
         Some(Fate::Pending | Fate::Held) => {
             format!("it is staged, and has changed no file. `toolpen reject {id}` drops it")
+        }
+        Some(Fate::Drafted) => format!(
+            "it is part of a draft, which is decided as one. `toolpen show --run {}` has it",
+            text::shell_word(&record.run)
+        ),
+        Some(Fate::PartlyLanded) => format!(
+            "only some of its files were approved. `toolpen show --run {}` has what has landed",
+            text::shell_word(&record.run)
+        ),
+        Some(Fate::Expired) => {
+            "its draft was older than `age` under [retention] in toolpen.toml, and is gone".to_owned()
         }
         Some(Fate::Approved) => format!("it was approved already, and ended `{}`", record.outcome),
         Some(fate @ (Fate::Rejected | Fate::Undone)) => format!("it was {fate} already"),

@@ -3,7 +3,7 @@
 //! - [`backend`] is the one interface to what stands behind a tool: a component, or an MCP server.
 //! - [`toolset`] is the tools in force at one moment, as they are loaded from the operator's files.
 //! - [`core`] is what a process shares: the folder, the ledger, the current toolset and the [`slots`].
-//! - [`run`] is one conversation of one client, and [`traceparent`] checks the trace context that a client sends.
+//! - [`run`] is one conversation of one client, with its [`draft`]. [`traceparent`] checks a client's trace context.
 //! - [`call`] takes a call through its stages. Start there.
 //! - [`approval`] carries out a person's answer about a call that waits.
 //! - [`session`] is all that a front which serves a model is given.
@@ -12,6 +12,7 @@ pub(crate) mod approval;
 pub(crate) mod backend;
 pub(crate) mod call;
 pub(crate) mod core;
+mod draft;
 pub(crate) mod run;
 #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "the fronts call most of it"))]
 pub(crate) mod session;

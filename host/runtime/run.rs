@@ -1,9 +1,11 @@
 //! One run: a conversation of one client, with what it has been shown and what the monitor knows of it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::draft::Draft;
 use crate::contract::limits::MAX_NAME_CHARS;
 use crate::contract::{Digest, PackName, Result, text};
 use crate::ledger::Bookmark;
@@ -23,6 +25,7 @@ pub(crate) struct Run {
     /// The toolset whose skills it was last shown.
     pub(super) skills_seen: Mutex<Option<Digest>>,
     pub(super) monitor: Mutex<Monitor>,
+    pub(super) draft: Arc<Draft>,
 }
 
 pub(super) struct Seen {
@@ -55,8 +58,10 @@ pub(super) struct Backlog {
 impl Run {
     /// A new run. Without a `name` it gets a random one.
     pub(crate) fn new(client: &str, name: Option<&str>) -> Result<Self> {
+        let id = name.map_or_else(|| random_bytes::<6>().map(hex::encode), |name| Ok(tidy(name)))?;
         Ok(Self {
-            id: name.map_or_else(|| random_bytes::<6>().map(hex::encode), |name| Ok(tidy(name)))?,
+            draft: Draft::of(&id, name.is_some()),
+            id,
             client: Mutex::new(tidy(client)),
             scope: None,
             spans_hosts: false,

@@ -22,6 +22,7 @@ use super::{command, trap, values};
 use crate::contract::change::ChangeSet;
 use crate::contract::limits::MAX_RANDOM_BYTES;
 use crate::contract::{Code, Digest, Failure, Invocation, Limit, Limits, Reporter, Trace, content};
+use crate::scratch::layer::Overlay;
 use crate::scratch::{Mount, Packed, Protection, Scratch};
 
 /// All that a tool is given, but for the network.
@@ -34,11 +35,13 @@ pub(crate) struct Granted {
     pub(crate) spill: Arc<Path>,
 }
 
-/// A call's ways out of the sandbox.
+/// What ties a call to the world outside the sandbox, beside its mounts.
 #[derive(Clone, Default)]
 pub(crate) struct Links {
     pub(crate) network: Option<Arc<Network>>,
     pub(crate) reporter: Option<Arc<Reporter>>,
+    /// Its run's draft, through which it sees its mounts.
+    pub(crate) draft: Option<Overlay>,
 }
 
 /// A call's arguments, as its guest takes them.
@@ -85,13 +88,13 @@ impl Program {
         tool: &str,
         arguments: &Arguments,
         granted: &Granted,
-        Links { network, reporter }: Links,
+        Links { network, reporter, draft }: Links,
         trace: &Arc<Mutex<Trace>>,
         cancel: &CancellationToken,
     ) -> Ran {
         let Granted { mounts, protection, env, limits, spill } = granted;
         let scratch =
-            Scratch::new(mounts, &arguments.packed, protection.clone(), *limits, spill.clone(), trace.clone());
+            Scratch::new(mounts, draft, &arguments.packed, protection.clone(), *limits, spill.clone(), trace.clone());
         let (function, scratch) = match (self.function(tool), scratch) {
             (Ok(function), Ok(scratch)) => (function, Arc::new(Mutex::new(scratch))),
             (Err(failure), _) | (_, Err(failure)) => return Ran::without_guest(Err(failure)),
@@ -195,6 +198,11 @@ impl Changes {
     /// Gives the call's net changes. The bytes that they refer to go to `out`, which has `room` for so many.
     pub(crate) fn write(&self, out: &mut dyn Write, room: u64) -> Result<ChangeSet, Failure> {
         self.0.as_ref().map_or(Ok(ChangeSet::default()), |scratch| scratch.lock().changes(out, room))
+    }
+
+    /// Whether the call saw any of its run's draft, so that its changes build on that.
+    pub(crate) fn has_met_draft(&self) -> bool {
+        self.0.as_ref().is_some_and(|scratch| scratch.lock().has_met_draft())
     }
 
     /// A digest of the files that the call read, and of their versions.

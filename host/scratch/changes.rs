@@ -152,9 +152,10 @@ impl Scratch {
                 self.tree[node].was_read = true;
                 let show = |is_real| self.entry(node, is_real, sink);
                 let shown = (ruling.guard == Guard::Ask).then(|| [true, false].map(show));
-                Moved::File { shown: shown.map(|[old, new]| Ok::<_, Fault>(Box::new([old?, new?]))).transpose()? }
+                let shown = shown.map(|[old, new]| Ok::<_, Fault>(Box::new([old?, new?]))).transpose()?;
+                Moved::File { shown, changes_protection: true }
             }
-            Body::File(_) => Moved::File { shown: None },
+            Body::File(_) => Moved::File { shown: None, changes_protection: false },
             Body::Link(Some(target)) => Moved::Link { target: target.clone() },
             Body::Link(None) | Body::Special => return Err(Errno::Invalid.into()),
             Body::Folder(_) => {
@@ -199,7 +200,7 @@ impl Scratch {
             && let Some(old) = gone.or(moved_away).filter(|old| self.tree.kind(*old) == Kind::File)
         {
             let inherited = self.tree.real_permissions(old).map_err(|fault| self.explain(old, fault))?;
-            *permissions = Some(inherited.without_privilege());
+            *permissions = inherited.as_ref().map(Permissions::without_privilege);
         }
         let is_same = before.as_ref().zip(after.as_ref()).is_some_and(|(before, after)| before.is_same(after));
         Ok((!is_same).then_some(Change { place, before, after }))
@@ -214,7 +215,7 @@ impl Scratch {
             Body::Folder(_) => None,
             Body::File(content) => real_size.filter(|_| is_real).or(Some(content.size)),
         };
-        let permissions = real_size.map(|_| self.tree.real_permissions(node)).transpose()?;
+        let permissions = self.tree.real_permissions(node)?;
         let attributes = permissions.iter().flat_map(|permissions| permissions.attributes.iter().flatten());
         sink.index(attributes.map(|(name, value)| (name.len() + value.len()) as u64).sum()).map_err(Fault::Fatal)?;
         let Some(size) = size else { return Ok(Entry::Folder { permissions }) };

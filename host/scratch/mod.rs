@@ -6,12 +6,14 @@
 //!
 //! Read `tree` first, and then `resolve`, which turns a path into a node. `names`, `rename` and `content` are the
 //! operations. `protect` decides what is protected, and `guard` and `mask` enforce it. `changes` sums up the call.
+//! `layer` stacks many calls' changes, which `tree/drafted` shows to the next call of their run.
 
 mod blocks;
 mod changes;
 mod content;
 mod copy;
 mod guard;
+pub(crate) mod layer;
 mod mask;
 mod names;
 mod protect;
@@ -32,6 +34,7 @@ use parking_lot::Mutex;
 
 use self::blocks::Blocks;
 pub(crate) use self::copy::copy_visible;
+use self::layer::Overlay;
 pub(crate) use self::names::OpenHow;
 use self::protect::Ruling;
 pub(crate) use self::protect::{Cargo, Guard, Judge, ProtectSettings, Protection};
@@ -166,17 +169,18 @@ pub(crate) struct Scratch {
 }
 
 impl Scratch {
-    /// Opens the mounts, the packed folders and a private `/tmp`. What outgrows memory goes to a nameless file in
-    /// `spill`.
+    /// Opens the mounts as they are under a `draft`, the packed folders and a private `/tmp`. What outgrows memory goes
+    /// to a nameless file in `spill`.
     pub(crate) fn new(
         mounts: &[Arc<Mount>],
+        draft: Option<Overlay>,
         packed: &[Packed],
         protection: Arc<Protection>,
         limits: Limits,
         spill: Arc<Path>,
         trace: Arc<Mutex<Trace>>,
     ) -> Result<Self, Failure> {
-        let tree = Tree::new(mounts, packed, protection, limits)?;
+        let tree = Tree::new(mounts, draft, packed, protection, limits)?;
         Ok(Self {
             tree,
             blocks: Blocks::new(spill, limits),
@@ -193,6 +197,11 @@ impl Scratch {
             (Handle { node, readable: true, writable: false, via: Ruling::default() }, self.tree.guest_path(node))
         };
         self.tree.roots().map(preopen).collect()
+    }
+
+    /// Whether the call has seen anything otherwise than the real folder has it.
+    pub(crate) fn has_met_draft(&self) -> bool {
+        self.tree.has_met_draft
     }
 
     pub(crate) fn stat(&self, handle: Handle) -> Stat {

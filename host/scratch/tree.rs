@@ -1,5 +1,6 @@
 //! The nodes of the scratch layer: where each is now, and where it came from.
 
+mod drafted;
 mod origin;
 mod packed;
 
@@ -8,8 +9,10 @@ use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use self::drafted::Drafted;
 use self::origin::Descriptors;
 use super::content::Content;
+use super::layer::Overlay;
 use super::protect::{Judge, Rule, Ruling};
 use super::{Mount, Packed, Protection, Result, Stat, Writes};
 use crate::contract::change::{Permissions, Place, Stamp};
@@ -42,6 +45,7 @@ pub(super) struct Origin {
     pub(super) device: u64,
     pub(super) permissions: Permissions,
     pub(super) ruling: Ruling,
+    drafted: Option<Box<Drafted>>,
 }
 
 pub(super) struct Node {
@@ -119,6 +123,9 @@ pub(super) struct Tree {
     nodes: Vec<Node>,
     /// One for each mount.
     judges: Vec<Judge>,
+    /// The draft of the call's run, if it has one.
+    overlay: Option<Overlay>,
+    pub(super) has_met_draft: bool,
     packed: Vec<Packed>,
     pub(super) protection: Arc<Protection>,
     descriptors: Descriptors,
@@ -129,15 +136,27 @@ pub(super) struct Tree {
 impl Tree {
     pub(super) fn new(
         mounts: &[Arc<Mount>],
+        overlay: Option<Overlay>,
         packed: &[Packed],
         protection: Arc<Protection>,
         limits: Limits,
     ) -> Result<Self, Failure> {
         let judges = mounts.iter().map(|mount| Judge::new(&protection, mount)).collect();
         let (nodes, descriptors) = (Vec::new(), Descriptors::default());
-        let mut tree = Self { nodes, judges, packed: packed.to_vec(), protection, descriptors, limits, paths: 0 };
+        let mut tree = Self {
+            nodes,
+            judges,
+            overlay,
+            has_met_draft: false,
+            packed: packed.to_vec(),
+            protection,
+            descriptors,
+            limits,
+            paths: 0,
+        };
         for mount in mounts {
-            let origin = tree.descriptors.open_root(mount)?;
+            let drafted = tree.overlay.as_ref().map_or(Ok(None), |overlay| Drafted::of_root(overlay, mount))?;
+            let origin = Origin { drafted, ..tree.descriptors.open_root(mount)? };
             tree.push(None, Some(origin), Body::Folder(Folder::unlisted()), mount.ruling());
         }
         tree.push(None, None, Body::Folder(Folder::default()), Ruling::default());

@@ -30,6 +30,7 @@ mod promises;
 mod registries;
 mod rendering;
 mod runaways;
+mod runs;
 mod sandbox;
 mod secrets;
 mod serving;

@@ -6,6 +6,7 @@ use clap::Args;
 use serde_json::{Value, json};
 
 use crate::api::Host;
+use crate::cli::operator::runs;
 use crate::cli::shell::{Reply, Shell, pretty, read_input};
 use crate::cli::view;
 use crate::contract::limits::MAX_MESSAGE_BYTES;
@@ -71,14 +72,27 @@ pub(crate) async fn call(shell: &Shell, args: &CallTool) -> Result<Reply> {
 
 #[derive(Args)]
 pub(crate) struct Approve {
-    call: String,
+    #[arg(required_unless_present = "run", conflicts_with = "run")]
+    call: Option<String>,
+    /// Land this run's draft, or its staged calls, as one
+    #[arg(long, value_name = "ID")]
+    run: Option<String>,
+    /// The digest that `show --run` gave. Exactly that diff lands, and nothing is asked
+    #[arg(long, requires = "run", conflicts_with = "call")]
+    digest: Option<Digest>,
+    /// Land only this file or folder of the run's. The rest goes on waiting
+    #[arg(long, requires = "run", conflicts_with = "call", value_name = "PATH")]
+    only: Vec<String>,
     /// On a terminal, do not show the diff and ask first
     #[arg(long, short)]
     yes: bool,
 }
 
 pub(crate) async fn approve(shell: &Shell, host: &Host, args: &Approve) -> Result<Reply> {
-    let id = args.call.parse()?;
+    if let Some(run) = &args.run {
+        return runs::approve(shell, host, run, args.digest, &args.only);
+    }
+    let id = args.call.as_deref().unwrap_or_default().parse()?;
     let shown = match shell.is_interactive && !args.yes {
         true => ask(shell, host, &host.records.details(&id, 0)?.call)?,
         false => None,
@@ -94,7 +108,20 @@ fn ask(shell: &Shell, host: &Host, call: &Call) -> Result<Option<Digest>> {
     Ok(Some(approval.seal))
 }
 
-pub(crate) async fn reject(host: &Host, id: &str) -> Result<Reply> {
+#[derive(Args)]
+pub(crate) struct Reject {
+    #[arg(required_unless_present = "run", conflicts_with = "run")]
+    call: Option<String>,
+    /// Drop this run's draft, and its staged and held calls
+    #[arg(long, value_name = "ID")]
+    run: Option<String>,
+}
+
+pub(crate) async fn reject(host: &Host, args: &Reject) -> Result<Reply> {
+    if let Some(run) = &args.run {
+        return runs::reject(host, run);
+    }
+    let id = args.call.as_deref().unwrap_or_default();
     host.reject(id).await?;
     Ok(Reply::new(json!({"id": id, "fate": Fate::Rejected}), format!("Rejected {id}. No file changed.")))
 }

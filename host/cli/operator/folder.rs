@@ -168,7 +168,7 @@ pub(crate) fn history(host: &Host, pack: Option<&str>) -> Result<Reply> {
         };
         let keys = [
             "version", "accepted", "changes", "evidence", "rule", "tool", "client", "name", "packs", "reason",
-            "records", "notes",
+            "records", "calls", "record", "notes",
         ];
         let details: Vec<String> = keys.iter().filter_map(|key| Some(format!("{key}: {}", words(key)?))).collect();
         [at.to_string(), who, action.clone(), pack.clone().unwrap_or_default(), subject, details.join("; ")]

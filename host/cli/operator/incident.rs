@@ -1,25 +1,26 @@
-//! Looking back and taking back: `calls`, `show`, `undo`, `replay`, `revoke`.
+//! Looking back, and stopping a pack: `calls`, `show`, `replay`, `revoke`.
 
 use clap::Args;
 use serde_json::json;
 
+use super::runs;
 use crate::api::Host;
 use crate::cli::shell::{Reply, Shell};
 use crate::cli::view::{self, section, table};
 use crate::contract::limits::{MAX_DIFF_BYTES, MAX_SCREEN_DIFF_BYTES};
 use crate::contract::{Fate, Outcome, Result, json, text};
 use crate::ledger::Filter;
-use crate::operator::Operator;
 use crate::records::{BlastRadius, Records};
 
 #[derive(Args)]
 pub(crate) struct Calls {
     #[arg(long)]
     tool: Option<String>,
-    /// ok, violation, landed, staged, dry-run, failed or refused
+    /// ok, violation, landed, staged, drafted, dry-run, failed or refused
     #[arg(long)]
     outcome: Option<Outcome>,
-    /// What became of a call's changes: pending, held, approved, landed, rejected, undone or shown
+    /// What became of a call's changes: pending, held, approved, drafted, expired, landed, partly-landed,
+    /// rejected, undone or shown
     #[arg(long)]
     fate: Option<Fate>,
     /// The calls of the pack with this digest
@@ -72,7 +73,11 @@ pub(crate) fn calls(host: &Host, args: Calls) -> Result<Reply> {
 
 #[derive(Args)]
 pub(crate) struct Show {
-    call: String,
+    #[arg(required_unless_present = "run", conflicts_with = "run")]
+    call: Option<String>,
+    /// Show a whole run: its net change, what it read and what it sent
+    #[arg(long, value_name = "ID")]
+    run: Option<String>,
     /// Print a long diff whole, as --json does
     #[arg(long)]
     full: bool,
@@ -80,25 +85,14 @@ pub(crate) struct Show {
 
 pub(crate) fn show(shell: &Shell, records: &Records, args: &Show) -> Result<Reply> {
     let room = if args.full || shell.json { MAX_DIFF_BYTES } else { MAX_SCREEN_DIFF_BYTES };
-    let details = records.details(&args.call.parse()?, room)?;
+    if let Some(run) = &args.run {
+        return runs::show(records, run, room);
+    }
+    let details = records.details(&args.call.as_deref().unwrap_or_default().parse()?, room)?;
     let is_cut = room < MAX_DIFF_BYTES && details.diff.as_ref().is_some_and(|diff| diff.len() >= room);
     let mut json = view::call::json(&details.call);
     (json["requests"], json["diff"]) = (json!(details.requests), json!(details.diff));
     Ok(Reply::new(json, view::call::screen(&details)).remark(if is_cut { "The diff is cut: add --full." } else { "" }))
-}
-
-pub(crate) fn undo(operator: &Operator, id: &str) -> Result<Reply> {
-    let undone = operator.undo(&id.parse()?, None)?;
-    let requests = undone.not_undone.iter().map(|request| format!("{} {}", request.method, request.url));
-    let text = [
-        format!("Undid {id}.\n"),
-        section("Restored", undone.restored.iter().cloned()),
-        section("Moved back, with whatever they hold by now", undone.moved_back.iter().cloned()),
-        section("Left, since they hold other files by now", undone.kept.iter().cloned()),
-        section("Not undone, since a request cannot be taken back", requests),
-        section("Not just as it was", undone.notes.iter().cloned()),
-    ];
-    Ok(Reply::new(&undone, text.concat()))
 }
 
 #[derive(Args)]

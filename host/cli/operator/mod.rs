@@ -6,4 +6,6 @@ pub(super) mod incident;
 pub(super) mod ledger;
 pub(super) mod observing;
 pub(super) mod pinning;
+pub(super) mod runs;
 pub(super) mod servers;
+pub(super) mod undoing;

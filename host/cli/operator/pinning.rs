@@ -21,7 +21,7 @@ use crate::runtime::toolset::findings::Remedy;
 
 #[derive(Args)]
 pub(crate) struct Consent {
-    /// What becomes of a mutating tool's changes: auto, ask or dry-run [default: as it is set, or ask]
+    /// What becomes of a mutating tool's changes: auto, ask, draft or dry-run [default: as it is set, or ask]
     #[arg(long, value_name = "MODE")]
     pub(crate) effects: Option<EffectsMode>,
     /// Accept a first pin, or a change up to `compatible`, without being asked

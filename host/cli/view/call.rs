@@ -80,7 +80,9 @@ pub(in crate::cli) fn list(calls: &[Call]) -> String {
 
 fn outcome(record: &Record) -> String {
     let outcome = match (record.fate, &record.failure) {
-        (Some(fate @ (Fate::Approved | Fate::Rejected | Fate::Undone)), _) => format!("{}, {fate}", record.outcome),
+        (Some(fate @ (Fate::Approved | Fate::Expired | Fate::PartlyLanded | Fate::Rejected | Fate::Undone)), _) => {
+            format!("{}, {fate}", record.outcome)
+        }
         (None, Some(failure)) => format!("{}: {}", record.outcome, failure.code),
         _ => record.outcome.to_string(),
     };
@@ -160,6 +162,8 @@ pub(in crate::cli) fn screen(details: &Details) -> String {
     let heading = match (record.outcome, record.fate) {
         (Outcome::Violation, _) => "What it tried to change, which never reached the folder",
         (_, Some(Fate::Landed)) => "Changes, applied",
+        (_, Some(Fate::Drafted)) => "Changes, in the run's draft and not applied",
+        (_, Some(Fate::PartlyLanded)) => "Changes, of which only some were applied",
         (_, Some(Fate::Undone)) => "Changes, applied and then undone",
         _ => "Changes, not applied",
     };

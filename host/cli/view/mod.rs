@@ -4,6 +4,7 @@ pub(super) mod call;
 pub(super) mod evidence;
 pub(super) mod finding;
 pub(super) mod pack;
+pub(super) mod run;
 pub(super) mod server;
 pub(super) mod skills;
 

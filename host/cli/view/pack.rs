@@ -88,6 +88,7 @@ pub(in crate::cli) fn review(review: &Review<Component>) -> String {
                 "changes land at once, but for those to sensitive files, and file changes can be undone"
             }
             EffectsMode::Ask => "each change waits for a person's approval",
+            EffectsMode::Draft => "changes go into their run's draft, which a person approves as one",
             EffectsMode::DryRun => "changes are shown and never applied",
         };
         screen += &format!("  effects    {}: {meaning}\n", review.effects);

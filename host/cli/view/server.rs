@@ -30,7 +30,7 @@ pub(in crate::cli) fn review(review: &Review<Server>, settings: &ServerSettings)
     settings.describe().iter().for_each(|given| row("given", given));
     let meaning = match review.effects {
         EffectsMode::Auto => "calls are sent at once, and cannot be undone",
-        EffectsMode::Ask => "each call waits for a person's approval before it is sent",
+        EffectsMode::Ask | EffectsMode::Draft => "each call waits for a person's approval before it is sent",
         EffectsMode::DryRun => "calls are checked and never sent",
     };
     row("effects", &format!("{}: {meaning}", review.effects));

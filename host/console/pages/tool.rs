@@ -140,6 +140,8 @@ fn decision(frame: &Frame, profile: &Profile) -> (Tone, Markup) {
                 html! {
                     @match (status.effects, status.sandboxed) {
                         (EffectsMode::Ask, _) => "Each waits for a person's approval",
+                        (EffectsMode::Draft, true) => "They go into their run's draft, which a person approves as one",
+                        (EffectsMode::Draft, false) => "Each call waits for a person's approval",
                         (EffectsMode::DryRun, _) => "None is applied",
                         (EffectsMode::Auto, true) => "They land at once, but for those to sensitive files, and file changes can be undone",
                         (EffectsMode::Auto, false) => "Its calls are sent at once, and cannot be undone",

@@ -135,6 +135,7 @@ codes! {
     UnknownMount = "unknown_mount",
     UnknownPack = "unknown_pack",
     UnknownPage = "unknown_page",
+    UnknownRun = "unknown_run",
     UnknownSample = "unknown_sample",
     UnknownSecret = "unknown_secret",
     UnknownSubject = "unknown_subject",

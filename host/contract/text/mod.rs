@@ -73,6 +73,11 @@ pub(crate) fn one_line(text: &str) -> Cow<'_, str> {
     escape(text, is_unprintable)
 }
 
+/// The text as one word of a command that a person may paste into a shell.
+pub(crate) fn shell_word(text: &str) -> Cow<'_, str> {
+    shlex::try_quote(text).unwrap_or("''".into())
+}
+
 /// The character as a JSON string may spell any: `\u202e`.
 pub(crate) fn json_escape(c: char) -> String {
     c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")).collect()

@@ -5,6 +5,7 @@ mod guards;
 mod hook;
 mod metadata;
 mod people;
+mod stacks;
 
 pub(super) use self::hook::{inject, lacks_rename_flags};
 use super::{Direction, Landing};

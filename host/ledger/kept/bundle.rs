@@ -5,21 +5,22 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::contract::change::{Blob, ChangeSet};
-use crate::contract::{Code, Digest, Error, Hasher, IoContext, Result, json};
+use crate::contract::{Digest, IoContext, Result, Time, json};
 use crate::ledger::Ledger;
 use crate::ledger::record::CallId;
 use crate::ledger::stages::Kept;
-use crate::os::lock;
+use crate::os::blob::{self, damaged};
+use crate::os::{files, lock};
 use crate::review::patch;
+use crate::scratch::layer::Piece;
 
 /// Version 1 reads as it is: it has no moves and no extended attributes.
 const VERSION: u32 = 2;
-const CHUNK: u64 = 256 << 10;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -60,7 +61,11 @@ impl Ledger {
 
     /// A call's kept changes. None if it had none, or if they have been pruned.
     pub(crate) fn bundle(&self, call: &CallId) -> Result<Option<Bundle>> {
-        let Some(digest) = self.bundle_digest(call)? else { return Ok(None) };
+        self.bundle_digest(call)?.map_or(Ok(None), |digest| self.open_bundle(call, digest))
+    }
+
+    /// A call's kept changes, which have this digest on record. None if their file has gone.
+    pub(super) fn open_bundle(&self, call: &CallId, digest: Digest) -> Result<Option<Bundle>> {
         let path = self.bundle_path(call);
         let file = match File::open(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -99,14 +104,6 @@ fn read_index(file: &File, bytes: u64) -> Option<Vec<u8>> {
     file.read_exact_at(&mut index, start).ok().map(|()| index)
 }
 
-fn damaged(path: &Path) -> Error {
-    Error::refused(
-        Code::Damaged,
-        format!("the call's kept changes in {} are damaged, so they cannot be used", path.display()),
-    )
-    .telling_model("the call's kept changes are damaged")
-}
-
 impl BundleWriter {
     pub(crate) fn finish(mut self, set: ChangeSet) -> Result<Bundle> {
         let path = self.path;
@@ -121,22 +118,28 @@ impl BundleWriter {
 }
 
 impl Bundle {
+    pub(crate) fn size(&self) -> u64 {
+        self.kept.bytes
+    }
+
     /// Makes the pre-images outlast a power cut, but for the file's name in its folder.
     pub(crate) fn sync(&self) -> Result<()> {
         self.file.sync_data().cannot("write", &self.path)
     }
 
+    /// Makes the whole file outlast a power cut, where no journal will be synced beside it.
+    pub(crate) fn sync_with_name(&self) -> Result<()> {
+        self.sync().and_then(|()| files::sync_folder(files::parent(&self.path)).cannot("write", &self.path))
+    }
+
+    /// The changes of a call that ended `at` that time, for a layer.
+    pub(crate) fn as_piece(&self, call: &CallId, at: Time) -> Piece<'_> {
+        Piece { call: call.to_string().into(), set: &self.set, kept_in: self.path.as_path().into(), at }
+    }
+
     /// Hands over a file's bytes a chunk at a time. They are sound only if it then succeeds.
-    pub(crate) fn copy(&self, blob: &Blob, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let mut hasher = Hasher::default();
-        let mut buffer = vec![0; blob.size.min(CHUNK) as usize];
-        for start in (0..blob.size).step_by(CHUNK as usize) {
-            let chunk = &mut buffer[..(blob.size - start).min(CHUNK) as usize];
-            self.file.read_exact_at(chunk, blob.offset + start).map_err(|_| damaged(&self.path))?;
-            hasher.update(&chunk);
-            take(chunk)?;
-        }
-        if hasher.finish() == blob.digest { Ok(()) } else { Err(damaged(&self.path)) }
+    pub(crate) fn copy(&self, blob: &Blob, take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        blob::copy(&self.file, &self.path, blob, take)
     }
 
     /// The changes as `git diff` writes them, cut after about `room` bytes.

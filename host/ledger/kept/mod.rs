@@ -1,6 +1,7 @@
 //! What is kept in files beside the database: each call's changes as a [`bundle`], and the arguments of [`held`] calls.
-//! [`retention`] says when they go.
+//! [`retention`] says when they go, and [`runs`] which of them make up a run's changes.
 
 pub(super) mod bundle;
 mod held;
 pub(super) mod retention;
+pub(super) mod runs;

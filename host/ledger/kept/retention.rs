@@ -56,11 +56,17 @@ impl Ledger {
         let (now, with_slack) = (Time::now(), retention.age.saturating_add(retention.age / 16));
         let size = i64::try_from(retention.size).unwrap_or(i64::MAX);
         self.local.read(|db| {
-            let is_too_large = db.any("SELECT 1 FROM bundles GROUP BY landed IS NULL HAVING sum(bytes) > ?", [size])?;
+            let drafted = "(SELECT coalesce(sum(bytes), 0) FROM drafts)";
+            let sql = format!(
+                "SELECT 1 FROM bundles GROUP BY landed IS NULL HAVING sum(bytes) - (landed IS NULL) * {drafted} > ?"
+            );
+            let is_too_large = db.any(&sql, [size])?;
             if !is_too_large && !db.any("SELECT 1 FROM bundles WHERE at < ? LIMIT 1", [now.before(with_slack)])? {
                 return Ok(None);
             }
-            let times: Vec<Time> = db.all("SELECT at FROM bundles ORDER BY at DESC", [], |row| row.get(0))?;
+            let sql = "SELECT at FROM bundles JOIN calls ON seq = call WHERE fate IS NOT 'drafted'
+                       UNION ALL SELECT at FROM drafts ORDER BY at DESC";
+            let times: Vec<Time> = db.all(sql, [], |row| row.get(0))?;
             let is_too_old = times.last().is_some_and(|oldest| *oldest < go_back(now, with_slack, &times));
             Ok((is_too_large || is_too_old).then(|| go_back(now, retention.age, &times)))
         })
@@ -71,10 +77,12 @@ impl Ledger {
     ///
     /// Pre-images have the size to themselves, and so has all the rest: a call that nobody approved must not cost an
     /// undo, and a full store of pre-images must not stop a staging. Of the rest, what can never land goes first.
+    /// A draft goes only whole, and only by its age.
     pub(crate) fn prune_changes(&self, oldest_kept: Time, size: u64) -> Result<Pruned> {
         let kept = self.local.write(Survives::Kill, |db| {
+            db.expire_drafts(oldest_kept)?;
             let sql = "SELECT seq, nonce, at, bytes, landed IS NOT NULL FROM bundles JOIN calls ON seq = call
-                       ORDER BY landed DESC, fate = 'pending' DESC, seq DESC";
+                       WHERE fate IS NOT 'drafted' ORDER BY landed DESC, fate = 'pending' DESC, seq DESC";
             let (mut kept, mut totals) = (HashSet::new(), [0, 0]);
             for (seq, nonce, at, bytes, is_landed) in db.all(sql, [], |row| <(_, _, Time, i64, bool)>::try_from(row))? {
                 let total = &mut totals[usize::from(is_landed)];
@@ -102,7 +110,8 @@ impl Ledger {
     /// The calls that landed after this one and can be undone, the last to land first.
     pub(crate) fn landed_after(&self, call: &CallId) -> Result<Vec<CallId>> {
         let sql = "SELECT seq, nonce FROM bundles JOIN calls ON seq = call
-                   WHERE landed > (SELECT landed FROM bundles WHERE call = ?) ORDER BY landed DESC";
+                   WHERE landed > (SELECT landed FROM bundles WHERE call = ?) AND (purpose, tool) != ('batch', 'undo')
+                   ORDER BY landed DESC";
         self.local.read(|db| db.all(sql, [call.seq], |row| Ok(CallId { seq: row.get(0)?, nonce: row.get(1)? })))
     }
 

@@ -75,7 +75,10 @@ impl Transaction<'_> {
             closing.fate = Some(to);
             match to {
                 Fate::Approved => (closing.outcome, closing.micros) = (Outcome::Failed, None),
-                Fate::Landed => (closing.outcome, closing.code, closing.error) = (Outcome::Landed, None, None),
+                Fate::Drafted => closing.outcome = Outcome::Drafted,
+                Fate::Landed | Fate::PartlyLanded => {
+                    (closing.outcome, closing.code, closing.error) = (Outcome::Landed, None, None)
+                }
                 Fate::Rejected => {
                     closing.code = Some(Code::Rejected.to_string());
                     closing.error = Some("a person rejected it, and no file changed".to_owned());

@@ -1,13 +1,14 @@
 //! This host's own store: a SQLite [`database`], which a running server and the commands share, and its [`intake`].
 //!
 //! [`LocalStore`] joins the two, so that a read or a write sees every entry of the intake. What a transaction can do is
-//! in [`append`] (any record, with its link), [`calls`], [`budget`] and [`standing`]. One that finds the database
+//! in [`append`] (any record, with its link), [`calls`], [`budget`], [`drafts`] and [`standing`]. One that finds the database
 //! locked waits with no mutex held, so this process's readers go on.
 
 mod append;
 pub(super) mod budget;
 pub(super) mod calls;
 pub(super) mod database;
+pub(super) mod drafts;
 mod intake;
 pub(super) mod standing;
 

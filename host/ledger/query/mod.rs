@@ -1,12 +1,13 @@
 //! Reading records back. Each query is written once, and runs on either store.
 //!
-//! This file finds one call. [`search`] finds many, [`following`] follows a run's for the monitor, and [`exposure`] has
+//! This file finds one call. [`search`] finds many, [`runs`] their runs, [`following`] follows a run's for the monitor, and [`exposure`] has
 //! what each run was shown. [`audit`] checks the chains, and [`export`] writes them out.
 
 pub(super) mod audit;
 mod export;
 pub(super) mod exposure;
 pub(super) mod following;
+pub(super) mod runs;
 pub(super) mod search;
 
 use std::collections::BTreeMap;

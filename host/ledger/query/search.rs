@@ -179,6 +179,7 @@ fn terms(store: &dyn Store, filter: &Filter) -> Result<Vec<Term>> {
         term(&evidence, filter.evidence_for.map(|identity| identity.0.to_string()), true),
         term("client = ?", filter.client.clone(), false),
         term("host = ?", filter.host.clone(), false),
+        term("purpose != ?", Some(Purpose::Batch.to_string()), false),
         term("purpose = ?", filter.purpose.map(|purpose| purpose.to_string()), false),
         term("identity = ?", filter.identity.map(|identity| identity.0.to_string()), false),
         term(&exposed, filter.exposed_to.clone(), false),
@@ -194,7 +195,7 @@ fn of_subject(store: &dyn Store, subject: &str) -> Result<Term> {
     Ok(Term { sql: format!("digest IN ({})", vec!["?"; values.len()].join(", ")), values, is_indexed: true })
 }
 
-fn columns(weight: Weight) -> String {
+pub(super) fn columns(weight: Weight) -> String {
     if weight == Weight::Whole {
         return "*".to_owned();
     }

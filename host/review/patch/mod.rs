@@ -43,18 +43,52 @@ words! {
 struct Part<'a> {
     name: String,
     kind: Kind,
+    place: Place,
+    /// Where it was before, if it is renamed.
+    from: Option<Place>,
     /// The lines before its hunks.
     header: String,
     /// The file's two sides, and its old name. None for a folder, and for a file that is only moved.
     file: Option<(FileChange<'a>, String)>,
 }
 
+/// One path of a patch.
+pub(crate) struct File {
+    pub(crate) path: String,
+    pub(crate) kind: Kind,
+    pub(crate) place: Place,
+    /// Where it was before, if it is renamed.
+    pub(crate) from: Option<Place>,
+}
+
+/// How a patch names places: relative to the mount, unless several changed.
+#[derive(Clone, Copy)]
+pub(crate) struct Names {
+    has_one_mount: bool,
+}
+
+impl Names {
+    pub(crate) fn of(set: &ChangeSet) -> Self {
+        Self { has_one_mount: set.places().map(|place| &place.mount).collect::<HashSet<_>>().len() <= 1 }
+    }
+
+    pub(crate) fn name(self, place: &Place) -> String {
+        if self.has_one_mount { place.path.clone() } else { format!("{}/{}", place.mount, place.path) }
+    }
+}
+
+/// Each path that the patch of these changes has.
+pub(crate) fn files(set: &ChangeSet, names: Names) -> Vec<File> {
+    let file = |Part { kind, place, from, .. }| File { path: names.name(&place), kind, place, from };
+    parts(set).into_iter().map(file).collect()
+}
+
 type Read<'a> = &'a dyn Fn(&Blob) -> Result<Vec<u8>>;
 
-/// Splits the changes into one part for each path. Names are relative to the mount, unless several changed.
+/// Splits the changes into one part for each path.
 fn parts(set: &ChangeSet) -> Vec<Part<'_>> {
-    let one_mount = set.places().map(|place| &place.mount).collect::<HashSet<_>>().len() == 1;
-    let name = |place: &Place| if one_mount { place.path.clone() } else { format!("{}/{}", place.mount, place.path) };
+    let names = Names::of(set);
+    let name = |place: &Place| names.name(place);
     let mut parts = Vec::new();
 
     // Git has no form for a folder, so one that no file's path implies gets a line of its own.
@@ -70,6 +104,8 @@ fn parts(set: &ChangeSet) -> Vec<Part<'_>> {
         parts.push(Part {
             name: name(place),
             kind,
+            place: place.clone(),
+            from: None,
             header: format!("{what} {}\n", quote("", &name(place))),
             file: None,
         });
@@ -80,7 +116,8 @@ fn parts(set: &ChangeSet) -> Vec<Part<'_>> {
         let ends = match what {
             Moved::Folder { files } if files.is_empty() => {
                 let header = format!("renamed folder {} to {}\n", quote("", &name(from)), quote("", &name(to)));
-                parts.push(Part { name: name(to), kind: Kind::Renamed, header, file: None });
+                let (place, from) = (to.clone(), Some(from.clone()));
+                parts.push(Part { name: name(to), kind: Kind::Renamed, place, from, header, file: None });
                 continue;
             }
             Moved::Folder { files } => files.iter().map(|file| (from.child(file), to.child(file))).collect(),
@@ -88,7 +125,7 @@ fn parts(set: &ChangeSet) -> Vec<Part<'_>> {
         };
         for (from, to) in ends.into_iter().filter(|(from, to)| from != to && !edited.contains(from)) {
             let header = header(None, &name(&from), &name(&to));
-            parts.push(Part { name: name(&to), kind: Kind::Renamed, header, file: None });
+            parts.push(Part { name: name(&to), kind: Kind::Renamed, place: to, from: Some(from), header, file: None });
         }
     }
     for file in files {
@@ -100,7 +137,25 @@ fn parts(set: &ChangeSet) -> Vec<Part<'_>> {
             _ if old_name != name => Kind::Renamed,
             _ => Kind::Changed,
         };
-        parts.push(Part { header: header(Some(&file), &old_name, &name), name, kind, file: Some((file, old_name)) });
+        // Git has no form for a file of which only the owner or other bits of the mode change.
+        if kind == Kind::Changed
+            && file.keeps_content()
+            && matches!(file.entries(), [Some(old), Some(new)] if mode(old) == mode(new))
+        {
+            let header = format!("new permissions on the file {}\n", quote("", &name));
+            parts.push(Part { header, name, kind, place: place.clone(), from: None, file: None });
+            continue;
+        }
+        let (place, from) =
+            (place.clone(), file.old.as_ref().filter(|_| kind == Kind::Renamed).map(|old| old.0.clone()));
+        parts.push(Part {
+            header: header(Some(&file), &old_name, &name),
+            name,
+            kind,
+            place,
+            from,
+            file: Some((file, old_name)),
+        });
     }
     parts
 }
@@ -164,7 +219,7 @@ fn file_changes(set: &ChangeSet) -> Vec<FileChange<'_>> {
     let (mut files, forward) = (Vec::<FileChange>::new(), set.forward());
     let mut shown_whole = HashSet::new();
     for Move { from, to, what } in &set.moves {
-        if let Moved::File { shown: Some(shown) } = what {
+        if let Moved::File { shown: Some(shown), .. } = what {
             let [old, new] = [(from, &shown[0]), (to, &shown[1])].map(|(place, entry)| Some((place.clone(), entry)));
             files.extend([FileChange { old, new: None }, FileChange { old: None, new }]);
             shown_whole.insert(from);

@@ -184,7 +184,7 @@ impl Prepared for GuestCall<'_> {
     }
 
     /// Runs the guest, and again after a conflict, unless it has sent a request or shown itself a liar.
-    async fn run(&self, Ties { supervisor, listener, stand_in, trace, cancel }: Ties<'_>) -> Finished {
+    async fn run(&self, Ties { supervisor, listener, stand_in, draft, trace, cancel }: Ties<'_>) -> Finished {
         let (job, manifest) = (&self.job, self.component.manifest());
         let tool = &manifest.tools[job.tool];
         let network = (!tool.grants.http.is_empty()).then(|| Network {
@@ -196,7 +196,7 @@ impl Prepared for GuestCall<'_> {
             record: Box::new(move |method, url| supervisor.allow_request(method, url)),
         });
         let reporter = listener.map(|listener| Reporter::new(listener, job.class).into());
-        let links = Links { network: network.map(Arc::new), reporter };
+        let links = Links { network: network.map(Arc::new), reporter, draft };
         let (started, mut retries) = (Instant::now(), 0);
         loop {
             let mut ran =

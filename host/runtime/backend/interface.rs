@@ -14,6 +14,7 @@ use crate::policy::{Folder, Pin, Settings};
 use crate::review::diff::Version;
 use crate::review::{filter, skill};
 use crate::sandbox::{Granted, Ran, Sends, StandIn};
+use crate::scratch::layer::Overlay;
 use crate::upstream::Witness;
 
 /// A pin's file, opened. It outlives a reload, along with its compiled code or its connection.
@@ -96,6 +97,8 @@ pub(crate) struct Ties<'a> {
     pub(crate) supervisor: Arc<dyn Supervisor>,
     pub(crate) listener: Option<Listener>,
     pub(crate) stand_in: Option<Arc<dyn StandIn>>,
+    /// Its run's draft, if that reaches into its mounts.
+    pub(crate) draft: Option<Overlay>,
     /// It is filled as the call runs, so that the host can watch.
     pub(crate) trace: &'a Arc<Mutex<Trace>>,
     pub(crate) cancel: &'a CancellationToken,

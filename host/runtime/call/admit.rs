@@ -8,16 +8,18 @@ use tokio_util::sync::CancellationToken;
 
 use super::handle::Handle;
 use super::requested::Requested;
-use super::{arguments, monitor};
+use super::{arguments, drafting, monitor};
 use crate::contract::{Class, Code, EffectsMode, Error, Failure, Limits, Purpose, Result, Time};
 use crate::ledger::{Admission, Asked, Denied, End, Facts, Receipt, Ticket};
 use crate::runtime::backend::{Job, Prepared, Unprepared};
 use crate::runtime::core::Core;
+use crate::runtime::draft::Draft;
 use crate::runtime::run::Run;
 use crate::runtime::slots::ToolTurn;
 use crate::runtime::toolset::Toolset;
 use crate::runtime::toolset::pinned::PinnedTool;
 use crate::sandbox::{Granted, Sends};
+use crate::scratch::layer::Overlay;
 
 /// A promoted tool's call that starts within this time of its check of the operator's files does not check them again.
 const FRESH: Duration = Duration::from_millis(1);
@@ -29,6 +31,9 @@ pub(super) struct Admitted<'a> {
     pub(super) tool: &'a Arc<PinnedTool>,
     pub(super) prepared: Box<dyn Prepared + 'a>,
     pub(super) effects: EffectsMode,
+    pub(super) draft: &'a Draft,
+    /// The draft as the call sees it, if that reaches into its mounts.
+    pub(super) overlay: Option<Overlay>,
     pub(super) ticket: Ticket,
     pub(super) at: Instant,
     /// It keeps its slot and its tool's turn until its record is complete on this host.
@@ -78,6 +83,7 @@ impl From<Error> for Stop {
 pub(super) async fn admit<'a>(
     host: &'a Handle,
     run: &Run,
+    draft: &'a Draft,
     requested: &'a mut Requested,
     cancel: &CancellationToken,
 ) -> Result<Admitted<'a>, Stop> {
@@ -110,9 +116,9 @@ pub(super) async fn admit<'a>(
     let effects = effects(tool.effects, asked.purpose, tool.is_irreversible());
     let prepared = prepare(host, asked, toolset, tool, granted, effects).await?;
 
-    // A request cannot be taken back, so under `ask` a tool that may send an unsafe one is approved before it runs.
+    // A request cannot be taken back, so unless all lands at once, a tool that may send an unsafe one is approved first.
     let suspicion = monitor::reason_to_hold(&toolset.settings, &tool.pack.pin, &asked.marks);
-    if suspicion.is_some() || (effects == EffectsMode::Ask && tool.is_irreversible()) {
+    if suspicion.is_some() || (matches!(effects, EffectsMode::Ask | EffectsMode::Draft) && tool.is_irreversible()) {
         let ticket = start(host, asked, tool, &granted.limits, true).await?.ok_or(Stop::Stale)?;
         let held = host.blocking().await.ledger.hold(asked, &ticket);
         return Err(Stop::Recorded(held.map(|held| Ended { notes: Vec::from_iter(suspicion), ..held.into() }.into())));
@@ -130,6 +136,7 @@ pub(super) async fn admit<'a>(
         if asked.purpose != Purpose::Replay && may_have_waited && toolset.is_stale_for(name) {
             return Err(Stop::Stale);
         }
+        let overlay = drafting::overlay(host, draft, toolset, granted).await?;
         if let Some(ticket) = start(host, asked, tool, &granted.limits, needs_turn).await? {
             return Ok(Admitted {
                 asked,
@@ -137,6 +144,8 @@ pub(super) async fn admit<'a>(
                 tool,
                 prepared,
                 effects,
+                draft,
+                overlay,
                 ticket,
                 at: Instant::now(),
                 _place: (slot, turn),

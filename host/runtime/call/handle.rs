@@ -13,7 +13,7 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio_util::sync::CancellationToken;
 
 use crate::contract::{Outcome, Result, text};
-use crate::ledger::{Asked, End, Reach, Receipt, Record, Rule, Subject, Ticket};
+use crate::ledger::{Asked, DraftState, End, Reach, Receipt, Record, Rule, Subject, Ticket};
 use crate::os;
 use crate::policy::Folder;
 use crate::runtime::core::Core;
@@ -108,6 +108,10 @@ impl Handle {
     pub(super) async fn deliver(&self, receipt: Receipt, asked: Asked, end: End) -> (Record, Reach) {
         let core = if self.is_in_fleet() { self.blocking().await } else { &self.0 };
         core.ledger.deliver(receipt, asked, end)
+    }
+
+    pub(super) fn is_draft_seen_as(&self, run: &str, known: Option<DraftState>) -> bool {
+        self.0.ledger.is_draft_seen_as(run, known)
     }
 
     pub(super) fn is_seen_revoked(&self, subject: &Subject) -> bool {

@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 use super::admit::{self, Admitted, Ended};
 use super::handle::Handle;
 use super::recheck::{self, Conditions};
-use super::running;
+use super::{drafting, running};
 use crate::contract::change::Place;
 use crate::contract::limits::{MAX_REPLY_DIFF_BYTES, MAX_TOLD_DENIALS};
 use crate::contract::{
@@ -135,7 +135,7 @@ impl Settling<'_> {
         ))
     }
 
-    /// Lands, stages or shows a mutating call's changes.
+    /// Lands, stages, drafts or shows a mutating call's changes.
     fn dispose(&self, result: Value) -> Result<Ended> {
         let bundle = match self.keep() {
             Ok(bundle) => bundle,
@@ -148,6 +148,9 @@ impl Settling<'_> {
             _ if bundle.set.is_empty() => {
                 return self.finish(Ending::Returned { result, evidence: None, kept: Some(kept) });
             }
+            // Changes that build on the draft cannot land without it.
+            _ if self.changes.has_met_draft() => return self.draft(result, &bundle),
+            EffectsMode::Draft => return self.draft(result, &bundle),
             EffectsMode::Ask => Ending::Staged(result, kept),
             EffectsMode::Auto => match self.land(&result, &bundle) {
                 Ok(Landing::Landed(ended)) => return Ok(*ended),
@@ -164,12 +167,23 @@ impl Settling<'_> {
         Ok(Ended { diff: Some(diff), notes, ..self.finish(ending)? })
     }
 
+    fn draft(&self, result: Value, bundle: &Bundle) -> Result<Ended> {
+        if self.cancel.is_cancelled() {
+            return self.fail(Failure::cancelled());
+        }
+        match drafting::add(self.core, self.call, bundle, || self.finish(Ending::Drafted(result, bundle.kept))) {
+            Ok(ended) => Ok(Ended { notes: Vec::from_iter(self.sent_note()), ..ended }),
+            Err(error) if matches!(error.code, Code::Ledger | Code::Unsettled) => Err(error),
+            Err(error) => self.fail(not_landed(&error)),
+        }
+    }
+
     /// Lands the changes, unless one is sensitive or the operator has chosen to be asked since the call began.
     fn land(&self, result: &Value, bundle: &Bundle) -> Result<Landing> {
         let (core, Admitted { asked, tool, ticket, .. }) = (self.core, self.call);
         let turn = core.landing_turn()?;
         let Conditions { effects, sensitive } = recheck::may_land(core, &asked.tool, &tool.subject, &bundle.set)?;
-        if sensitive.is_some() || admit::effects(effects, asked.purpose, tool.is_irreversible()) == EffectsMode::Ask {
+        if sensitive.is_some() || admit::effects(effects, asked.purpose, tool.is_irreversible()) != EffectsMode::Auto {
             return Ok(Landing::Waits(sensitive));
         }
         if self.cancel.is_cancelled() {

@@ -6,10 +6,11 @@
 //! 3. [`running`]: the backend runs it, and the host watches.
 //! 4. [`judge`]: what it did is judged, its changes land after a [`recheck`], and its record is completed.
 //!
-//! The caller then gets a [`reply`]. [`handle`] says which thread all this runs on.
+//! The caller then gets a [`reply`]. [`drafting`] is what a run's draft adds to these stages, and [`handle`] says which thread all this runs on.
 
 pub(crate) mod admit;
 mod arguments;
+mod drafting;
 mod handle;
 mod judge;
 mod monitor;
@@ -79,13 +80,14 @@ async fn perform(
     let waited = Instant::now();
     let (requested, Ended { end, receipt, diff, notes }) = loop {
         let mut requested = Requested::look_up(host, run, traceparent.as_deref(), &mut order).await?;
-        let ran = match admit::admit(host, run, &mut requested, cancel).await {
-            Ok(admitted) => {
-                let finished = running::run(host, &admitted, &order, cancel).await?;
-                Ok(judge::judge(host, admitted, finished, cancel).await?)
-            }
-            Err(stop) => Err(stop),
-        };
+        let ran =
+            match admit::admit(host, run, order.draft.as_ref().unwrap_or(&run.draft), &mut requested, cancel).await {
+                Ok(admitted) => {
+                    let finished = running::run(host, &admitted, &order, cancel).await?;
+                    Ok(judge::judge(host, admitted, finished, cancel).await?)
+                }
+                Err(stop) => Err(stop),
+            };
         let ended = match ran {
             Ok(ended) => ended,
             Err(Stop::Recorded(ended)) => *ended?,

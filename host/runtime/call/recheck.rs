@@ -1,6 +1,8 @@
 //! The checks that are made again just before changes land, or a held call runs.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::contract::change::{ChangeSet, Move, Moved, Place};
@@ -21,57 +23,111 @@ pub(crate) struct Conditions {
 
 /// Checks a call's changes against the pins, standing and settings of this moment. The caller has the landing turn.
 pub(crate) fn may_land(core: &Core, tool: &str, subject: &Subject, set: &ChangeSet) -> Result<Conditions> {
-    let toolset = core.reload_if(Toolset::is_stale)?;
-    // After the reload, which may be slow. These include the fleet's latest denials, so nothing lands while it is down.
-    let facts = core.ledger.fresh_facts(subject)?;
-    let tool = still_pinned(&toolset, tool, subject, &facts)?;
-    check_may_change(tool)?;
-    let granted = tool.granted.as_ref().map_err(Failure::clone)?;
-    let judges = judges(granted, set);
-    let judge_of = |place: &Place| judges.get(&place.mount).ok_or_else(|| rebound(&place.mount));
-    let mut sensitive = set.sensitive.first().cloned();
-    for place in set.places() {
-        let ruling = judge_of(place)?.rule_from_root(&place.path);
-        match ruling.guard {
-            Guard::Open => {}
-            Guard::Ask => drop(sensitive.get_or_insert_with(|| place.clone())),
-            Guard::ReadOnly | Guard::Hidden => {
-                let why = granted.protection.explain(ruling.rule);
-                return Err(
-                    Failure::new(Code::Protected, format!("{place} has been protected since the call, {why}")).into()
-                );
-            }
-        }
-    }
-    // A folder's move takes along whatever has come into it since the call.
-    let removed = set.changes.iter().filter(|change| change.before.is_some() && change.after.is_none());
-    let left: HashSet<&Place> =
-        removed.map(|change| &change.place).chain(set.moves.iter().map(|moved| &moved.from)).collect();
+    let (tool, judges, mut sensitive) = may_change_places(core, tool, subject, set)?;
+    let left = left_behind(set);
     for Move { from, to, .. } in set.moves.iter().filter(|moved| matches!(moved.what, Moved::Folder { .. })) {
-        let stays = |path: &str| left.contains(&from.at(path));
-        match judge_of(from)?.cargo(&from.path, &to.path, stays) {
-            Ok(Cargo::Ordinary) => {}
-            Ok(Cargo::Protected(path)) => drop(sensitive.get_or_insert(from.at(path))),
-            Ok(Cargo::Refused(path, why)) => {
-                return Err(
-                    Failure::new(Code::Protected, format!("{from} now holds {}, which {why}", from.at(path))).into()
-                );
-            }
-            Err(error) => {
-                return Err(
-                    Failure::new(Code::Conflict, format!("{from} cannot be listed now ({})", error.kind())).into()
-                );
-            }
-        }
+        let judge = judges.get(&from.mount).ok_or_else(|| rebound(&from.mount))?;
+        let protected = check_cargo(judge, [from, to], |path| left.contains(&from.at(path)))?;
+        sensitive = sensitive.or(protected);
     }
     Ok(Conditions { effects: tool.effects, sensitive })
 }
 
+/// Checks a call's changes before they join a draft. What a moved folder really holds is judged when the draft lands.
+pub(super) fn may_draft(core: &Core, tool: &str, subject: &Subject, set: &ChangeSet) -> Result<()> {
+    may_change_places(core, tool, subject, set).map(drop)
+}
+
+/// Checks the net changes of many calls, given each call's tool by its id. Every one of those tools must still be able
+/// to make changes, and each place must be one that a call which changed it may still write.
+pub(crate) fn may_land_together(core: &Core, calls: &HashMap<String, (&str, &Subject)>, set: &ChangeSet) -> Result<()> {
+    let (toolset, mut judges) = (core.reload_if(Toolset::is_stale)?, HashMap::new());
+    for (name, subject) in calls.values() {
+        if let Entry::Vacant(unknown) = judges.entry((*name, subject.identity)) {
+            let granted = may_change(core, &toolset, name, subject)?.granted.as_ref().map_err(Failure::clone)?;
+            let writable = granted.mounts.iter().filter(|mount| mount.writes == Writes::Allowed);
+            unknown.insert(Vec::from_iter(writable.map(|mount| Judge::new(&granted.protection, mount))));
+        }
+    }
+    // The mounts in which the calls that changed some places may write all of them, with the places' paths there.
+    let as_mounted = |places: &[&Place]| {
+        let tools = places.iter().flat_map(|place| set.authors_of(place)).filter_map(|call| calls.get(call));
+        let tools: HashSet<_> = tools.map(|(name, subject)| (*name, subject.identity)).collect();
+        let within = |judge: &Judge| {
+            places.iter().map(|place| judge.place_of(&set.real_path(place)?)).collect::<Option<Vec<_>>>()
+        };
+        let mounts = tools.iter().flat_map(|tool| &judges[tool]);
+        Vec::from_iter(mounts.filter_map(|judge| Some((judge, within(judge)?))))
+    };
+    for place in set.places() {
+        let mut rulings = as_mounted(&[place]).into_iter().map(|(judge, at)| check_place(judge, &at[0]));
+        let first = rulings.next().ok_or_else(|| rebound(&place.mount))?;
+        rulings.fold(first, Result::or)?;
+    }
+    let left: HashSet<PathBuf> = left_behind(set).into_iter().filter_map(|place| set.real_path(place)).collect();
+    for Move { from, to, .. } in set.moves.iter().filter(|moved| matches!(moved.what, Moved::Folder { .. })) {
+        let (judge, ends) = as_mounted(&[from, to]).pop().ok_or_else(|| rebound(&from.mount))?;
+        check_cargo(judge, [&ends[0], &ends[1]], |path| left.contains(&judge.root().join(path)))?;
+    }
+    Ok(())
+}
+
+/// The tool, the judges of its mounts, and the first of the changed places that needs a person.
+fn may_change_places(
+    core: &Core,
+    tool: &str,
+    subject: &Subject,
+    set: &ChangeSet,
+) -> Result<(Arc<PinnedTool>, HashMap<Label, Judge>, Option<Place>)> {
+    let toolset = core.reload_if(Toolset::is_stale)?;
+    let tool = may_change(core, &toolset, tool, subject)?;
+    let judges = judges(tool.granted.as_ref().map_err(Failure::clone)?, set);
+    let mut sensitive = set.sensitive.first().cloned();
+    for place in set.places() {
+        if check_place(judges.get(&place.mount).ok_or_else(|| rebound(&place.mount))?, place)? == Guard::Ask {
+            sensitive.get_or_insert_with(|| place.clone());
+        }
+    }
+    Ok((tool.clone(), judges, sensitive))
+}
+
+fn may_change<'a>(core: &Core, toolset: &'a Toolset, tool: &str, subject: &Subject) -> Result<&'a Arc<PinnedTool>> {
+    // After the reload, which may be slow. These include the fleet's latest denials, so nothing lands while it is down.
+    let tool = still_pinned(toolset, tool, subject, &core.ledger.fresh_facts(subject)?)?;
+    check_may_change(tool).map(|()| tool)
+}
+
+fn check_place(judge: &Judge, place: &Place) -> Result<Guard, Failure> {
+    let ruling = judge.rule_from_root(&place.path);
+    if ruling.guard <= Guard::Ask {
+        return Ok(ruling.guard);
+    }
+    Err(Failure::new(Code::Protected, format!("{place} has been protected since the call, {}", judge.explain(&ruling))))
+}
+
+/// The places that do not go along with a moved folder, since they are removed or moved by themselves.
+fn left_behind(set: &ChangeSet) -> HashSet<&Place> {
+    let removed = set.changes.iter().filter(|change| change.before.is_some() && change.after.is_none());
+    removed.map(|change| &change.place).chain(set.moves.iter().map(|moved| &moved.from)).collect()
+}
+
+/// A folder's move takes along whatever has come into it since the call. Gives a path in it that needs a person.
+fn check_cargo(judge: &Judge, [from, to]: [&Place; 2], stays: impl Fn(&str) -> bool) -> Result<Option<Place>, Failure> {
+    match judge.cargo(&from.path, &to.path, stays) {
+        Ok(Cargo::Ordinary) => Ok(None),
+        Ok(Cargo::Protected(path)) => Ok(Some(from.at(path))),
+        Ok(Cargo::Refused(path, why)) => {
+            Err(Failure::new(Code::Protected, format!("{from} now holds {}, which {why}", from.at(path))))
+        }
+        Err(error) => Err(Failure::new(Code::Conflict, format!("{from} cannot be listed now ({})", error.kind()))),
+    }
+}
+
 /// A judge for each mount that the tool may still write, and that is still the folder which the call changed.
-fn judges<'a>(granted: &'a Granted, set: &ChangeSet) -> HashMap<&'a Label, Judge> {
+fn judges(granted: &Granted, set: &ChangeSet) -> HashMap<Label, Judge> {
     let writable = granted.mounts.iter().filter(|mount| mount.writes == Writes::Allowed);
     let unmoved = writable.filter(|mount| set.roots.get(&mount.name) == Some(&mount.root));
-    unmoved.map(|mount| (&mount.name, Judge::new(&granted.protection, mount))).collect()
+    unmoved.map(|mount| (mount.name.clone(), Judge::new(&granted.protection, mount))).collect()
 }
 
 fn rebound(mount: &Label) -> Failure {

@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::contract::{Code, Effect, Failure, Fate, Outcome, WRAPPED_RESULT, content};
+use crate::contract::{Code, Effect, Failure, Fate, Outcome, WRAPPED_RESULT, content, text};
 use crate::ledger::Record;
 use crate::runtime::toolset::pinned::PinnedTool;
 
 const DRY_RUN: &str = "Dry run, not applied: no file changed.";
+const DRAFTED: &str = "Drafted, not applied yet: your later calls see this change, but the real files do not have it \
+                       until a person approves the draft";
 
 /// A call and how it ended. It is on record under its [`id`](Self::id).
 #[derive(Clone, Debug)]
@@ -95,7 +97,7 @@ impl Call {
         self.record.outcome
     }
 
-    /// What the tool returned, if the outcome is `ok`, `landed` or `dry-run`. A server's tool returns
+    /// What the tool returned, if the outcome is `ok`, `landed`, `drafted` or `dry-run`. A server's tool returns
     /// `{"content": [...]}`, with `structuredContent` if it gave one.
     pub fn result(&self) -> Option<&Value> {
         self.record.result.as_ref().filter(|_| self.record.failure.is_none())
@@ -125,13 +127,25 @@ impl Call {
         self.diff.as_deref()
     }
 
-    /// What to give the model: the result or else the error. A dry run is marked as not applied.
+    /// What to give the model: the result or else the error. A dry run or a drafted change is marked as not applied.
     pub fn text(&self) -> String {
         self.notes().fold(self.bare_text(), |text, note| format!("{text}\n{note}"))
     }
 
     pub(crate) fn notes(&self) -> impl Iterator<Item = String> {
-        self.notes.iter().map(|note| format!("Note from toolpen: {note}."))
+        self.drafted().into_iter().chain(self.notes.iter().cloned()).map(|note| format!("Note from toolpen: {note}."))
+    }
+
+    /// What the model is told of changes that went into the draft.
+    fn drafted(&self) -> Option<String> {
+        let review = || {
+            format!(
+                "{DRAFTED}. `toolpen show --run {}` has it{}",
+                text::shell_word(&self.record.run),
+                self.record.on_host()
+            )
+        };
+        (self.record.fate == Some(Fate::Drafted)).then(review)
     }
 
     fn bare_text(&self) -> String {
@@ -184,6 +198,9 @@ impl Call {
         };
         if let Some(diff) = self.dry_run() {
             object["_dry_run"] = json!({"note": DRY_RUN, "diff": diff});
+        }
+        if let Some(note) = self.drafted() {
+            object["_draft"] = json!({"note": note});
         }
         Some(object)
     }

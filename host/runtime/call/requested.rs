@@ -9,6 +9,7 @@ use super::handle::Handle;
 use crate::contract::limits::MAX_NAME_CHARS;
 use crate::contract::{Code, Failure, Identity, Listener, Purpose, Result, Time, text};
 use crate::ledger::{Asked, CallId};
+use crate::runtime::draft::Draft;
 use crate::runtime::run::Run;
 use crate::runtime::toolset::Toolset;
 use crate::runtime::toolset::pinned::PinnedTool;
@@ -25,6 +26,8 @@ pub(crate) struct Order {
     pub(crate) stand_in: Option<Arc<dyn StandIn>>,
     /// Why its front has refused it already. It then only goes on record.
     pub(crate) refusal: Option<Failure>,
+    /// Set for a held call: the draft of its own run, which need not be the run that approves it.
+    pub(crate) draft: Option<Arc<Draft>>,
 }
 
 /// Why a call is made, with the version of its tool that it must run.
@@ -55,7 +58,16 @@ impl Order {
     pub(crate) fn new(tool: &str, arguments: Value, reason: Reason) -> Self {
         let arguments = if arguments.is_null() { Value::Object(Default::default()) } else { arguments };
         let tool = text::cut(tool, 4 * MAX_NAME_CHARS).into_owned();
-        Self { tool, arguments, reason, started: Time::now(), listener: None, stand_in: None, refusal: None }
+        Self {
+            tool,
+            arguments,
+            reason,
+            started: Time::now(),
+            listener: None,
+            stand_in: None,
+            refusal: None,
+            draft: None,
+        }
     }
 
     /// To a run, a tool beyond its scope does not exist, and no advice names one.

@@ -45,7 +45,14 @@ pub(super) async fn run(
     let (supervisor, trace) = (Arc::new(Overseer { core, tool, ticket, purpose: call.asked.purpose }), Arc::default());
     // A made-up reply must never become evidence for a pinned tool, or change a real file.
     let stand_in = order.stand_in.clone().filter(|_| call.asked.purpose == Purpose::Explore);
-    let ties = Ties { supervisor, listener: order.listener.clone(), stand_in, trace: &trace, cancel };
+    let ties = Ties {
+        supervisor,
+        listener: order.listener.clone(),
+        stand_in,
+        draft: call.overlay.clone(),
+        trace: &trace,
+        cancel,
+    };
     let mut finished = tokio::select! {
         biased;
         finished = call.prepared.run(ties) => finished,

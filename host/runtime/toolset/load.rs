@@ -99,6 +99,7 @@ pub(crate) fn toolset(folder: &Folder, ledger: &Ledger, previous: Option<(&Tools
 pub(crate) fn empty(settings: Arc<Settings>, lock: Arc<Lock>) -> Toolset {
     Toolset {
         digest: Digest::of(""),
+        has_drafting_packs: settings.packs.values().any(|pack| pack.effects == EffectsMode::Draft),
         settings,
         lock,
         roots: Vec::new(),

@@ -33,6 +33,8 @@ const RETRY: Duration = Duration::from_secs(1);
 pub(crate) struct Toolset {
     pub(crate) digest: Digest,
     pub(crate) settings: Arc<Settings>,
+    /// Whether the settings give any pack `effects = "draft"`.
+    pub(crate) has_drafting_packs: bool,
     pub(crate) lock: Arc<Lock>,
     pub(crate) roots: Vec<TrustRoot>,
     /// Digests and fingerprints, from the lock and the ledger.

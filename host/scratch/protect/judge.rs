@@ -1,9 +1,11 @@
 //! Ruling on the paths of one mount.
 
+use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use super::links::Links;
 use super::{Protection, Ruling};
+use crate::contract::change::Place;
 use crate::scratch::Mount;
 
 /// Rules on a mount's paths, by their own names and by those that symlinks give them.
@@ -18,6 +20,20 @@ pub(crate) struct Judge {
 impl Judge {
     pub(crate) fn new(protection: &Arc<Protection>, mount: &Arc<Mount>) -> Self {
         Self { protection: protection.clone(), mount: mount.clone(), links: OnceLock::new() }
+    }
+
+    pub(crate) fn root(&self) -> &Path {
+        &self.mount.root
+    }
+
+    /// The place that a real path has in the mount, if it lies there.
+    pub(crate) fn place_of(&self, real: &Path) -> Option<Place> {
+        Some(Place { mount: self.mount.name.clone(), path: real.strip_prefix(self.root()).ok()?.to_str()?.to_owned() })
+    }
+
+    /// Names the rule behind a ruling, and the setting that changes it.
+    pub(crate) fn explain(&self, ruling: &Ruling) -> String {
+        self.protection.explain(ruling.rule)
     }
 
     /// Rules on a path within the mount, given the ruling on the folder that holds it.

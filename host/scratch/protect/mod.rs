@@ -112,6 +112,16 @@ impl Ruling {
         let (guard, rule) = if other.guard > self.guard { (other.guard, other.rule) } else { (self.guard, self.rule) };
         Self { guard, rule, masked_by: self.masked_by.or(other.masked_by), ..self }
     }
+
+    /// This ruling, which also hides and masks all that the `other` does.
+    pub(super) fn with_secrets_of(self, other: &Self) -> Self {
+        let hiding = if other.guard == Guard::Hidden { *other } else { Self { guard: Guard::Open, ..*other } };
+        Self {
+            key_by: self.key_by.or(other.key_by),
+            is_allowed: self.is_allowed && other.is_allowed,
+            ..self.under(&hiding)
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -246,7 +256,7 @@ impl Protection {
     }
 
     /// Rules on a path by its own name and those of the folders on the way to it.
-    fn by_names(&self, path: &str, sealed: &[String]) -> Ruling {
+    pub(super) fn by_names(&self, path: &str, sealed: &[String]) -> Ruling {
         judge::steps_to(path).fold(Ruling::default(), |folder, step| self.by_name(step, &folder, sealed))
     }
 

@@ -3,12 +3,14 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 use std::sync::Arc;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, FileType, Metadata, MetadataExt};
 use rustix::fs::DirEntryExt;
 
+use super::drafted::Drafted;
 use super::{Body, Folder, Found, Kind, NodeId, Origin, Slot, Spot, Tree, child_path};
 use crate::contract::change::Permissions;
 use crate::contract::limits::{MAX_PATH_BYTES, MAX_PUBLIC_KEY_FILE_BYTES};
@@ -16,7 +18,7 @@ use crate::contract::{Code, Failure};
 use crate::os::{files, real, spelling};
 use crate::scratch::content::Content;
 use crate::scratch::protect::{Rule, Ruling, secrets};
-use crate::scratch::{Errno, Fault, Guard, Mount, Result};
+use crate::scratch::{Errno, Fault, Guard, Mount, Result, Stat};
 
 /// The sizes that a private key's own file can have. A key in any other file is masked.
 const KEY_SIZES: std::ops::Range<u64> = 100..32 * 1024;
@@ -85,8 +87,11 @@ impl Tree {
         if path.len() > MAX_PATH_BYTES {
             return Err(Errno::NameTooLong.into());
         }
+        if let Some(found) = self.lookup_drafted(folder, name, &path)? {
+            return Ok(found);
+        }
         let mut metadata = None;
-        if self[folder].origin.is_some() {
+        if self.is_real(folder) {
             let real_folder = self.real_folder(folder)?;
             match real::look(&real_folder, name)? {
                 Some(found) if !is_listed && spelling::may_be_alias(&real_folder, name) => {
@@ -95,11 +100,13 @@ impl Tree {
                 found => metadata = found.filter(|_| may_exist),
             }
         }
-        let (spot, ruling) = (Spot { folder, name: name.into() }, self.judge(folder, &path, &self[folder].ruling));
+        let moved_from = self.moved_from(folder, name).filter(|_| metadata.is_some());
+        let (spot, ruling) =
+            (Spot { folder, name: name.into() }, self.judge_entry(folder, &path, moved_from.as_deref()));
         match metadata {
             _ if ruling.guard == Guard::Hidden => self.hide(spot, metadata.is_some(), ruling.rule),
             None => self.set_slot(spot, Slot::Absent).map(|()| Found::Absent),
-            Some(metadata) => self.adopt(spot, &metadata, ruling),
+            Some(metadata) => self.adopt(spot, &metadata, ruling, moved_from.map(Drafted::moved_along)),
         }
     }
 
@@ -120,12 +127,18 @@ impl Tree {
         }
     }
 
-    fn hide(&mut self, spot: Spot, exists: bool, rule: Rule) -> Result<Found> {
+    pub(super) fn hide(&mut self, spot: Spot, exists: bool, rule: Rule) -> Result<Found> {
         self.set_slot(spot, Slot::Hidden { exists, rule }).map(|()| Found::Hidden { exists, rule })
     }
 
     /// Makes a node for a real file, unless its inode or its content means that it is hidden.
-    fn adopt(&mut self, spot: Spot, metadata: &Metadata, ruling: Ruling) -> Result<Found> {
+    pub(super) fn adopt(
+        &mut self,
+        spot: Spot,
+        metadata: &Metadata,
+        ruling: Ruling,
+        drafted: Option<Drafted>,
+    ) -> Result<Found> {
         // A replaced file's inode is soon reused, so only a file with a second name is judged by it.
         let has_other_names = metadata.is_dir() || metadata.nlink() > 1;
         if has_other_names && self.protection.seals_inode(metadata.ino(), metadata.dev()) {
@@ -135,39 +148,47 @@ impl Tree {
             Kind::File => Body::File(Content::real(metadata.size())),
             Kind::Folder => Body::Folder(Folder::unlisted()),
             Kind::Link => {
-                let target = self.real_folder(spot.folder)?.read_link_contents(&*spot.name)?;
+                let moved_from = drafted.as_ref().and_then(|drafted| drafted.moved_from.as_deref());
+                let (folder, name) = self.real_parent(&spot, moved_from)?;
+                let target = folder.read_link_contents(&*name)?;
                 Body::Link(target.into_os_string().into_string().ok())
             }
             Kind::Special => Body::Special,
         };
-        let node = self.add(spot.clone(), Some(origin(Some(spot.clone()), metadata, ruling)), body, ruling)?;
+        let origin = Origin { drafted: drafted.map(Box::new), ..origin(Some(spot.clone()), metadata, ruling) };
+        let node = self.add(spot.clone(), Some(origin), body, ruling)?;
+        self.hide_if_key(node, spot, &ruling)
+    }
+
+    /// Hides a new node after all, if its name or its content is a private key's.
+    pub(super) fn hide_if_key(&mut self, node: NodeId, spot: Spot, ruling: &Ruling) -> Result<Found> {
         match ruling.key_by {
-            Some(rule) if !metadata.is_dir() && !self.is_public(node, metadata) => self.hide(spot, true, rule),
-            _ if !ruling.is_allowed && self.begins_as_private_key(node, metadata) => {
-                self.hide(spot, true, Rule::PrivateKey)
-            }
+            Some(rule) if self.kind(node) != Kind::Folder && !self.is_public(node) => self.hide(spot, true, rule),
+            _ if !ruling.is_allowed && self.begins_as_private_key(node) => self.hide(spot, true, Rule::PrivateKey),
             _ => Ok(Found::Node(node)),
         }
     }
 
     /// Whether a file with a key's extension is seen to hold no key.
-    fn is_public(&mut self, node: NodeId, metadata: &Metadata) -> bool {
-        let mut start = vec![0; metadata.size().min(MAX_PUBLIC_KEY_FILE_BYTES) as usize];
-        metadata.is_file()
+    fn is_public(&mut self, node: NodeId) -> bool {
+        let Stat { kind, size, .. } = self.stat(node);
+        let mut start = vec![0; size.min(MAX_PUBLIC_KEY_FILE_BYTES) as usize];
+        kind == Kind::File
             && self.read_real(node, 0, &mut start).is_ok()
-            && secrets::is_public(&start, metadata.size() <= MAX_PUBLIC_KEY_FILE_BYTES)
+            && secrets::is_public(&start, size <= MAX_PUBLIC_KEY_FILE_BYTES)
     }
 
-    fn begins_as_private_key(&mut self, node: NodeId, metadata: &Metadata) -> bool {
-        if !self.protection.guards_private_keys || !metadata.is_file() || !KEY_SIZES.contains(&metadata.size()) {
+    fn begins_as_private_key(&mut self, node: NodeId) -> bool {
+        let Stat { kind, size, .. } = self.stat(node);
+        if !self.protection.guards_private_keys || kind != Kind::File || !KEY_SIZES.contains(&size) {
             return false;
         }
-        let mut start = [0; KEY_SIZES.start as usize];
+        let (mut start, offset) = ([0; KEY_SIZES.start as usize], self.drafted_content(node).map_or(0, |(_, at)| at));
         match self.real_file(node) {
             // A file that cannot be read shows nothing, and one that has changed fails when it is used.
             Err(Fault::Guest(Errno::Access) | Fault::Fatal(_)) => false,
             Err(_) => true,
-            Ok(file) => file.read_exact_at(&mut start, 0).is_err() || files::is_private_key(&start),
+            Ok(file) => file.read_exact_at(&mut start, offset).is_err() || files::is_private_key(&start),
         }
     }
 
@@ -179,34 +200,22 @@ impl Tree {
         }
         let path = self.path(folder);
         let (mut doubtful, mut holds_unnameable) = (Vec::new(), false);
-        for entry in self.real_folder(folder)?.entries()? {
+        // The draft's names come first, and so take the place of the real ones.
+        for (name, file) in self.drafted_names(folder) {
+            match file {
+                Some(serial) => doubtful.extend(self.note_listed(folder, &path, name, Kind::File, serial)?),
+                None => drop(self.lookup(folder, &name)?),
+            }
+        }
+        let real = self.is_real(folder).then(|| Ok::<_, Fault>(self.real_folder(folder)?.entries()?)).transpose()?;
+        for entry in real.into_iter().flatten() {
             let entry = entry?;
-            let Ok(name) = entry.file_name().into_string() else {
-                holds_unnameable = true;
-                continue;
-            };
-            if self.folder(folder).is_some_and(|known| known.slots.contains_key(name.as_str())) {
-                continue;
+            match entry.file_name().into_string() {
+                Ok(name) => {
+                    doubtful.extend(self.note_listed(folder, &path, name, kind(entry.file_type()?), entry.ino())?)
+                }
+                Err(_) => holds_unnameable = true,
             }
-            let (kind, inode) = (kind(entry.file_type()?), entry.ino());
-            let spot = Spot { folder, name: name.as_str().into() };
-            let ruling = self.judge(folder, &child_path(&path, &name), &self[folder].ruling);
-            if ruling.guard == Guard::Hidden {
-                self.hide(spot, true, ruling.rule)?;
-                continue;
-            }
-            // A closer look costs system calls. It is spent on entries whose type the filesystem did not give,
-            // on sealed inodes, and on names such as private keys have.
-            if kind == Kind::Special
-                || self.protection.may_seal_inode(inode)
-                || ruling.key_by.is_some()
-                || (kind == Kind::File && !name.contains('.'))
-            {
-                doubtful.push(name);
-            } else if let Some(private) = name.strip_suffix(".pub") {
-                doubtful.push(private.to_owned());
-            }
-            self.set_slot(spot, Slot::Listed { kind, inode })?;
         }
         if let Body::Folder(entries) = &mut self[folder].body {
             (entries.unlisted, entries.holds_unnameable) = (false, holds_unnameable);
@@ -219,9 +228,39 @@ impl Tree {
         Ok(())
     }
 
+    /// Notes one name of the folder at `path`, unless it is known. Gives any name that needs a closer look.
+    fn note_listed(
+        &mut self,
+        folder: NodeId,
+        path: &str,
+        name: String,
+        kind: Kind,
+        inode: u64,
+    ) -> Result<Option<String>> {
+        if self.folder(folder).is_some_and(|known| known.slots.contains_key(name.as_str())) {
+            return Ok(None);
+        }
+        let spot = Spot { folder, name: name.as_str().into() };
+        let ruling = self.judge_entry(folder, &child_path(path, &name), self.moved_from(folder, &name).as_deref());
+        if ruling.guard == Guard::Hidden {
+            return self.hide(spot, true, ruling.rule).map(|_| None);
+        }
+        self.set_slot(spot, Slot::Listed { kind, inode })?;
+        // A closer look costs system calls. It is spent on entries whose type the filesystem did not give,
+        // on sealed inodes, and on names such as private keys have.
+        let is_doubtful = kind == Kind::Special
+            || self.protection.may_seal_inode(inode)
+            || ruling.key_by.is_some()
+            || (kind == Kind::File && !name.contains('.'));
+        Ok(if is_doubtful { Some(name) } else { name.strip_suffix(".pub").map(str::to_owned) })
+    }
+
     /// Reads from a node's real file, and fails the call if that is no longer the version first seen.
     pub(in crate::scratch) fn read_real(&mut self, node: NodeId, offset: u64, into: &mut [u8]) -> Result<()> {
         let file = self.real_file(node)?;
+        if let Some((_, start)) = self.drafted_content(node) {
+            return Ok(file.read_exact_at(into, start + offset)?);
+        }
         let stamp = self.origin(node)?.stamp;
         real::settle(&stamp);
         let read = file.read_exact_at(into, offset);
@@ -235,30 +274,39 @@ impl Tree {
         if let Some(file) = self.descriptors.files.get(node) {
             return Ok(file);
         }
-        let Origin { spot, stamp, .. } = self.origin(node)?;
-        let (spot, stamp) = (spot.clone().ok_or(Errno::IsDirectory)?, *stamp);
-        let file = real::open_file(&*self.real_folder(spot.folder)?, &spot.name)
-            .map_err(|error| self.vanished(node, error))?;
-        if real::stamp_of(&file)? != stamp {
+        if let Some((kept_in, _)) = self.drafted_content(node) {
+            let file = File::open(kept_in).map_err(|error| self.vanished(node, error))?;
+            return Ok(self.descriptors.files.put(node, file));
+        }
+        let (folder, name) = self.real_parent_of(node)?;
+        let file = real::open_file(&folder, &name).map_err(|error| self.vanished(node, error))?;
+        if real::stamp_of(&file)? != self.origin(node)?.stamp {
             return Err(self.conflict(node));
         }
         Ok(self.descriptors.files.put(node, file))
     }
 
-    /// The permissions of a node's real file or folder, with its attributes.
-    pub(in crate::scratch) fn real_permissions(&mut self, node: NodeId) -> Result<Permissions> {
+    /// The permissions of a node's real file or folder, with its attributes. None if it has none yet.
+    pub(in crate::scratch) fn real_permissions(&mut self, node: NodeId) -> Result<Option<Permissions>> {
+        match self.drafted(node).and_then(Drafted::written) {
+            Some(written) => return Ok(written.entry.permissions().cloned()),
+            None if !self.is_real(node) => return Ok(None),
+            None => {}
+        }
         let attributes = match self.kind(node) {
             Kind::Folder => real::attributes(&self.real_folder(node)?.open(".")?.into_std()),
             _ => real::attributes(&*self.real_file(node)?),
         };
-        Ok(Permissions { attributes: Some(attributes?), ..self.origin(node)?.permissions.clone() })
+        Ok(Some(Permissions { attributes: Some(attributes?), ..self.origin(node)?.permissions.clone() }))
     }
 
     /// Whether a node's real file, if it has one, may be written. One that nobody may write is kept from root too.
     pub(in crate::scratch) fn may_write(&mut self, node: NodeId) -> Result<bool> {
-        let Some(Origin { spot: Some(spot), permissions, .. }) = &self[node].origin else { return Ok(true) };
-        let (spot, mode) = (spot.clone(), permissions.mode);
-        Ok(mode & 0o222 != 0 && real::may_write(&*self.real_folder(spot.folder)?, &spot.name))
+        if !self.is_real(node) {
+            return Ok(true);
+        }
+        let (folder, name) = self.real_parent_of(node)?;
+        Ok(self.origin(node)?.permissions.mode & 0o222 != 0 && real::may_write(&folder, &name))
     }
 
     /// Whether the mount that holds a node can rename its folders. Overlayfs refuses those of its image.
@@ -266,12 +314,30 @@ impl Tree {
         self.descriptors.roots.get(self[node].root.0).is_none_or(|root| !real::is_overlay(root))
     }
 
+    /// The real folder that holds a node's real file, and its name there.
+    fn real_parent_of(&mut self, node: NodeId) -> Result<(Arc<Dir>, Arc<str>)> {
+        let spot = self.origin(node)?.spot.clone().ok_or(Errno::IsDirectory)?;
+        let moved_from = self.drafted(node).and_then(|drafted| drafted.moved_from.clone());
+        self.real_parent(&spot, moved_from.as_deref())
+    }
+
+    fn real_parent(&mut self, spot: &Spot, moved_from: Option<&Path>) -> Result<(Arc<Dir>, Arc<str>)> {
+        let Some(path) = moved_from else { return Ok((self.real_folder(spot.folder)?, spot.name.clone())) };
+        let (folder, name) = real::open_parent(path).map_err(|error| self.vanished(spot.folder, error))?;
+        Ok((folder.into(), name.into()))
+    }
+
     /// Opens a node's real folder from the nearest one that is open, a name at a time.
-    fn real_folder(&mut self, node: NodeId) -> Result<Arc<Dir>> {
+    pub(super) fn real_folder(&mut self, node: NodeId) -> Result<Arc<Dir>> {
         let (mut closed, mut next) = (Vec::new(), node);
         let mut folder = loop {
             let Some(spot) = self.origin(next)?.spot.clone() else { break self.descriptors.roots[next.0].clone() };
             if let Some(folder) = self.descriptors.folders.get(next) {
+                break folder;
+            }
+            if self.drafted(next).is_some_and(|drafted| drafted.moved_from.is_some()) {
+                let (folder, name) = self.real_parent_of(next)?;
+                closed.push((next, name));
                 break folder;
             }
             closed.push((next, spot.name));
@@ -287,7 +353,7 @@ impl Tree {
         Ok(folder)
     }
 
-    fn origin(&self, node: NodeId) -> Result<&Origin> {
+    pub(super) fn origin(&self, node: NodeId) -> Result<&Origin> {
         Ok(self[node].origin.as_ref().ok_or(Errno::BadDescriptor)?)
     }
 
@@ -316,6 +382,7 @@ fn origin(spot: Option<Spot>, metadata: &Metadata, ruling: Ruling) -> Origin {
         device: metadata.dev(),
         permissions: real::permissions(metadata),
         ruling,
+        drafted: None,
     }
 }
 

@@ -19,6 +19,14 @@ pub(crate) struct Case {
     pub(super) operations: Vec<Operation>,
 }
 
+impl Case {
+    /// The operations as those of several calls. `tree` gives what each call starts from, when its turn has come.
+    pub(crate) fn in_calls<'a>(&'a self, tree: impl Fn() -> Snapshot + 'a) -> impl Iterator<Item = Self> + 'a {
+        let each = self.operations.chunks(1 + self.operations.len() % 7);
+        each.map(move |operations| Self { tree: tree(), operations: operations.to_vec() })
+    }
+}
+
 /// A path. Its numbers pick among what is there when the operation runs.
 #[derive(Clone, Debug)]
 pub(super) struct Route {

@@ -10,8 +10,9 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub(crate) use self::disk::{Item, Site, Snapshot, file, folder, link, snapshot, tree, walk};
-pub(crate) use self::generate::{check_cases, is_thorough};
+pub(crate) use self::generate::{Case, check_cases, is_thorough};
 pub(crate) use self::pair::Pair;
+use super::layer::Overlay;
 use super::{Handle, Mount, OpenHow, Protection, Result, Scratch, Writes};
 use crate::contract::{Limits, Trace};
 
@@ -28,11 +29,22 @@ impl Call {
     }
 
     pub(crate) fn with(site: &Site, writes: Writes, protection: Protection, limits: Limits) -> Self {
+        Self::under(site, None, writes, protection, limits)
+    }
+
+    /// A call that sees its mount through a draft.
+    pub(crate) fn under(
+        site: &Site,
+        draft: Option<Overlay>,
+        writes: Writes,
+        protection: Protection,
+        limits: Limits,
+    ) -> Self {
         let sealed = protection.sealed_within(&site.mount);
         let mount = Arc::new(Mount { name: "work".parse().unwrap(), root: site.mount.clone(), writes, sealed });
         let trace = Arc::<Mutex<Trace>>::default();
         let spill = Arc::<Path>::from(site.beside("spill"));
-        let scratch = Scratch::new(&[mount], &[], Arc::new(protection), limits, spill, trace.clone()).unwrap();
+        let scratch = Scratch::new(&[mount], draft, &[], Arc::new(protection), limits, spill, trace.clone()).unwrap();
         Self { root: scratch.preopens()[0].0, scratch, trace }
     }
 

@@ -1,0 +1,135 @@
+//! Finding runs, and counting their calls.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use rusqlite::params;
+use serde::Serialize;
+
+use super::search::{self, Weight};
+use crate::contract::{Code, Error, Fate, Result, Time, is_safe_method, text};
+use crate::ledger::record::{CallId, Record, Request};
+use crate::ledger::store::Store;
+use crate::ledger::{Decided, Ledger};
+
+/// A run in brief.
+#[derive(Clone, Serialize)]
+pub(crate) struct RunSummary {
+    pub(crate) id: String,
+    /// The client that made its first call.
+    pub(crate) client: String,
+    pub(crate) clients: BTreeSet<String>,
+    pub(crate) hosts: BTreeSet<String>,
+    pub(crate) started: Time,
+    /// When its latest call started.
+    pub(crate) latest: Time,
+    pub(crate) calls: u64,
+    /// How many of its calls have each fate.
+    pub(crate) fates: BTreeMap<String, u64>,
+}
+
+impl RunSummary {
+    pub(crate) fn count(&self, fate: Fate) -> u64 {
+        self.fates.get(fate.word()).copied().unwrap_or(0)
+    }
+}
+
+impl Ledger {
+    /// The runs that have made a call, the latest to begin first. With `before`, those that began before that one.
+    pub(crate) fn runs(&self, before: Option<&str>, limit: usize) -> Result<Vec<RunSummary>> {
+        let store = self.fleet_or_local();
+        let began = |run: &str| {
+            let since = store.column::<Option<Time>>("SELECT min(since) FROM runs WHERE run = ?", &[&run])?.pop();
+            since.flatten().ok_or_else(|| unknown_run(run))
+        };
+        let sql = "SELECT run FROM (SELECT run, min(since) AS began FROM runs GROUP BY run) AS known
+                   WHERE (began < ?1 OR (began = ?1 AND run < ?2))
+                     AND EXISTS (SELECT 1 FROM calls WHERE calls.run = known.run AND purpose != 'batch')
+                   ORDER BY began DESC, run DESC LIMIT ?3";
+        let values = params![
+            before.map_or(Ok(Time(i64::MAX)), began)?,
+            before.unwrap_or_default(),
+            i64::try_from(limit).unwrap_or(i64::MAX)
+        ];
+        store.column::<String>(sql, values)?.iter().map(|run| self.run_summary(run)).collect()
+    }
+
+    /// The runs that have a draft on this host, the latest to change first.
+    pub(crate) fn runs_with_drafts(&self, limit: usize) -> Result<Vec<String>> {
+        self.local().column("SELECT run FROM drafts ORDER BY at DESC LIMIT ?", params![limit as i64])
+    }
+
+    pub(crate) fn run_summary(&self, run: &str) -> Result<RunSummary> {
+        let sql = "SELECT client, host, fate, count(*), min(started), max(started) FROM calls
+                   WHERE run = ? AND purpose != 'batch' GROUP BY client, host, fate ORDER BY 5";
+        let groups: Vec<(String, String, Option<String>, i64, Time, Time)> =
+            self.fleet_or_local().all(sql, &[&run], |row| {
+                Ok((row.at(0)?, row.at(1)?, row.at(2)?, row.at(3)?, row.at(4)?, row.at(5)?))
+            })?;
+        let (client, _, _, _, started, latest) = groups.first().cloned().ok_or_else(|| unknown_run(run))?;
+        let (id, clients, hosts, fates) = (run.to_owned(), BTreeSet::new(), BTreeSet::new(), BTreeMap::new());
+        let mut summary = RunSummary { id, client, clients, hosts, started, latest, calls: 0, fates };
+        for (client, host, fate, count, _, latest) in groups {
+            summary.clients.insert(client);
+            summary.hosts.insert(host);
+            (summary.calls, summary.latest) = (summary.calls + count as u64, summary.latest.max(latest));
+            fate.into_iter().for_each(|fate| *summary.fates.entry(fate).or_default() += count as u64);
+        }
+        Ok(summary)
+    }
+
+    /// The latest calls of a run that sent anything, oldest first, and whether they are all.
+    pub(crate) fn senders(&self, run: &str, most: usize) -> Result<(Vec<Record>, bool)> {
+        let mut calls = self.calls_that_sent(self.fleet_or_local(), run, "TRUE", most + 1)?;
+        let is_all = calls.len() <= most;
+        Ok((calls.split_off(usize::from(!is_all)), is_all))
+    }
+
+    /// What a run has sent from this host that cannot be taken back, each with its call.
+    pub(crate) fn own_unsafe_requests(&self, run: &str) -> Result<Vec<(CallId, Request)>> {
+        let mut sent = Vec::new();
+        for call in self.calls_that_sent(self.local(), run, "method NOT IN ('GET', 'HEAD')", usize::MAX)? {
+            let requests = self.requests(&call)?.into_iter().filter(|request| !is_safe_method(&request.method));
+            sent.extend(requests.map(|request| (call.id.clone(), request)));
+        }
+        Ok(sent)
+    }
+
+    fn calls_that_sent(&self, store: &dyn Store, run: &str, condition: &str, most: usize) -> Result<Vec<Record>> {
+        let sql = format!(
+            "SELECT {} FROM calls WHERE run = ?
+               AND EXISTS (SELECT 1 FROM requests WHERE call = calls.seq || '-' || calls.nonce AND {condition})
+             ORDER BY {} DESC LIMIT ?",
+            search::columns(Weight::Traced),
+            store.order()
+        );
+        let latest =
+            store.all(&sql, params![run, i64::try_from(most).unwrap_or(i64::MAX)], |row| self.read_call(row))?;
+        Ok(latest.into_iter().rev().collect())
+    }
+
+    /// The time before which this host's records have been pruned, if a run had begun by then.
+    pub(crate) fn pruned_since_start(&self, run: &str) -> Result<Option<Time>> {
+        let began =
+            self.local().column::<Option<Time>>("SELECT min(since) FROM runs WHERE run = ?", &[&run])?.pop().flatten();
+        let times =
+            self.decisions(Decided::Prunings)?.into_iter().filter_map(|pruning| Time::try_from(pruning.subject).ok());
+        // A decision has its time to the second.
+        Ok(times.max().filter(|before| began.is_some_and(|began| began < before.after(Duration::from_secs(1)))))
+    }
+
+    /// Fails unless a run has a call on this host. It asks no fleet.
+    pub(crate) fn check_own_run(&self, run: &str) -> Result<()> {
+        if !self.local().column::<i64>("SELECT 1 FROM calls WHERE run = ? LIMIT 1", &[&run])?.is_empty() {
+            return Ok(());
+        }
+        let hosts = Vec::from_iter(self.run_summary(run)?.hosts).join("`, `");
+        let message = format!("the run {run} was made on `{hosts}`, which has its changes: run this there");
+        Err(Error::refused(Code::OtherHost, message))
+    }
+}
+
+fn unknown_run(run: &str) -> Error {
+    let message = format!("no run with a call has the id `{}`: `toolpen runs` lists them", text::cut(run, 100));
+    Error::refused(Code::UnknownRun, message)
+}

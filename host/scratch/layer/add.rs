@@ -1,0 +1,304 @@
+//! Stacking one more call's changes on a layer, in the order in which they would land: edits, then whatever leaves its
+//! place, from the inside out, and then whatever arrives, from the outside in.
+
+use std::collections::btree_map::Entry as Name;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::{Calls, Clash, Held, Layer, Node, Stacking, Written, names};
+use crate::contract::change::{Change, ChangeSet, Entry, Move, Moved, Place, Stamp};
+use crate::contract::{Result, Time};
+
+/// One call's changes.
+pub(crate) struct Piece<'a> {
+    pub(crate) call: Arc<str>,
+    pub(crate) set: &'a ChangeSet,
+    /// The file in which they are kept.
+    pub(crate) kept_in: Arc<Path>,
+    pub(crate) at: Time,
+}
+
+struct Adding<'a> {
+    layer: &'a mut Layer,
+    piece: &'a Piece<'a>,
+    reads: HashMap<&'a Place, Stamp>,
+}
+
+enum Departure<'a> {
+    Removal(&'a Entry),
+    Move(&'a Move),
+}
+
+impl Layer {
+    /// Where the call does not follow on from the others, the layer notes a clash. An error leaves it half changed.
+    pub(crate) fn add(&mut self, piece: &Piece) -> Result<()> {
+        let set = piece.set;
+        for mount in set.places().map(|place| &place.mount).collect::<HashSet<_>>() {
+            if let Some(root) = set.roots.get(mount).filter(|root| !self.overlay.roots.contains_key(*root)) {
+                Arc::make_mut(&mut self.overlay.roots).insert(root.clone(), mount.clone());
+            }
+        }
+        self.blobs.note(set, &piece.kept_in);
+        let reads = set.reads.iter().filter(|_| !set.moves.is_empty()).map(|(place, stamp)| (place, *stamp)).collect();
+        Adding { layer: self, piece, reads }.add()
+    }
+}
+
+impl<'a> Adding<'a> {
+    fn add(&mut self) -> Result<()> {
+        let (set, forward) = (self.piece.set, self.piece.set.forward());
+        let (mut departures, mut arrivals, mut shown_whole) = (Vec::new(), Vec::new(), HashSet::new());
+        for moved in &set.moves {
+            if let Moved::File { shown: Some(shown), .. } = &moved.what {
+                self.edit(&moved.from, &shown[0], &shown[1])?;
+                shown_whole.insert(&moved.from);
+            }
+            departures.push((&moved.from, Departure::Move(moved)));
+        }
+        for Change { place, before, after } in &set.changes {
+            match (before, after) {
+                (Some(_), _) if shown_whole.contains(place) => {}
+                (Some(old), Some(new)) if old.is_folder() == new.is_folder() => self.edit(place, old, new)?,
+                (Some(old), new) => {
+                    departures.push((place, Departure::Removal(old)));
+                    arrivals.extend(new.iter().map(|new| (forward.apply(place), self.made(place, new))));
+                }
+                (None, new) => arrivals.extend(new.iter().map(|new| (place.clone(), self.made(place, new)))),
+            }
+        }
+        departures.sort_by(|a, b| b.0.cmp(a.0));
+        for (place, departure) in departures {
+            match departure {
+                Departure::Removal(old) => self.remove(place, old)?,
+                Departure::Move(moved) => arrivals.extend(self.lift(moved).map(|node| (moved.to.clone(), node))),
+            }
+        }
+        arrivals.sort_by(|a, b| a.0.cmp(&b.0));
+        arrivals.into_iter().for_each(|(place, node)| self.put(&place, node));
+        self.note_cargo_and_sensitive_files();
+        Ok(())
+    }
+
+    fn edit(&mut self, place: &Place, old: &Entry, new: &Entry) -> Result<()> {
+        let Some(mut node) = self.take(place) else { return Ok(()) };
+        let new = self.follow(place, &mut node, old, Some(new))?.unwrap_or_else(|| new.clone());
+        node.now = Some(self.written(new));
+        // It is as it was, so whatever its origin holds shows through again.
+        if node.before.as_ref().zip(node.entry()).is_some_and(|(before, now)| before.is_same(now)) {
+            (node.before, node.now) = (None, None);
+        }
+        self.put(place, node);
+        Ok(())
+    }
+
+    fn remove(&mut self, place: &Place, old: &Entry) -> Result<()> {
+        // Two calls that did not see each other may remove the same thing.
+        if self.layer.removed.get(&self.path(place)).is_some_and(|(removed, _)| removed.has_content_of(old))
+            && matches!(self.layer.overlay.at(&self.path(place)), Held::Gone)
+        {
+            if !old.is_folder() {
+                self.clash(place, &Calls::new(), "was removed twice", true);
+            }
+            return Ok(());
+        }
+        let Some(mut node) = self.take(place) else { return Ok(()) };
+        self.follow(place, &mut node, old, None)?;
+        if self.layer.stacking == Stacking::Waiting && !node.is_hollow() {
+            self.clash(place, &node.calls, "is removed by one call, while another puts a file in it", false);
+        }
+        self.forget_origin(&mut node);
+        Ok(())
+    }
+
+    /// Takes a moved node from its place.
+    fn lift(&mut self, Move { from, what, .. }: &Move) -> Option<Node> {
+        let mut node = self.take(from)?;
+        match (what, &node.moved_as) {
+            // A file with a new, sensitive name is shown whole, so it counts as a new one.
+            (Moved::File { shown: Some(_), .. }, _) => self.forget_origin(&mut node),
+            (Moved::File { changes_protection: true, .. }, _) => {
+                node.judged = node.judged.or(self.reads.get(from).copied().filter(|_| node.now.is_none()));
+                node.moved_as = Some(what.clone());
+            }
+            (Moved::File { .. }, Some(Moved::File { .. })) => {}
+            // One name stands for a list that is known. The files themselves become nodes.
+            (Moved::Folder { files }, _) => {
+                node.moved_as = Some(Moved::Folder { files: files.iter().take(1).cloned().collect() })
+            }
+            _ => node.moved_as = Some(what.clone()),
+        }
+        Some(node)
+    }
+
+    /// Notes that a node's origin is removed. The node is then a new one.
+    fn forget_origin(&mut self, node: &mut Node) {
+        if let Some((origin, before)) = node.origin.take().zip(node.before.take()) {
+            self.layer.removed.insert(origin, (before, node.calls.clone()));
+        }
+        (node.moved_as, node.judged) = (None, None);
+    }
+
+    /// Joins a change that starts from `old` to where the earlier calls left a node. Gives the entry that the change
+    /// must then leave, if that is not `new`.
+    fn follow(&mut self, place: &Place, node: &mut Node, old: &Entry, new: Option<&Entry>) -> Result<Option<Entry>> {
+        let Some(left) = node.entry().cloned() else {
+            node.before = Some(old.clone());
+            return Ok(None);
+        };
+        if self.layer.stacking == Stacking::Landed {
+            node.before.iter_mut().for_each(|before| keep_others_permissions(before, &left, old));
+        }
+        if left.has_content_of(old) {
+            return Ok(None);
+        }
+        let blobs = &mut self.layer.blobs;
+        if self.layer.stacking == Stacking::Waiting {
+            let both = new.map(|new| blobs.merge(old, new, &left)).transpose()?.flatten();
+            self.clash(place, &node.calls, "is changed by calls that did not see each other", both.is_some());
+            return Ok(both);
+        }
+        let without = node.before.as_ref().map(|before| blobs.merge(&left, before, old)).transpose()?.flatten();
+        self.clash(place, &node.calls, "was changed by someone else between two of the calls", without.is_some());
+        node.before = without.or(node.before.take());
+        Ok(None)
+    }
+
+    /// Takes out the node at a place, on behalf of this call. None, with a clash, if the earlier calls left none there.
+    fn take(&mut self, place: &Place) -> Option<Node> {
+        let path = self.path(place);
+        if matches!(self.layer.overlay.at(&path), Held::Unmade) {
+            self.layer.give_up_folders(&path);
+        }
+        let slot = self.layer.reach(&path).is_some().then(|| self.layer.slot(&path)).flatten();
+        let Some(node) = slot.and_then(Option::take) else {
+            self.clash(place, &Calls::new(), "is changed by one call after another has removed or moved it", false);
+            return None;
+        };
+        let mut node = Arc::unwrap_or_clone(node);
+        self.sign(place, &mut node.calls);
+        Some(node)
+    }
+
+    fn put(&mut self, place: &Place, node: Node) {
+        let path = self.path(place);
+        if path.parent().is_some_and(|folder| matches!(self.layer.overlay.at(folder), Held::Unmade)) {
+            self.layer.give_up_folders(&path);
+        }
+        let stacking = self.layer.stacking;
+        let Some(slot) = self.layer.slot(&path) else {
+            return self.clash(place, &Calls::new(), "lies in a folder that another call has removed or moved", false);
+        };
+        let is_new_folder = node.origin.is_none() && node.is_folder() && node.children.is_empty();
+        match slot.as_deref() {
+            Some(there) if is_new_folder && there.is_folder() => {}
+            Some(there)
+                if stacking == Stacking::Waiting
+                    && (there.now.is_some() || there.moved_as.is_some() || !there.is_hollow()) =>
+            {
+                let is_same = there.entry().zip(node.entry()).is_some_and(|(there, new)| there.has_content_of(new));
+                let (calls, is_same) = (there.calls.clone(), is_same && node.origin.is_none());
+                self.clash(place, &calls, "is made by calls that did not see each other", is_same);
+            }
+            // If the calls have landed, someone else had removed what was there.
+            _ => *slot = Some(node.into()),
+        }
+    }
+
+    fn note_cargo_and_sensitive_files(&mut self) {
+        let set = self.piece.set;
+        for Move { to, what, .. } in &set.moves {
+            for file in if let Moved::Folder { files } = what { &files[..] } else { &[] } {
+                let path = self.path(&to.child(file));
+                self.layer.reach(&path).into_iter().for_each(|node| node.is_cargo = true);
+            }
+        }
+        for path in set.sensitive.iter().filter_map(|place| set.real_path(place)) {
+            if matches!(self.layer.overlay.at(&path), Held::Node(_)) {
+                self.layer.reach(&path).into_iter().for_each(|node| node.is_sensitive = true);
+            }
+            self.layer.sensitive.insert(path);
+        }
+    }
+
+    fn made(&self, place: &Place, entry: &Entry) -> Node {
+        let mut node = Node { now: Some(self.written(entry.clone())), ..Node::default() };
+        self.sign(place, &mut node.calls);
+        node
+    }
+
+    fn written(&self, entry: Entry) -> Written {
+        Written { entry, kept_in: self.piece.kept_in.clone(), at: self.piece.at.0.saturating_mul(1_000_000) }
+    }
+
+    /// Adds the calls behind this piece's change of a place. A piece that sums up many calls names them itself.
+    fn sign(&self, place: &Place, calls: &mut Calls) {
+        match self.piece.set.authors_of(place) {
+            [] if calls.last() == Some(&self.piece.call) => {}
+            [] => calls.push(self.piece.call.clone()),
+            authors => {
+                let known: HashSet<Arc<str>> = calls.iter().cloned().collect();
+                calls.extend(authors.iter().filter(|id| !known.contains(id.as_str())).map(|id| id.as_str().into()));
+            }
+        }
+    }
+
+    fn clash(&mut self, place: &Place, calls: &Calls, problem: &'static str, is_merged: bool) {
+        let mut calls = calls.clone();
+        self.sign(place, &mut calls);
+        let calls = calls.iter().map(ToString::to_string).collect();
+        self.layer.clashes.push(Clash { at: self.path(place), problem, calls, is_merged });
+    }
+
+    fn path(&self, place: &Place) -> PathBuf {
+        self.piece.set.real_path(place).unwrap_or_default()
+    }
+}
+
+impl Layer {
+    /// The node at a path, for which one is made if it is only real so far. None if there is nothing.
+    fn reach(&mut self, path: &Path) -> Option<&mut Node> {
+        names(path).try_fold(Arc::make_mut(&mut self.overlay.top), |folder, name| {
+            let child = match folder.children.entry(name.into()) {
+                Name::Occupied(known) => known.into_mut(),
+                Name::Vacant(unknown) => {
+                    let origin = Some(folder.origin.as_ref()?.join(name));
+                    unknown.insert(Some(Node { origin, ..Node::default() }.into()))
+                }
+            };
+            child.as_mut().map(Arc::make_mut)
+        })
+    }
+
+    /// A path's place in its folder. None if there is no such folder.
+    fn slot(&mut self, path: &Path) -> Option<&mut Option<Arc<Node>>> {
+        let name = path.file_name()?.to_str()?;
+        Some(self.reach(path.parent()?)?.children.entry(name.into()).or_default())
+    }
+
+    /// Someone else has put something in a folder that the calls made. The folders on the way to it then count as
+    /// having been there before, since no undo could remove them.
+    fn give_up_folders(&mut self, path: &Path) {
+        let mut folder = Arc::make_mut(&mut self.overlay.top);
+        for name in names(path) {
+            let real = folder.origin.as_ref().map(|origin| origin.join(name));
+            let Some(Some(child)) = folder.children.get_mut(name) else { return };
+            folder = Arc::make_mut(child);
+            if let (None, Some(real)) = (&folder.origin, real.filter(|_| folder.is_folder())) {
+                self.removed.remove(&real);
+                (folder.origin, folder.now) = (Some(real), None);
+            }
+        }
+    }
+}
+
+/// If someone else has changed a file's mode or owner between two calls, that is no change of the calls'.
+fn keep_others_permissions(before: &mut Entry, left: &Entry, found: &Entry) {
+    if let (Entry::File { permissions: Some(first), .. }, Some(left), Some(found)) =
+        (before, left.permissions(), found.permissions())
+        && first.without_privilege() == left.without_privilege()
+        && !left.agrees_with(found)
+    {
+        *first = found.clone();
+    }
+}
