@@ -116,6 +116,6 @@ fn a_yes_to_running_a_call_does_not_land_what_it_has_staged_meanwhile() {
     assert!(!asking.wait().unwrap().success() && !operator.has("far/away/target.txt"));
 }
 
-fn on_terminal(operator: &Operator, line: &str) -> Command {
+pub fn on_terminal(operator: &Operator, line: &str) -> Command {
     operator.wrapped(&["sh", "-c", "exec script -qec \"'$0' $1\" /dev/null"], &[line])
 }

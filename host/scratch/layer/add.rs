@@ -59,7 +59,10 @@ impl<'a> Adding<'a> {
         for Change { place, before, after } in &set.changes {
             match (before, after) {
                 (Some(_), _) if shown_whole.contains(place) => {}
-                (Some(old), Some(new)) if old.is_folder() == new.is_folder() => self.edit(place, old, new)?,
+                (Some(old), Some(new)) if old.is_folder() == new.is_folder() => {
+                    self.edit(place, old, new)?;
+                    self.layer.reach(&self.path(place)).into_iter().for_each(Node::forget_if_reverted);
+                }
                 (Some(old), new) => {
                     departures.push((place, Departure::Removal(old)));
                     arrivals.extend(new.iter().map(|new| (forward.apply(place), self.made(place, new))));
@@ -84,10 +87,6 @@ impl<'a> Adding<'a> {
         let Some(mut node) = self.take(place) else { return Ok(()) };
         let new = self.follow(place, &mut node, old, Some(new))?.unwrap_or_else(|| new.clone());
         node.now = Some(self.written(new));
-        // It is as it was, so whatever its origin holds shows through again.
-        if node.before.as_ref().zip(node.entry()).is_some_and(|(before, now)| before.is_same(now)) {
-            (node.before, node.now) = (None, None);
-        }
         self.put(place, node);
         Ok(())
     }
@@ -288,6 +287,15 @@ impl Layer {
                 self.removed.remove(&real);
                 (folder.origin, folder.now) = (Some(real), None);
             }
+        }
+    }
+}
+
+impl Node {
+    /// Once a file is as it was, whatever its origin holds shows through again.
+    fn forget_if_reverted(&mut self) {
+        if self.before.as_ref().zip(self.entry()).is_some_and(|(before, now)| before.is_same(now)) {
+            (self.before, self.now) = (None, None);
         }
     }
 }

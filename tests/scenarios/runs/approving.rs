@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::{Agent, LINES, RUN, approve, each, fate, project, shown};
 use crate::support::{Client, Operator, Output, assert_has, snapshot, text};
+use crate::terminal::on_terminal;
 
 #[test]
 fn an_approval_lands_exactly_the_diff_that_was_shown_while_the_agent_goes_on() {
@@ -191,16 +192,13 @@ fn a_staged_call_does_not_land_with_its_run_once_what_it_read_has_changed() {
 }
 
 #[test]
-#[ignore = "needs script"]
+#[ignore = "needs `script` from util-linux, for a terminal"]
 fn on_a_terminal_the_diff_is_shown_and_a_person_is_asked() {
     let operator = project("draft");
     Agent::of(&operator).edit("a.txt", "one", "1");
-    let line = format!("{} approve --run {RUN}", env!("CARGO_BIN_EXE_toolpen"));
+    let line = format!("approve --run {RUN}");
     for (answer, first) in [("n\n", "one"), ("y\n", "1")] {
-        let output = Output::of(
-            &mut operator.wrapped(&["sh", "-c", "script -qec \"$1\" /dev/null"], &[&line]),
-            answer.as_bytes(),
-        );
+        let output = Output::of(&mut on_terminal(&operator, &line), answer.as_bytes());
         assert_has(&output.stdout, "+1");
         assert_has(&output.stdout, "Apply these changes? [y/N]");
         assert_eq!(operator.read("a.txt").lines().next(), Some(first));

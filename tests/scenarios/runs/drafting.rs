@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Agent, LINES, RUN, approve, each, fate, project, shown};
 use crate::network::networked;
-use crate::support::{Client, Gate, Operator, PROBE, Web, assert_has, snapshot, text};
+use crate::support::{ALLOW_LOOPBACK, Client, Gate, Operator, PROBE, Web, assert_has, snapshot, text};
 
 /// The `files` sample under `draft`, and the probe on the same folder.
 fn with_probe(effects: &str) -> (Operator, String) {
@@ -103,6 +103,7 @@ fn of_two_calls_at_once_the_later_does_not_overwrite_what_it_never_saw() {
 fn a_request_waits_for_its_own_approval_and_its_file_changes_then_join_its_own_runs_draft() {
     let web = Web::echo();
     let operator = networked(&web.url("/"), "draft", "");
+    operator.add_settings(ALLOW_LOOPBACK);
     let steps = json!({"steps": [["http", "POST", web.url("/")], ["write", "/workspace/receipt", "paid"]]}).to_string();
     let held = operator.json(&["call", "net_post", "--run", RUN, "--args", &steps], 1);
     assert_eq!((&held["fate"], &shown(&operator)["held"]), (&json!("held"), &json!([held["id"]])));

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Agent, LINES, RUN, each, project, shown};
 use crate::network::networked;
-use crate::support::{Client, Output, PROBE, Web, assert_has, snapshot, text};
+use crate::support::{ALLOW_LOOPBACK, Client, Output, PROBE, Web, assert_has, snapshot, text};
 
 #[test]
 fn runs_are_listed_newest_first_with_their_calls_and_their_net_files() {
@@ -94,6 +94,7 @@ fn packs_on_one_folder_have_one_diff_whatever_they_call_their_mounts() {
 fn a_run_says_what_it_sent_and_what_no_undo_takes_back() {
     let web = Web::echo();
     let operator = networked(&web.url("/"), "auto", "");
+    operator.add_settings(ALLOW_LOOPBACK);
     let mut client = Client::start(operator.command(&["serve", "--run", RUN])).initialized("agent");
     client.succeeds("net_get", json!({"steps": [["http", "GET", web.url("/page")]]}));
     let steps = json!([["http", "POST", web.url("/order")], ["write", "/workspace/receipt", "paid"]]);
