@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::contract::{Result, text};
 use crate::ledger::{Ledger, Url};
+use crate::operator::run::{HowToUndo, RunReview, Span};
 use crate::operator::{Operator, Source};
 use crate::os;
 use crate::policy::{Folder, fleet};
@@ -233,6 +234,39 @@ impl Host {
     pub async fn undo(&self, call: &str) -> Result<()> {
         let call = call.parse()?;
         self.blocking(move |host| host.operator.undo(&call, None).map(drop)).await
+    }
+
+    /// The id of this host's run, as `toolpen runs` lists it.
+    pub fn run_id(&self) -> &str {
+        &self.runner.run.id
+    }
+
+    /// What waits for a person in a run: its draft and its staged changes, as one diff. None if nothing does.
+    pub async fn review_run(&self, run: &str) -> Result<Option<RunReview>> {
+        let run = run.to_owned();
+        self.blocking(move |host| host.operator.review_run(&run)).await
+    }
+
+    /// Lands exactly the diff that was reviewed, merged with any edits made meanwhile, or fails and lands nothing.
+    /// What the run has changed since the review goes on waiting.
+    ///
+    /// This is a person's decision: never offer it to the model as a tool.
+    pub async fn approve_run(&self, review: &RunReview) -> Result<()> {
+        let RunReview { run, digest, .. } = review.clone();
+        self.blocking(move |host| host.operator.approve_run(&run, digest, &[]).map(drop)).await
+    }
+
+    /// Drops a run's draft, and its staged and held calls, for good.
+    pub async fn reject_run(&self, run: &str) -> Result<()> {
+        let run = run.to_owned();
+        self.blocking(move |host| host.operator.reject_run(&run, None).map(drop)).await
+    }
+
+    /// Takes back all that a run has changed, or fails and changes nothing. With `merge`, later edits stay where they
+    /// do not overlap. Without it, any later edit of a file that the run changed is an error.
+    pub async fn undo_run(&self, run: &str, merge: bool) -> Result<()> {
+        let (run, how) = (run.to_owned(), HowToUndo { merges: merge, ..HowToUndo::default() });
+        self.blocking(move |host| host.operator.undo_run(&run, Span::All, how)?.done().map(drop)).await
     }
 
     /// Signs a sample pack that is built into this crate (`files`, `liar` or `web`) with a new key, trusts that key for

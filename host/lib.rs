@@ -98,6 +98,7 @@ pub use api::{Host, Options};
 #[doc(hidden)]
 pub use cli::main;
 pub use contract::{Class, Effect, Error, ErrorKind, Outcome, Standing};
+pub use operator::run::RunReview;
 pub use review::render::Shape;
 pub use runtime::session::{Approval, Call, Skill, Tool};
 

@@ -5,6 +5,7 @@
 
 mod bare;
 mod console;
+mod drafts;
 mod fleet;
 mod growth;
 mod landing;
@@ -23,8 +24,8 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use toolpen::{Host, Outcome};
 
-const PARTS: [&str; 10] =
-    ["peer", "library", "scripts", "search", "scale", "growth", "landing", "fleet", "console", "soak"];
+const PARTS: [&str; 11] =
+    ["peer", "library", "scripts", "search", "scale", "growth", "landing", "drafts", "fleet", "console", "soak"];
 
 #[tokio::main]
 async fn main() {
@@ -40,6 +41,7 @@ async fn main() {
             "scale" => scale::run().await,
             "growth" => growth::run().await,
             "landing" => landing::run().await,
+            "drafts" => drafts::run().await,
             "fleet" => fleet::run().await,
             "console" => console::run(),
             _ => soak::run(),

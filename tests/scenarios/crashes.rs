@@ -6,6 +6,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use crate::landing::{furnish, renovation};
+use crate::runs::{self, Agent, RUN};
 use crate::support::{Operator, Output, snapshot, text};
 
 #[test]
@@ -38,6 +39,48 @@ fn after_a_kill_in_mid_landing_or_mid_undo_the_next_command_leaves_all_or_nothin
     }
 }
 
+/// Runs a command under `strace`, and gives whether it got as far as the fault.
+fn inject(operator: &Operator, syscall: &str, fault: &str, args: &[&str]) -> (Output, bool) {
+    let (log, inject) = (operator.path("strace.log"), format!("--inject=?{syscall}:{fault}"));
+    let strace = ["strace", "-f", "-o", log.to_str().unwrap(), &format!("--trace=?{syscall}"), &inject];
+    let output = Output::of(&mut operator.wrapped(&strace, args), b"");
+    let trace = fs::read_to_string(&log).unwrap();
+    (output, trace.contains("(INJECTED)") || trace.contains("killed by SIGKILL"))
+}
+
+/// As [`inject_at_every_step`], for the approval of a draft and the undo of its run.
+fn inject_into_a_run(syscalls: &str, fault: &str) {
+    let (operator, auto) = (runs::project("draft"), runs::project("auto"));
+    operator.add_settings("[limits]\nrepeats_per_minute = 100000");
+    Agent::of(&auto).renovate();
+    let (old, new, mut injected) = (snapshot(&operator.workspace), snapshot(&auto.workspace), 0);
+    let mut agent = Agent::of(&operator);
+    for syscall in syscalls.split(' ') {
+        for step in 1.. {
+            agent.renovate();
+            let (digest, before) = (runs::shown(&operator)["digest"].take(), injected);
+            let approve = ["approve", "--run", RUN, "--digest", text(&digest)];
+            for (args, fate, from, to) in [(&approve[..], "landed", &old, &new), (&["undo", "--run", RUN], "undone", &new, &old)] {
+                let (output, was_injected) = inject(&operator, syscall, &format!("{fault}:when={step}"), args);
+                injected += usize::from(was_injected);
+                let calls = operator.ok(&["calls", "--limit", "10"])["calls"].take();
+                let done = calls.as_array().unwrap().iter().filter(|call| call["fate"] == fate).count();
+                let context = format!("{args:?}, {syscall} {step}: {}", output.stderr);
+                assert!(done == 10 || (done == 0 && output.status != 0), "{done} calls are {fate}. {context}");
+                assert_eq!(&snapshot(&operator.workspace), if done == 10 { to } else { from }, "{context}");
+                if done == 0 {
+                    operator.ok(args);
+                }
+            }
+            if injected == before {
+                break;
+            }
+        }
+    }
+    assert!(injected > 40, "only {injected} faults were injected");
+    operator.ok(&["verify", "--ledger"]);
+}
+
 /// Runs a landing and its undo again and again under `strace`, which injects `fault` at each call of `syscall` in turn.
 fn inject_at_every_step(syscalls: &str, fault: &str) {
     let operator = Operator::with_probe("ask");
@@ -50,16 +93,13 @@ fn inject_at_every_step(syscalls: &str, fault: &str) {
     let new = snapshot(&operator.workspace);
     operator.ok(&["undo", &first]);
 
-    let (log, mut injected) = (operator.path("strace.log"), 0);
+    let mut injected = 0;
     for syscall in syscalls.split(' ') {
         for step in 1.. {
             let (id, before) = (stage(), injected);
             for (command, fate, from, to) in [("approve", "landed", &old, &new), ("undo", "undone", &new, &old)] {
-                let inject = format!("--inject=?{syscall}:{fault}:when={step}");
-                let strace = ["strace", "-f", "-o", log.to_str().unwrap(), &format!("--trace=?{syscall}"), &inject];
-                let output = Output::of(&mut operator.wrapped(&strace, &[command, &id]), b"");
-                let trace = fs::read_to_string(&log).unwrap();
-                injected += usize::from(trace.contains("(INJECTED)") || trace.contains("killed by SIGKILL"));
+                let (output, was_injected) = inject(&operator, syscall, &format!("{fault}:when={step}"), &[command, &id]);
+                injected += usize::from(was_injected);
 
                 let is_done = operator.ok(&["show", &id])["fate"] == fate;
                 assert_eq!(
@@ -95,4 +135,16 @@ fn a_kill_at_every_system_call_of_landing_and_undo_leaves_all_or_nothing() {
 fn a_full_disk_at_every_system_call_of_landing_and_undo_leaves_all_or_nothing() {
     // Not `write`, which Tokio uses to wake its threads. The unit tests of landing fill the disk at those steps.
     inject_at_every_step("rename renameat renameat2 mkdirat pwrite64 fsync fdatasync", "error=ENOSPC");
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_kill_at_every_system_call_of_a_runs_approval_and_undo_leaves_all_or_nothing() {
+    inject_into_a_run("rename renameat renameat2 mkdirat unlink unlinkat write pwrite64 fchmod fsync fdatasync", "signal=KILL");
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn a_full_disk_at_every_system_call_of_a_runs_approval_and_undo_leaves_all_or_nothing() {
+    inject_into_a_run("rename renameat renameat2 mkdirat pwrite64 fsync fdatasync", "error=ENOSPC");
 }

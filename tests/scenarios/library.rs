@@ -50,3 +50,22 @@ async fn dropping_a_call_stops_the_guest_and_still_records_it() {
     wait_until("it is recorded", || operator.calls(&[])[0]["code"] == "cancelled");
     assert!(!operator.has("a"));
 }
+
+#[tokio::test]
+async fn a_framework_reviews_approves_rejects_and_undoes_a_run() {
+    let operator = Operator::with_sample("files", "draft");
+    let host = open(&operator).await;
+    let write = async |path: &str| host.call("files_write", json!({"path": path, "content": "text\n"})).await.unwrap();
+    assert!(host.review_run(host.run_id()).await.unwrap().is_none());
+    assert_eq!(write("seen").await.outcome(), Outcome::Drafted);
+    let review = host.review_run(host.run_id()).await.unwrap().unwrap();
+    assert_eq!(review.files(), ["seen"]);
+    assert_has(review.diff(), "+text");
+    assert_has(&write("unseen").await.text(), "not applied yet");
+
+    host.approve_run(&review).await.unwrap();
+    host.reject_run(host.run_id()).await.unwrap();
+    assert_eq!((operator.has("seen"), operator.has("unseen")), (true, false));
+    host.undo_run(host.run_id(), false).await.unwrap();
+    assert!(!operator.has("seen"));
+}

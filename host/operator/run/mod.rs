@@ -11,4 +11,5 @@ mod undo;
 mod view;
 
 pub(crate) use self::undo::{Attempt, HowToUndo, Span};
+pub use self::view::RunReview;
 pub(crate) use self::view::{ChangedFile, RunView, Stack, view};

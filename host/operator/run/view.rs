@@ -8,8 +8,10 @@ use serde::Serialize;
 use super::obstacle::Obstacle;
 use super::{approve, undo};
 use crate::contract::change::{ChangeSet, Place};
+use crate::contract::limits::MAX_DIFF_BYTES;
 use crate::contract::{Digest, Error, Fate, Label, Result};
 use crate::ledger::{Batch, CallId, Changer, RunChanges};
+use crate::operator::Operator;
 use crate::review::patch::{self, Names};
 use crate::runtime::core::Core;
 use crate::scratch::layer::{Blobs, Net, Stacking};
@@ -51,6 +53,40 @@ pub(crate) struct ChangedFile {
     pub(crate) calls: Vec<String>,
     /// Whether it steers an agent or runs by itself, so that no mode lands it unasked.
     pub(crate) sensitive: bool,
+}
+
+/// All the changes that wait in one run, as a person is to read them before they approve.
+#[derive(Clone, Debug)]
+pub struct RunReview {
+    pub(crate) run: String,
+    pub(crate) digest: Digest,
+    files: Vec<String>,
+    diff: String,
+}
+
+impl RunReview {
+    /// Each changed path, as the diff names it.
+    pub fn files(&self) -> &[String] {
+        &self.files
+    }
+
+    /// The net change, as `git diff` writes it, cut at 16 MiB. A binary or very large file is only named.
+    pub fn diff(&self) -> &str {
+        &self.diff
+    }
+}
+
+impl Operator {
+    /// Fails if what waits could not land whatever the files hold, as when a pack has been revoked.
+    pub(crate) fn review_run(&self, run: &str) -> Result<Option<RunReview>> {
+        let changes = self.core.ledger.run_changes(run)?;
+        let show = |_, set: &ChangeSet, blobs: &Blobs| patch::patch(set, &|blob| blobs.read(blob), MAX_DIFF_BYTES);
+        let review = |Stack { digest, files, diff, stopped, .. }: Stack<String>| {
+            let files = files.into_iter().map(|file| file.path).collect();
+            stopped.map_or(Ok(RunReview { run: run.to_owned(), digest, files, diff: diff.unwrap_or_default() }), Err)
+        };
+        stack(&self.core, &changes, Stacking::Waiting, &changes.waiting(), show).map(review).transpose()
+    }
 }
 
 /// `show` makes the diff of the changes that have landed, or of those that wait.
