@@ -80,6 +80,22 @@ pub(crate) const MAX_KEPT_VERDICTS: usize = 32;
 pub(crate) const MAX_EARLIER_PINS: usize = 10;
 /// How many past calls `observe --from-history` draws on.
 pub(crate) const MAX_CASES_FROM_HISTORY: usize = 1000;
+/// Observing a tool on made-up cases ends once this many have not counted, and so many more for each observation that
+/// it needs.
+pub(crate) const MAX_UNCOUNTED_CASES: u64 = 50;
+pub(crate) const MAX_UNCOUNTED_CASES_EACH: u64 = 5;
+/// No call on a made-up case starts this long after the tool's first.
+pub(crate) const OBSERVATION_TIMEOUT: Duration = Duration::from_secs(120);
+/// The tries at making up one tool's cases, and the values and characters of padding in one case.
+pub(crate) const MAX_CASE_DRAWS: usize = 10_000;
+pub(crate) const MAX_CASE_PARTS: usize = 1000;
+/// The search for paths to use in cases lists this many names, and gives this many files and as many folders.
+pub(crate) const MAX_SURVEYED_NAMES: usize = 10_000;
+pub(crate) const MAX_SURVEYED_PATHS: usize = 100;
+/// This much of each such file is searched for a secret.
+pub(crate) const MAX_SURVEYED_BYTES: u64 = MIB;
+/// A call is a repeat if it is one of its client's last so many different calls.
+pub(crate) const MAX_CYCLE_CALLS: usize = 8;
 pub(crate) const MAX_MEMORIES: usize = 64;
 /// One request for random bytes.
 pub(crate) const MAX_RANDOM_BYTES: u64 = 16 * MIB;
@@ -304,7 +320,8 @@ limits! {
     HttpBytes "http_bytes" Pack Bytes 64 * MIB, 0..=4 * GIB, "sent and received too much over HTTP";
     StartTimeout "start_timeout" Pack Millis 120_000, 1..=86_400_000, "waited too long for its server to start";
     CompareEvery "compare_every" Pack Millis 60_000, 100..=86_400_000, "was not compared in time";
-    CallsPerMinute "calls_per_minute" Pack Count 60, 1..=1_000_000_000, "is over the tool's rate budget";
+    CallsPerMinute "calls_per_minute" Pack Count 3000, 1..=1_000_000_000, "is over the tool's rate budget";
+    RepeatsPerMinute "repeats_per_minute" Pack Count 20, 1..=1_000_000_000, "is one repeat too many";
     CallsAtOnce "calls_at_once" Host Count 32, 1..=128, "found every slot busy";
     Queue "queue" Host Count 128, 0..=256, "found too many others waiting";
     PageSize "page_size" Host Count 1000, 1..=1_000_000, "listed too much at once";
@@ -382,18 +399,27 @@ impl<'de> Deserialize<'de> for Overrides {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Limits([u64; SPECS.len()]);
+pub(crate) struct Limits {
+    values: [u64; SPECS.len()],
+    /// Whether an operator has set `repeats_per_minute`.
+    sets_repeats: bool,
+}
 
 impl Default for Limits {
     fn default() -> Self {
-        Self(std::array::from_fn(|index| SPECS[index].default))
+        Self { values: std::array::from_fn(|index| SPECS[index].default), sets_repeats: false }
     }
 }
 
 impl Limits {
     pub(crate) fn with(mut self, overrides: &Overrides) -> Self {
         for (limit, value) in &overrides.0 {
-            self.0[*limit as usize] = *value;
+            self.values[*limit as usize] = *value;
+        }
+        self.sets_repeats |= overrides.0.contains_key(&Limit::RepeatsPerMinute);
+        // An operator who allows so many calls, and says nothing of repeats, may mean the same call each time.
+        if let Some(calls) = overrides.0.get(&Limit::CallsPerMinute).filter(|_| !self.sets_repeats) {
+            self.values[Limit::RepeatsPerMinute as usize] = Limit::RepeatsPerMinute.spec().default.max(*calls);
         }
         self
     }
@@ -401,13 +427,13 @@ impl Limits {
     /// These limits, with the host-wide ones as they were when the host started.
     pub(crate) fn within(mut self, host: &Self) -> Self {
         for spec in SPECS.iter().filter(|spec| spec.limit.is_host_wide()) {
-            self.0[spec.limit as usize] = host.get(spec.limit);
+            self.values[spec.limit as usize] = host.get(spec.limit);
         }
         self
     }
 
     pub(crate) fn get(&self, limit: Limit) -> u64 {
-        self.0[limit as usize]
+        self.values[limit as usize]
     }
 
     pub(crate) fn size(&self, limit: Limit) -> usize {
@@ -458,6 +484,20 @@ mod tests {
             let row = format!("| `{}` | {} |", spec.name, spec.unit.show(spec.default));
             assert!(manual.contains(&row), "{row}");
         }
+    }
+
+    #[test]
+    fn a_raised_budget_allows_as_many_repeats_unless_those_are_set_too() {
+        let repeats = |tables: &[&str]| {
+            let tables = tables.iter().map(|table| toml::from_str::<Overrides>(table).unwrap());
+            tables.fold(Limits::default(), |limits, table| limits.with(&table)).get(Limit::RepeatsPerMinute)
+        };
+        assert_eq!(
+            [repeats(&[]), repeats(&["calls_per_minute = 3"]), repeats(&["calls_per_minute = 99"])],
+            [20, 20, 99]
+        );
+        assert_eq!(repeats(&["repeats_per_minute = 5", "calls_per_minute = 99"]), 5);
+        assert_eq!(repeats(&["calls_per_minute = 99", "repeats_per_minute = 5"]), 5);
     }
 
     #[test]

@@ -13,11 +13,11 @@ use super::action::Decision;
 use super::chain::Kind;
 use super::chain::hashed::{self, Keep};
 use super::chain::rows::{Closing, Opening};
-use super::local::budget;
+use super::local::budget::Spend;
 use super::local::calls::{Finish, Start};
 use super::local::database::{Survives, Transaction};
 use super::record::{CallId, Record, Subject};
-use super::stages::{Admission, Asked, Denied, End, Ending, Facts, Reach, Receipt, Rule, Terms, Ticket};
+use super::stages::{Admission, Asked, Denied, End, Ending, Facts, Reach, Receipt, Rule, Ticket};
 use crate::contract::limits::MAX_RECORDED_BYTES;
 use crate::contract::{
     Code, Error, Failure, Fate, Outcome, Purpose, Result, Standing, Time, is_safe_method, json, text,
@@ -31,14 +31,19 @@ impl Ledger {
         self.write_violations()?;
         let (held, nonce) = (asked.cause.as_ref().filter(|_| asked.purpose == Purpose::Approval), self.nonce()?);
         let started = self.local.write(if held.is_some() { Survives::PowerCut } else { Survives::Kill }, |db| {
-            let terms = rule(&db.facts(subject)?);
-            let budget = terms.as_ref().ok().and_then(|terms| terms.budget);
-            let earliest = budget.map(|budget| db.counted_call(&asked.tool, budget.allowed)).transpose()?.flatten();
-            let (start, standing) = match self.start(asked, terms, earliest, CallId { seq: db.last_seq()? + 1, nonce })
-            {
-                Ok(admitted) => admitted,
+            let terms = match rule(&db.facts(subject)?) {
+                Ok(terms) => terms,
                 Err(denied) => return Ok(Err(denied)),
             };
+            let spends = Spend::of(asked, &terms);
+            if let Some((spend, budget)) = &spends
+                && let Some(refusal) = db.over_budget(asked, spend, *budget)?
+            {
+                return Ok(Err(Denied::Refused(refusal)));
+            }
+            let (spends, standing) = (spends.map(|(spend, _)| spend), terms.standing);
+            let opening = Opening::new(asked, self.host(), nonce, Some(standing));
+            let start = Start { seq: db.last_seq()? + 1, spends: spends.clone(), opening };
             let id = match held {
                 None => db.start_call(&start, &Closing::UNFINISHED).map(|()| id_of(start))?,
                 Some(held) if db.set_fate(held, Fate::Held, Fate::Approved)? => held.clone(),
@@ -47,7 +52,7 @@ impl Ledger {
                     return Ok(Err(Denied::Refused(Failure::new(Code::AlreadyDecided, message))));
                 }
             };
-            Ok(Ok(ticket(asked, subject, id, standing)))
+            Ok(Ok(ticket(asked, subject, id, standing, spends)))
         })?;
         held.filter(|_| started.is_ok()).inspect(|held| self.drop_held(held));
         match started {
@@ -66,28 +71,12 @@ impl Ledger {
             return None;
         }
         let (intake, nonce) = (self.local.intake()?, self.nonce().ok()?);
-        let start = intake.start(&self.local.database, &asked.tool, subject, |facts, counted, seq| {
+        let start = intake.start(&self.local.database, subject, |facts| {
             let terms = rule(facts).ok().filter(|terms| terms.standing != Standing::Active)?;
-            // The intake has no times, so it takes each counted call to have been made just now. That can only refuse.
-            let earliest = terms.budget.filter(|budget| counted >= budget.allowed).map(|_| Time::now());
-            self.start(asked, Ok(terms), earliest, CallId { seq, nonce }).ok().map(|(start, _)| start)
+            Some((Opening::new(asked, self.host(), nonce, Some(terms.standing)), Spend::of(asked, &terms)))
         })?;
-        let standing = start.opening.standing?;
-        Some(Ticket { is_in_intake: true, ..ticket(asked, subject, id_of(start), standing) })
-    }
-
-    /// The start of a call that its terms and its budget let run. `earliest` is as [`budget::check`] takes it.
-    fn start(
-        &self,
-        asked: &Asked,
-        terms: Result<Terms, Denied>,
-        earliest: Option<Time>,
-        id: CallId,
-    ) -> Result<(Start, Standing), Denied> {
-        let (Terms { standing, budget }, now) = (terms?, Time::now());
-        budget.map(|budget| budget::check(budget, earliest, now)).transpose().map_err(Denied::Refused)?;
-        let opening = Opening::new(asked, self.host(), id.nonce, Some(standing));
-        Ok((Start { seq: id.seq, spends: budget.map(|_| now), opening }, standing))
+        let (standing, spent) = (start.opening.standing?, start.spends.clone());
+        Some(Ticket { is_in_intake: true, ..ticket(asked, subject, id_of(start), standing, spent) })
     }
 
     /// Sends a call's start to the fleet, whose answer brings every denial that any host has made by now. If the call
@@ -282,8 +271,9 @@ fn id_of(start: Start) -> CallId {
     CallId { seq: start.seq, nonce: start.opening.nonce }
 }
 
-fn ticket(asked: &Asked, subject: &Subject, id: CallId, standing: Standing) -> Ticket {
-    Ticket { id, standing, subject: subject.clone(), purpose: asked.purpose, keep: asked.keep, is_in_intake: false }
+fn ticket(asked: &Asked, subject: &Subject, id: CallId, standing: Standing, spent: Option<Spend>) -> Ticket {
+    let Asked { purpose, keep, .. } = *asked;
+    Ticket { id, standing, subject: subject.clone(), purpose, keep, spent, is_in_intake: false }
 }
 
 fn finish(ticket: &Ticket, end: &End) -> Finish {
@@ -291,6 +281,7 @@ fn finish(ticket: &Ticket, end: &End) -> Finish {
         call: ticket.id.clone(),
         identity: ticket.subject.identity,
         evidence: if let Ending::Returned { evidence, .. } = end.ending { evidence } else { None },
+        spent: ticket.spent.clone(),
         closing: Closing::new(end, end.fate(ticket), ticket.keep),
     }
 }

@@ -5,6 +5,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::record::CallId;
+use super::stages::Spender;
 use crate::contract::{Digest, Fate, Identity, Outcome, Purpose, Standing, Time};
 
 // Some of these types are public, and the version of rusqlite is no part of the API.
@@ -37,6 +38,18 @@ impl ToSql for Identity {
 impl FromSql for Identity {
     fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
         Digest::column_result(value).map(Self)
+    }
+}
+
+impl ToSql for Spender {
+    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
+        self.0.to_sql()
+    }
+}
+
+impl FromSql for Spender {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        value.as_str().map(|text| Self(text.into()))
     }
 }
 

@@ -46,7 +46,8 @@ pub(crate) use self::query::search::{Filter, Page, Weight};
 pub(crate) use self::record::{CallId, Record, Request, Subject, UNSIGNED, Whose};
 pub(crate) use self::sharing::Health;
 pub(crate) use self::stages::{
-    Admission, Asked, Conduct, Denied, End, Ending, Facts, Observation, Reach, Receipt, Rule, Terms, Ticket, Violation,
+    Admission, Asked, Budget, Conduct, Denied, End, Ending, Facts, Observation, Reach, Receipt, Rule, Spender, Terms,
+    Ticket, Violation,
 };
 use self::store::Store;
 use crate::contract::moved::{self, FolderMove};

@@ -3,20 +3,25 @@
 //! A caller has [`Asked`] for it. A [`Rule`] judges the [`Facts`] of its tool, and if it is admitted the ledger gives a
 //! [`Ticket`]. Its [`End`] completes the record, for which the ledger gives a [`Receipt`].
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::chain::hashed::Keep;
+use super::local::budget::Spend;
 use super::record::{CallId, Record, Subject, Whose};
 use crate::contract::limits::Exceeded;
-use crate::contract::{Digest, Error, Failure, Fate, Identity, Mark, Outcome, Purpose, Result, Standing, Time, Trace};
+use crate::contract::{
+    Digest, Error, Failure, Fate, Identity, Limit, Limits, Mark, Outcome, Purpose, Result, Standing, Time, Trace,
+};
 
 /// All that is settled before a call is admitted or refused.
 pub(crate) struct Asked {
     pub(crate) started: Time,
     pub(crate) run: String,
     pub(crate) client: String,
+    pub(crate) spender: Spender,
     /// The caller's W3C trace context.
     pub(crate) traceparent: Option<String>,
     pub(crate) purpose: Purpose,
@@ -29,6 +34,28 @@ pub(crate) struct Asked {
     pub(crate) arguments: Value,
     pub(crate) marks: Vec<Mark>,
     pub(crate) keep: Keep,
+}
+
+/// Whose budget a call spends: a client's name, and who gave it that name. So a client that names itself cannot spend
+/// what belongs to a token's holder or to a program's own run.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Spender(pub(super) Arc<str>);
+
+impl Spender {
+    /// A token's holder, whom the operator named.
+    pub(crate) fn holder(client: &str) -> Self {
+        Self(format!("token {client}").into())
+    }
+
+    /// A client that a command, or a program that uses the library, has named.
+    pub(crate) fn program(client: &str) -> Self {
+        Self(format!("program {client}").into())
+    }
+
+    /// An MCP client that has named itself.
+    pub(crate) fn self_named(client: &str) -> Self {
+        Self(format!("self {client}").into())
+    }
 }
 
 /// What the ledger knows that bears on whether a tool may run.
@@ -62,8 +89,23 @@ pub(crate) type Rule<'a> = &'a dyn Fn(&Facts) -> Result<Terms, Denied>;
 #[derive(Debug, PartialEq)]
 pub(crate) struct Terms {
     pub(crate) standing: Standing,
-    /// The limit on its calls in a minute, if the call counts against that.
-    pub(crate) budget: Option<Exceeded>,
+    /// Set if the call counts against its client's budget.
+    pub(crate) budget: Option<Budget>,
+}
+
+/// The limits on one client's calls in a minute.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Budget {
+    /// On its calls of one tool.
+    pub(super) calls: Exceeded,
+    /// On the calls that it repeats in a row, of any tools.
+    pub(super) repeats: Exceeded,
+}
+
+impl Budget {
+    pub(crate) fn of(limits: &Limits) -> Self {
+        Self { calls: limits.exceeded(Limit::CallsPerMinute), repeats: limits.exceeded(Limit::RepeatsPerMinute) }
+    }
 }
 
 /// Why a call is not admitted.
@@ -92,6 +134,7 @@ pub(crate) struct Ticket {
     pub(super) subject: Subject,
     pub(super) purpose: Purpose,
     pub(super) keep: Keep,
+    pub(super) spent: Option<Spend>,
     /// Its start is an entry in the intake, so its end may be one too.
     pub(super) is_in_intake: bool,
 }
@@ -247,8 +290,10 @@ impl Receipt {
     /// The record as its caller may see it: whole, even where the ledger keeps only a hash or the start of a result.
     pub(super) fn into_record(self, asked: Asked, end: End) -> Record {
         let Self { id, host, whose, standing, fate, is_evidence, .. } = self;
-        let Asked { started, run, client, traceparent, purpose, cause, tool, toolset, subject, arguments, marks, keep } =
-            asked;
+        #[rustfmt::skip]
+        let Asked {
+            started, run, client, traceparent, purpose, cause, tool, toolset, subject, arguments, marks, keep, ..
+        } = asked;
         let (outcome, (result, failure)) = (end.outcome(), answer!(end.ending));
         let (is_hashed, micros) = (keep == Keep::Hashes, Some(end.took.as_micros() as i64));
         #[rustfmt::skip]

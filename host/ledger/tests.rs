@@ -15,6 +15,7 @@ pub(super) fn asked() -> Asked {
         started: Time::now(),
         run: "run".into(),
         client: "client".into(),
+        spender: Spender::program("client"),
         traceparent: None,
         purpose: Purpose::Call,
         cause: None,
@@ -33,8 +34,11 @@ pub(super) fn returned() -> End {
 
 /// Lets a tool on probation make so many calls a minute, unless it is revoked.
 fn within(calls: u64) -> impl Fn(&Facts) -> Result<Terms, Denied> {
-    let budget =
-        Limits::default().with(&Overrides([(Limit::CallsPerMinute, calls)].into())).exceeded(Limit::CallsPerMinute);
+    under(Limit::CallsPerMinute, calls)
+}
+
+fn under(limit: Limit, allowed: u64) -> impl Fn(&Facts) -> Result<Terms, Denied> {
+    let budget = Budget::of(&Limits::default().with(&Overrides([(limit, allowed)].into())));
     move |facts| match facts.is_revoked {
         true => Err(Denied::Refused(Failure::revoked("it"))),
         false => Ok(Terms { standing: Standing::Probation, budget: Some(budget) }),
@@ -74,6 +78,26 @@ fn transactions_and_the_intake_spend_one_budget() {
     assert_eq!([at_once(), at_once(), at_once()], [true, true, false]);
     assert_eq!(ledger.try_admit(&asked(), 3).err(), Some(Code::Limit(Limit::CallsPerMinute)));
     assert!(ledger.try_admit(&asked(), 4).is_ok());
+}
+
+#[test]
+fn transactions_and_the_intake_count_one_streak_of_repeats() {
+    let ((_folder, ledger), rule) = (warmed(), under(Limit::RepeatsPerMinute, 3));
+    let by_transaction = || ledger.admit(&asked(), &subject(), &rule).unwrap();
+    let at_once = || ledger.admit_at_once(&asked(), &subject(), &rule).is_some();
+    assert!(matches!(by_transaction(), Admission::Admitted(_)));
+    assert_eq!([at_once(), at_once(), at_once()], [true, true, false]);
+    let Admission::Denied(Denied::Refused(refusal)) = by_transaction() else { panic!("a fourth repeat ran") };
+    assert_eq!(refusal.code, Code::Limit(Limit::RepeatsPerMinute));
+}
+
+#[test]
+fn the_intake_counts_each_client_apart() {
+    let (_folder, ledger) = warmed();
+    let at_once = |spender| ledger.admit_at_once(&Asked { spender, ..asked() }, &subject(), &within(1)).is_some();
+    let spenders =
+        [Spender::program, Spender::holder, Spender::self_named, Spender::holder].map(|named| named("client"));
+    assert_eq!(spenders.map(at_once), [false, true, true, false]);
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! A tool's standing, from the lock and the ledger, and the terms on which it may run. Wherever they disagree, the
 //! denial wins.
 
-use crate::contract::{Class, Code, Failure, Limit, Limits, Purpose, Result, Standing, Trace};
-use crate::ledger::{CallId, Conduct, Denied, Facts, Terms};
+use crate::contract::{Class, Code, Failure, Limits, Purpose, Result, Standing, Trace};
+use crate::ledger::{Budget, CallId, Conduct, Denied, Facts, Terms};
 
 /// What the operator's files say of a tool.
 #[derive(Clone, Debug)]
@@ -66,7 +66,8 @@ impl Claim<'_> {
         }
     }
 
-    /// The terms on which a call is admitted. A tool that is not promoted runs one call at a time, within a budget.
+    /// The terms on which a call is admitted. A tool that is not promoted runs one call at a time, within its client's
+    /// budget.
     pub(crate) fn terms(
         &self,
         facts: &Facts,
@@ -77,10 +78,7 @@ impl Claim<'_> {
         match self.standing(facts, purpose).map_err(Denied::Refused)? {
             Standing::Promoted => Ok(Terms { standing: Standing::Promoted, budget: None }),
             _ if !has_turn => Err(Denied::NeedsTurn),
-            standing => Ok(Terms {
-                standing,
-                budget: (purpose == Purpose::Call).then(|| limits.exceeded(Limit::CallsPerMinute)),
-            }),
+            standing => Ok(Terms { standing, budget: (purpose == Purpose::Call).then(|| Budget::of(limits)) }),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Scenarios through the real binary and the public API, with real components. One binary, since each links Wasmtime.
 
 mod approval;
+mod budget;
 mod clients;
 mod conformance;
 mod connect;

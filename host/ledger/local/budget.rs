@@ -1,68 +1,205 @@
-//! A tool's budget of calls in a minute, across processes. Each call that counts has a numbered row in `turns`.
+//! Each client's budget, across processes: its calls of one tool in a minute, and its [`repeats`](super::repeats).
+//!
+//! Each call that counts has a numbered row in `turns`, and each client has a row in `recent_calls`. Spending removes
+//! whatever has left the window, whoever made it, so neither table holds more than a minute's calls.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use rusqlite::params;
 
 use super::database::{Statements, Transaction};
-use crate::contract::limits::Exceeded;
-use crate::contract::{Code, Failure, Result, Time};
+use super::repeats::{self, Fingerprint, Loop, Recent};
+use crate::contract::{Code, Failure, Result, Standing, Time, text};
+use crate::ledger::columns::Json;
+use crate::ledger::stages::{Asked, Budget, Observation, Spender, Terms};
 
 const WINDOW: Duration = Duration::from_secs(60);
+/// How much of a repeated call's arguments its refusal quotes.
+const QUOTED_BYTES: usize = 200;
 
-/// Refuses a call if its tool has made as many in the last minute as `budget` allows. `earliest` is the time of the
-/// call that many before it, if there was one.
-pub(in crate::ledger) fn check(budget: Exceeded, earliest: Option<Time>, now: Time) -> Result<(), Failure> {
-    // By distance, so that a clock that was set back blocks the tool for two minutes at most.
-    let wait = earliest.and_then(|at| WINDOW.checked_sub(Duration::from_millis(now.0.abs_diff(at.0))));
-    let refusal = |wait: Duration| format!("{budget}. Call again in {} s", wait.as_secs() + 1);
-    wait.map_or(Ok(()), |wait| Err(Failure::new(Code::Limit(budget.limit), refusal(wait))))
+/// What one call takes from a budget.
+#[derive(Clone)]
+pub(in crate::ledger) struct Spend {
+    pub(in crate::ledger) at: Time,
+    pub(in crate::ledger) spender: Spender,
+    pub(in crate::ledger) call: Fingerprint,
+    /// Its tool is a mutating one.
+    pub(in crate::ledger) mutates: bool,
+}
+
+impl Spend {
+    /// What a call would spend now, and from which budget. None if its terms have none.
+    pub(in crate::ledger) fn of(asked: &Asked, terms: &Terms) -> Option<(Self, Budget)> {
+        let (budget, mutates) = (terms.budget?, terms.standing == Standing::Active);
+        let call = repeats::of_call(&asked.tool, &asked.arguments);
+        Some((Self { at: Time::now(), spender: asked.spender.clone(), call, mutates }, budget))
+    }
+}
+
+/// At least what one client has spent, as the intake counts it. Nothing here expires or is forgiven, so a call that it
+/// has room for would pass a transaction's check too.
+pub(super) struct Ceiling {
+    /// By tool.
+    calls: HashMap<String, u64>,
+    recent: Recent,
+}
+
+impl Ceiling {
+    pub(super) fn read(db: &Transaction, spender: &Spender) -> rusqlite::Result<Self> {
+        let now = Time::now();
+        let sql = "SELECT tool, max(turn) - min(turn) + 1 FROM turns WHERE spender = ? AND at >= ? GROUP BY tool";
+        let count = |row: &rusqlite::Row| Ok((row.get(0)?, row.get::<_, i64>(1)?.unsigned_abs()));
+        let calls = db.all(sql, params![spender, now.before(WINDOW)], count)?.into_iter().collect();
+        Ok(Self { calls, recent: db.recent(spender, now)? })
+    }
+
+    /// Counts a call, if the budget surely has room for it.
+    pub(super) fn take(&mut self, tool: &str, spend: &Spend, budget: Budget) -> bool {
+        let calls = self.calls.entry(tool.to_owned()).or_default();
+        let has_room =
+            *calls < budget.calls.allowed && self.recent.looping(spend.call, budget.repeats.allowed).is_none();
+        if has_room {
+            *calls += 1;
+            self.recent.add(spend.call, spend.mutates, spend.at);
+        }
+        has_room
+    }
+}
+
+/// How long a call that was made `at` still counts. It goes by distance, so that a clock that was set back blocks a
+/// client for two minutes at most.
+fn time_left(at: Time, now: Time) -> Option<Duration> {
+    WINDOW.checked_sub(Duration::from_millis(now.0.abs_diff(at.0)))
+}
+
+/// Refuses a call that is over its budget. `earliest` is the time of the client's call of this tool that lies as many
+/// back as the budget allows, if there was one.
+fn check(asked: &Asked, spend: &Spend, budget: Budget, earliest: Option<Time>, recent: &Recent) -> Result<(), Failure> {
+    let seconds = |since| time_left(since, spend.at).map(|wait| wait.as_secs() + 1);
+    if let Some(wait) = earliest.and_then(seconds) {
+        return Err(Failure::new(Code::Limit(budget.calls.limit), format!("{}. Call again in {wait} s", budget.calls)));
+    }
+    let Some(Loop { since, length }) = recent.looping(spend.call, budget.repeats.allowed) else { return Ok(()) };
+    let Some(wait) = seconds(since) else { return Ok(()) };
+    let arguments = asked.arguments.to_string();
+    let how = if length == 1 { "again and again".to_owned() } else { format!("in a cycle of {length} calls") };
+    let message = format!(
+        "{}. You have called `{}` with {} {how}, with nothing new in between. A new call can run now. You may make \
+         this one again in {wait} s",
+        budget.repeats,
+        asked.tool,
+        text::one_line(&text::cut(&arguments, QUOTED_BYTES)),
+    );
+    Err(Failure::new(Code::Limit(budget.repeats.limit), message))
 }
 
 impl Transaction<'_> {
-    /// When a tool made the call that lies `count` back among those that count. It may be gone if it was long ago.
-    pub(in crate::ledger) fn counted_call(&self, tool: &str, count: u64) -> rusqlite::Result<Option<Time>> {
-        let turn = self.last_turn(tool)? + 1 - count as i64;
-        self.first("SELECT at FROM turns WHERE tool = ? AND turn = ?", params![tool, turn], |row| row.get(0))
+    /// Why a call is over its budget, if it is.
+    pub(in crate::ledger) fn over_budget(
+        &self,
+        asked: &Asked,
+        spend: &Spend,
+        budget: Budget,
+    ) -> rusqlite::Result<Option<Failure>> {
+        let (spender, tool) = (&spend.spender, &asked.tool);
+        let turn = self.last_turn(spender, tool)? + 1 - budget.calls.allowed as i64;
+        let sql = "SELECT at FROM turns WHERE spender = ? AND tool = ? AND turn = ?";
+        let earliest = self.first(sql, params![spender, tool, turn], |row| row.get(0))?;
+        Ok(check(asked, spend, budget, earliest, &self.recent(spender, spend.at)?).err())
     }
 
-    pub(super) fn spend(&self, tool: &str, at: Time) -> rusqlite::Result<()> {
-        let turn = self.last_turn(tool)? + 1;
-        self.run("INSERT INTO turns (tool, turn, at) VALUES (?, ?, ?)", params![tool, turn, at])?;
-        let first = self.first_turn_near(tool, at)?.unwrap_or(turn);
-        self.run("DELETE FROM turns WHERE tool = ? AND turn < ?", params![tool, first]).map(drop)
+    pub(super) fn spend(&self, tool: &str, Spend { at, spender, call, mutates }: &Spend) -> rusqlite::Result<()> {
+        let window = params![at.before(WINDOW), at.after(WINDOW)];
+        self.run("DELETE FROM turns WHERE at < ? OR at > ?", window)?;
+        self.run("DELETE FROM recent_calls WHERE at < ? OR at > ?", window)?;
+
+        let turn = self.last_turn(spender, tool)? + 1;
+        self.run("INSERT INTO turns (spender, tool, turn, at) VALUES (?, ?, ?, ?)", params![spender, tool, turn, at])?;
+        let mut recent = self.recent(spender, *at)?;
+        recent.add(*call, *mutates, *at);
+        let sql = "INSERT OR REPLACE INTO recent_calls (spender, at, recent) VALUES (?, ?, ?)";
+        self.run(sql, params![spender, at, Json(recent)]).map(drop)
     }
 
-    /// At least as many as the calls that count against a tool's budget now.
-    pub(super) fn calls_in_window(&self, tool: &str) -> rusqlite::Result<u64> {
-        let last = self.last_turn(tool)?;
-        Ok(self.first_turn_near(tool, Time::now())?.map_or(0, |first| last.abs_diff(first) + 1))
+    /// Notes what a call read, which may show that it was no idle repeat.
+    pub(super) fn note_read(&self, spent: Option<&Spend>, seen: Option<Observation>) -> rusqlite::Result<()> {
+        let Some((Spend { at, spender, call, .. }, seen)) = spent.zip(seen) else { return Ok(()) };
+        let Some(mut recent) = self.stored_recent(spender, *at)? else { return Ok(()) };
+        recent.note_read(*call, seen.reads);
+        self.run("UPDATE recent_calls SET recent = ? WHERE spender = ?", params![Json(recent), spender]).map(drop)
     }
 
-    fn last_turn(&self, tool: &str) -> rusqlite::Result<i64> {
-        let sql = "SELECT turn FROM turns WHERE tool = ? ORDER BY turn DESC LIMIT 1";
-        Ok(self.first(sql, [tool], |row| row.get(0))?.unwrap_or(0))
+    /// A client's latest calls, without a streak that began over a minute ago.
+    fn recent(&self, spender: &Spender, now: Time) -> rusqlite::Result<Recent> {
+        let mut recent = self.stored_recent(spender, now)?.unwrap_or_default();
+        recent.expire(|since| time_left(since, now).is_none());
+        Ok(recent)
     }
 
-    fn first_turn_near(&self, tool: &str, now: Time) -> rusqlite::Result<Option<i64>> {
-        let sql = "SELECT turn FROM turns WHERE tool = ? AND at BETWEEN ? AND ? ORDER BY turn LIMIT 1";
-        self.first(sql, params![tool, now.before(WINDOW), now.after(WINDOW)], |row| row.get(0))
+    fn stored_recent(&self, spender: &Spender, now: Time) -> rusqlite::Result<Option<Recent>> {
+        let sql = "SELECT recent FROM recent_calls WHERE spender = ? AND at >= ?";
+        self.first(sql, params![spender, now.before(WINDOW)], |row| row.get(0).map(|Json(recent)| recent))
+    }
+
+    fn last_turn(&self, spender: &Spender, tool: &str) -> rusqlite::Result<i64> {
+        let sql = "SELECT turn FROM turns WHERE spender = ? AND tool = ? ORDER BY turn DESC LIMIT 1";
+        Ok(self.first(sql, params![spender, tool], |row| row.get(0))?.unwrap_or(0))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::contract::{Limit, Limits};
+    use crate::contract::Limits;
+    use crate::ledger::local::database::Database;
+    use crate::ledger::tests::asked;
+
+    fn spend(client: &str, at: i64) -> Spend {
+        Spend { at: Time(at), spender: Spender::program(client), call: 1, mutates: false }
+    }
+
+    fn with_database(work: impl FnOnce(&Transaction) -> rusqlite::Result<()>) {
+        let folder = tempfile::tempdir().unwrap();
+        Database::open(&folder.path().join("ledger")).unwrap().read(work).unwrap();
+    }
 
     #[test]
     fn a_call_waits_until_the_earliest_of_its_budget_is_a_minute_old() {
         let refusal = |earliest: Option<i64>| {
-            let budget = Limits::default().exceeded(Limit::CallsPerMinute);
-            check(budget, earliest.map(Time), Time(100_000)).err().map(|failure| failure.message)
+            let budget = Budget::of(&Limits::default());
+            let checked = check(&asked(), &spend("a", 100_000), budget, earliest.map(Time), &Recent::default());
+            checked.err().map(|failure| failure.message)
         };
         assert!(refusal(Some(70_500)).unwrap().ends_with("Call again in 31 s"));
         assert!(refusal(Some(130_000)).is_some(), "the clock was set back a little");
         assert_eq!([None, Some(39_000), Some(900_000)].map(refusal), [None, None, None]);
+    }
+
+    #[test]
+    fn a_loop_may_go_on_when_its_refusal_said_and_is_then_stopped_again() {
+        with_database(|db| {
+            let budget = Budget::of(&Limits::default());
+            let refusal = |at| db.over_budget(&asked(), &spend("a", at), budget).unwrap().map(|it| it.message);
+            db.spend("notes_read", &spend("a", 0))?;
+            for start in [0, 61_000] {
+                for repeat in 0..budget.repeats.allowed as i64 {
+                    assert_eq!(refusal(start + repeat * 1000), None);
+                    db.spend("notes_read", &spend("a", start + repeat * 1000))?;
+                }
+                assert!(refusal(start + 30_000).unwrap().ends_with("again in 31 s"));
+            }
+            Ok(())
+        });
+    }
+
+    #[test]
+    fn a_call_removes_what_any_client_spent_over_a_minute_ago() {
+        with_database(|db| {
+            (0..200).try_for_each(|second| db.spend("notes_read", &spend(&second.to_string(), second * 1000)))?;
+            let rows = |table| db.query_row(&format!("SELECT count(*) FROM {table}"), [], |row| row.get::<_, i64>(0));
+            assert_eq!([rows("turns")?, rows("recent_calls")?], [61, 61]);
+            Ok(())
+        });
     }
 }

@@ -2,6 +2,7 @@
 
 use rusqlite::params;
 
+use super::budget::Spend;
 use super::database::{Statements, Transaction};
 use crate::contract::{Code, Fate, Identity, Outcome, Time};
 use crate::ledger::chain::Kind;
@@ -12,8 +13,8 @@ use crate::ledger::stages::{Kept, Observation};
 /// The start of a call that has been admitted.
 pub(in crate::ledger) struct Start {
     pub(in crate::ledger) seq: i64,
-    /// When it was admitted, if it counts against its tool's budget.
-    pub(in crate::ledger) spends: Option<Time>,
+    /// Set if it counts against its client's budget.
+    pub(in crate::ledger) spends: Option<Spend>,
     pub(in crate::ledger) opening: Opening,
 }
 
@@ -22,6 +23,7 @@ pub(in crate::ledger) struct Finish {
     pub(in crate::ledger) call: CallId,
     pub(in crate::ledger) identity: Identity,
     pub(in crate::ledger) evidence: Option<Observation>,
+    pub(in crate::ledger) spent: Option<Spend>,
     pub(in crate::ledger) closing: Closing,
 }
 
@@ -32,24 +34,29 @@ impl Transaction<'_> {
 
     /// Writes a new call's record, and spends its budget.
     pub(in crate::ledger) fn start_call(&self, start: &Start, closing: &Closing) -> rusqlite::Result<()> {
-        start.spends.map(|at| self.spend(&start.opening.tool, at)).transpose()?;
+        start.spends.as_ref().map(|spend| self.spend(&start.opening.tool, spend)).transpose()?;
         let mut cells = start.opening.cells()?;
         cells.extend(closing.cells()?);
         self.add_cells(Kind::Call, Some(start.seq), &cells).map(drop)
     }
 
+    /// Writes the whole record of a call that has started and finished.
+    pub(super) fn start_finished_call(&self, start: &Start, finish: Finish) -> rusqlite::Result<()> {
+        let evidence = finish.evidence;
+        self.start_call(start, &self.weigh_evidence(finish)?)?;
+        self.note_read(start.spends.as_ref(), evidence)
+    }
+
     /// Completes a call's record. True if the call counts as evidence.
     pub(in crate::ledger) fn finish_call(&self, finish: Finish) -> rusqlite::Result<bool> {
+        self.note_read(finish.spent.as_ref(), finish.evidence)?;
         let (seq, closing) = (finish.call.seq, self.weigh_evidence(finish)?);
         let is_evidence = closing.observed.is_some();
         self.amend(seq, |stored| *stored = closing).map(|()| is_evidence)
     }
 
     /// Counts a call as evidence if it showed something new, and gives its closing columns, which say whether it did.
-    pub(super) fn weigh_evidence(
-        &self,
-        Finish { call, identity, evidence, closing }: Finish,
-    ) -> rusqlite::Result<Closing> {
+    fn weigh_evidence(&self, Finish { call, identity, evidence, closing, .. }: Finish) -> rusqlite::Result<Closing> {
         let counted = evidence.map(|seen| self.observe(identity, &call, &seen)).transpose()?;
         Ok(Closing { observed: evidence.filter(|_| counted == Some(true)).map(|seen| seen.to_string()), ..closing })
     }

@@ -21,7 +21,7 @@ use crate::os::lock::FileLock;
 
 /// A released migration never changes. The intake's entries are in the version of the database beside it, so a
 /// migration that changes a call's columns must take them in first.
-const MIGRATIONS: &[M] = &[M::up(include_str!("1.sql"))];
+const MIGRATIONS: &[M] = &[M::up(include_str!("1.sql")), M::up(include_str!("2.sql"))];
 /// How long work waits that can be left undone.
 pub(super) const MOMENT: Duration = Duration::from_millis(100);
 const WAIT: &str = "Another process holds it: end that one, or try again";

@@ -9,6 +9,7 @@ pub(super) mod budget;
 pub(super) mod calls;
 pub(super) mod database;
 mod intake;
+mod repeats;
 pub(super) mod standing;
 
 use std::path::Path;

@@ -101,6 +101,7 @@ impl Requested {
             started: order.started,
             run: run.id.clone(),
             client: run.client(),
+            spender: run.spender(),
             traceparent: traceparent.map(str::to_owned),
             purpose,
             cause,

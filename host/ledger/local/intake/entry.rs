@@ -1,12 +1,17 @@
 //! An entry of the intake: a call's [`Start`] or [`Finish`], as a list of cells in the chain's encoding.
+//!
+//! The cells are a head, the call's columns and, if the call counts against a budget, its [`Spend`]. An entry of release
+//! 1 has no spend, and gives the same record.
 
 use std::collections::BTreeMap;
 
 use rusqlite::params;
 use rusqlite::types::Value as Cell;
 
+use crate::contract::Time;
 use crate::ledger::chain;
 use crate::ledger::chain::rows::{Closing, Opening};
+use crate::ledger::local::budget::Spend;
 use crate::ledger::local::calls::{Finish, Start};
 use crate::ledger::local::database::{Statements, Transaction};
 use crate::ledger::stages::Observation;
@@ -22,19 +27,23 @@ pub(super) enum Entry {
 }
 
 pub(super) fn of_start(Start { seq, spends, opening }: &Start) -> rusqlite::Result<Vec<u8>> {
-    Ok(encode(&store::cells(params![START, seq, spends])?, &opening.cells()?))
+    let at = spends.as_ref().map(|spend| spend.at);
+    encode(&store::cells(params![START, seq, at])?, &opening.cells()?, spends.as_ref())
 }
 
-pub(super) fn of_finish(Finish { call, identity, evidence, closing }: &Finish) -> rusqlite::Result<Vec<u8>> {
+pub(super) fn of_finish(Finish { call, identity, evidence, spent, closing }: &Finish) -> rusqlite::Result<Vec<u8>> {
     let (arguments, reads) = evidence.map(|seen| (seen.arguments, seen.reads)).unzip();
     let may_repeat = evidence.is_some_and(|seen| seen.may_repeat);
-    Ok(encode(&store::cells(params![FINISH, call, identity, arguments, reads, may_repeat])?, &closing.cells()?))
+    let head = store::cells(params![FINISH, call, identity, arguments, reads, may_repeat])?;
+    encode(&head, &closing.cells()?, spent.as_ref())
 }
 
-fn encode(head: &[Cell], row: &[Cell]) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(chain::weight(head) + chain::weight(row) + 9 * (head.len() + row.len()));
-    [head, row].iter().for_each(|cells| chain::encode(cells, |part| bytes.extend_from_slice(part)));
-    bytes
+fn encode(head: &[Cell], row: &[Cell], spend: Option<&Spend>) -> rusqlite::Result<Vec<u8>> {
+    let tail = spend.map(|Spend { at, spender, call, mutates }| store::cells(params![at, spender, call, mutates]));
+    let parts = [head, row, &tail.transpose()?.unwrap_or_default()];
+    let mut bytes = Vec::with_capacity(parts.iter().map(|cells| chain::weight(cells) + 9 * cells.len()).sum());
+    parts.iter().for_each(|cells| chain::encode(cells, |part| bytes.extend_from_slice(part)));
+    Ok(bytes)
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Option<Entry> {
@@ -46,16 +55,25 @@ pub(super) fn parse(bytes: &[u8]) -> Option<Entry> {
 fn read(cells: &mut Cells) -> rusqlite::Result<Option<Entry>> {
     Ok(match cells.take()? {
         START => {
-            Some(Entry::Start(Start { seq: cells.take()?, spends: cells.take()?, opening: Opening::take(cells)? }))
+            let (seq, _spent_at): (_, Option<Time>) = (cells.take()?, cells.take()?);
+            Some(Entry::Start(Start { seq, opening: Opening::take(cells)?, spends: read_spend(cells)? }))
         }
         FINISH => {
             let (call, identity) = (cells.take()?, cells.take()?);
             let (digests, may_repeat) = (Option::zip(cells.take()?, cells.take()?), cells.take()?);
             let evidence = digests.map(|(arguments, reads)| Observation { arguments, reads, may_repeat });
-            Some(Entry::Finish(Finish { call, identity, evidence, closing: Closing::take(cells)? }))
+            let closing = Closing::take(cells)?;
+            Some(Entry::Finish(Finish { call, identity, evidence, closing, spent: read_spend(cells)? }))
         }
         _ => None,
     })
+}
+
+fn read_spend(cells: &mut Cells) -> rusqlite::Result<Option<Spend>> {
+    if cells.is_empty() {
+        return Ok(None);
+    }
+    Ok(Some(Spend { at: cells.take()?, spender: cells.take()?, call: cells.take()?, mutates: cells.take()? }))
 }
 
 /// Writes entries as records, but for those that the database has already. Gives how many bytes were of no use.
@@ -87,8 +105,10 @@ pub(super) fn write_all(db: &Transaction, entries: &[&[u8]]) -> rusqlite::Result
         }
     }
     for (finish, start) in new {
-        let closing = finish.map(|finish| db.weigh_evidence(finish)).transpose()?;
-        db.start_call(&start, &closing.unwrap_or(Closing::UNFINISHED))?;
+        match finish {
+            Some(finish) => db.start_finished_call(&start, finish)?,
+            None => db.start_call(&start, &Closing::UNFINISHED)?,
+        }
     }
     Ok(lost)
 }

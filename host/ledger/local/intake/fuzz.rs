@@ -5,6 +5,7 @@ use super::file::{frame, unframe};
 use crate::contract::{Digest, Identity, Standing, Time};
 use crate::fuzz::run;
 use crate::ledger::chain::rows::{Closing, Opening};
+use crate::ledger::local::budget::Spend;
 use crate::ledger::local::calls::{Finish, Start};
 use crate::ledger::tests::{asked, returned};
 use crate::ledger::{Keep, Observation};
@@ -13,10 +14,11 @@ const WORDS: &str = "n\0\0\0\0\0\0\0\0|i\0\0\0\0\0\0\0\x01|t\0\0\0\0\0\0\0\0|\0|
 
 fn entries() -> [Vec<u8>; 2] {
     let (digest, opening) = (Digest::of(""), Opening::new(&asked(), "host", "abc".into(), Some(Standing::Probation)));
-    let start = Start { seq: 7, spends: Some(Time(1)), opening: Opening { started: Time(1), ..opening } };
+    let spent = Some(Spend { at: Time(1), spender: asked().spender, call: 1, mutates: false });
+    let start = Start { seq: 7, spends: spent.clone(), opening: Opening { started: Time(1), ..opening } };
     let evidence = Some(Observation { arguments: digest, reads: digest, may_repeat: true });
     let closing = Closing::new(&returned(), None, Keep::Whole);
-    let finish = Finish { call: "7-abc".parse().unwrap(), identity: Identity(digest), evidence, closing };
+    let finish = Finish { call: "7-abc".parse().unwrap(), identity: Identity(digest), evidence, spent, closing };
     [entry::of_start(&start).unwrap(), entry::of_finish(&finish).unwrap()]
 }
 

@@ -13,6 +13,7 @@ mod file;
 mod fuzz;
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -20,13 +21,15 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use self::file::{Batch, IntakeFile};
+use super::budget::{Ceiling, Spend};
 use super::calls::{Finish, Start};
 use super::database::{self, CHECK_DISK, Database, Survives, Transaction, Tried, cannot_use};
 use crate::contract::limits::MAX_NAME_CHARS;
 use crate::contract::{Digest, Error, Identity, Result, Time};
 use crate::ledger::action::{Action, Decision};
+use crate::ledger::chain::rows::Opening;
 use crate::ledger::record::Subject;
-use crate::ledger::stages::Facts;
+use crate::ledger::stages::{Budget, Facts, Spender};
 
 /// How long a call waits for another thread's use of the intake, before it takes a transaction.
 const PATIENCE: Duration = Duration::from_millis(20);
@@ -45,8 +48,7 @@ pub(in crate::ledger) struct Intake {
 struct Known {
     last_seq: Option<i64>,
     facts: HashMap<(Identity, Digest), Facts>,
-    /// By tool: at least as many as the calls that count against its budget.
-    spent: HashMap<String, u64>,
+    spent: HashMap<Spender, Ceiling>,
     /// When the ledger's files were last seen to be in place.
     looked: Option<Instant>,
 }
@@ -60,22 +62,21 @@ impl Intake {
         Ok(Self { file: Mutex::new(file), inode: database::inode(&path)?, path })
     }
 
-    /// Appends the start of a call that `admit` makes from its tool's facts, the calls that its budget has counted, and
-    /// its number. None if `admit` makes none or this process has no lease: a transaction must then judge the call.
+    /// Appends the start of a call. From its tool's facts, `admit` gives its opening, and what it spends of which budget.
+    /// None if `admit` gives none, the budget may be spent or this process has no lease: a transaction must then judge
+    /// the call.
     pub(in crate::ledger) fn start(
         &self,
         database: &Database,
-        tool: &str,
         subject: &Subject,
-        admit: impl FnOnce(&Facts, u64, i64) -> Option<Start>,
+        admit: impl FnOnce(&Facts) -> Option<(Opening, Option<(Spend, Budget)>)>,
     ) -> Option<Start> {
         let (mut file, key) = (self.file.try_lock_for(PATIENCE)?, (subject.identity, subject.digest));
         let known = file.known()?;
-        if !known.facts.contains_key(&key) || !known.spent.contains_key(tool) {
+        if !known.facts.contains_key(&key) {
             // A number that is known already may be ahead of the database's.
             let learn = |db: &Transaction| {
                 known.last_seq.get_or_insert(db.last_seq()?);
-                known.spent.entry(tool.to_owned()).or_insert(db.calls_in_window(tool)?);
                 db.facts(subject).map(|facts| known.facts.insert(key, facts))
             };
             database.read(learn).ok()?;
@@ -84,9 +85,15 @@ impl Intake {
             database.check_in_place().and_then(|()| self.check_in_place()).ok()?;
             known.looked = Some(Instant::now());
         }
-        let spent = known.spent.get_mut(tool)?;
-        let start = admit(known.facts.get(&key)?, *spent, known.last_seq? + 1)?;
-        *spent += u64::from(start.spends.is_some());
+        let (opening, spends) = admit(known.facts.get(&key)?)?;
+        if let Some((spend, budget)) = &spends {
+            let ceiling = match known.spent.entry(spend.spender.clone()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(database.read(|db| Ceiling::read(db, &spend.spender)).ok()?),
+            };
+            ceiling.take(&opening.tool, spend, *budget).then_some(())?;
+        }
+        let start = Start { seq: known.last_seq? + 1, spends: spends.map(|(spend, _)| spend), opening };
         known.last_seq = Some(start.seq);
         file.append(&entry::of_start(&start).ok()?).then_some(start)
     }
