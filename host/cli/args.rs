@@ -110,9 +110,9 @@ pub(super) enum Command {
     #[command(subcommand)]
     Secret(folder::Secret),
 
-    /// Call a read-only tool on many cases, to earn the evidence for its promotion
+    /// Call a read-only tool, or a pack's, on many cases, to earn the evidence for promotion
     Observe(observing::Observe),
-    /// Review a read-only tool's evidence, and believe its claim
+    /// Review the evidence of a read-only tool, or of a pack's, and believe the claim
     Promote(observing::Promote),
     /// Return a quarantined tool to probation, with no evidence
     Pardon { tool: String },

@@ -98,7 +98,7 @@ async fn run(shell: &Shell, command: Command) -> Result<Reply> {
         Command::History { pack } => folder::history(&shell.host_for_records().await?, pack.as_deref()),
         Command::Prune(args) => folder::prune(&shell.host().await?.operator, &args),
         Command::Observe(args) => observing::observe(&shell.host().await?.operator, &args).await,
-        Command::Promote(args) => observing::promote(shell, &shell.host().await?.operator, &args),
+        Command::Promote(args) => observing::promote(shell, &shell.host().await?.operator, &args).await,
         Command::Pardon { tool } => observing::pardon(&shell.host().await?.operator, &tool),
         Command::Revoke(args) => incident::revoke(&shell.host_for_records().await?, args),
         Command::Calls(args) => incident::calls(&shell.host_for_records().await?, args),

@@ -3,12 +3,14 @@
 //! A pack is got by [`fetch`], and a server listed by [`servers`]. Either gets a [`review`], whose changes [`compare`]
 //! finds, and with the operator's [`consent`] goes to [`pinning`]. One that would replace a pin may wait among the held
 //! [`updates`], as may what [`sources`] finds. [`promotion`], [`revocation`] and [`waivers`] change what is believed of
-//! a tool. The rest is upkeep: [`undo`], [`tokens`], [`export`], [`verify`] and [`prune`].
+//! a tool, and [`observation`] gathers the evidence. The rest is upkeep: [`undo`], [`tokens`], [`export`], [`verify`]
+//! and [`prune`].
 
 mod compare;
 mod consent;
 mod export;
 mod fetch;
+mod observation;
 mod pinning;
 mod promotion;
 mod prune;
@@ -40,7 +42,8 @@ pub(crate) use self::review::{Review, bindable};
 #[cfg(feature = "cli")]
 pub(crate) use self::{
     export::Export,
-    promotion::Evidence,
+    observation::Observed,
+    promotion::{Candidacy, Evidence},
     servers::Wanted,
     sources::{Candidate, Checked},
     updates::{Drifted, Update},

@@ -5,8 +5,11 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::Operator;
+use super::observation::Observed;
 use crate::contract::limits::MAX_CASES_FROM_HISTORY;
-use crate::contract::{Class, Code, Descriptions, Error, Failure, Identity, Purpose, Result, Standing, Time, text};
+use crate::contract::{
+    Class, Code, Descriptions, Error, ErrorKind, Failure, Identity, Purpose, Result, Standing, Time, text,
+};
 use crate::ledger::{Action, CallId, Filter, Record};
 use crate::policy::{Lock, Pardon, Promotion, decision};
 use crate::review::grants;
@@ -35,6 +38,20 @@ pub(crate) struct Evidence {
     despite: Vec<CallId>,
 }
 
+/// One read-only tool of a pack that is to be promoted.
+pub(crate) struct Candidacy {
+    pub(crate) observed: Observed,
+    /// What its promotion would rest on, or why it cannot be promoted.
+    pub(crate) evidence: Result<Evidence>,
+}
+
+impl Candidacy {
+    /// Its evidence, if all that it lacks is the operator's word.
+    pub(crate) fn ready(&self) -> Option<&Evidence> {
+        self.evidence.as_ref().ok().filter(|evidence| evidence.standing != Standing::Promoted)
+    }
+}
+
 impl Evidence {
     /// Why the tool cannot be promoted yet. Nothing skips the K calls.
     pub(crate) fn check(&self) -> Result<()> {
@@ -44,8 +61,7 @@ impl Evidence {
         let Self { tool, count, needed, .. } = self;
         let message = format!(
             "`{tool}` has {count} of the {needed} observations that it needs. A call counts if it is ok, is denied \
-             nothing, and has new arguments or reads new files. Let the agent use it, or run `toolpen observe {tool} \
-             --cases FILE`"
+             nothing, and has new arguments or reads new files. Let the agent use it, or run `toolpen observe {tool}`"
         );
         Err(Error::refused(Code::TooFewObservations, message))
     }
@@ -86,11 +102,7 @@ impl Operator {
     pub(crate) fn evidence(&self, name: &str) -> Result<Evidence> {
         let toolset = self.core.toolset()?;
         let tool = read_only(&toolset, name)?;
-        if toolset.settings.descriptions == Descriptions::Raw {
-            let message =
-                "under `descriptions = \"raw\"` no tool is honoured as read-only: change that in toolpen.toml first";
-            return Err(Error::refused(Code::RawDescriptions, message));
-        }
+        check_honoured(&toolset)?;
         let (ledger, identity) = (&self.core.ledger, tool.subject.identity);
         let facts = ledger.fresh_facts(&tool.subject)?;
         let standing = tool.claim().standing(&facts, Purpose::Observe)?;
@@ -108,6 +120,59 @@ impl Operator {
             identity,
             despite: facts.conduct.demoted_by,
         })
+    }
+
+    /// The names of a pack's read-only tools. None if no pack has this name, which may then be a tool's.
+    pub(crate) fn read_only_tools(&self, pack: &str) -> Result<Option<Vec<String>>> {
+        let toolset = self.core.toolset()?;
+        let Some(pinned) = toolset.pack(pack) else { return Ok(None) };
+        if !pinned.pin.kind().is_sandboxed() {
+            let message = format!(
+                "`{pack}` is a server, whose effects cannot be observed. List the tools that you know to be read-only \
+                 under `assume_read_only` in [servers.{pack}]"
+            );
+            return Err(Error::refused(Code::NotObservable, message));
+        }
+        let own = toolset.tools.iter().filter(|tool| tool.pack.pin.name == pinned.pin.name);
+        let names: Vec<_> =
+            own.filter(|tool| tool.declared.class == Class::ReadOnly).map(|tool| tool.name().to_owned()).collect();
+        if names.is_empty() {
+            let message =
+                format!("`{pack}` has no read-only tool to observe or promote: `toolpen list` shows its tools");
+            return Err(Error::refused(Code::NotReadOnly, message));
+        }
+        Ok(Some(names))
+    }
+
+    /// Observes those of one pack's tools that lack evidence, and says of each whether it can be promoted.
+    ///
+    /// While one of them is quarantined, none can. A violation voids its pack's promotions, and one answer for the whole
+    /// pack must not overrule that.
+    pub(crate) async fn candidacies(&self, tools: &[String], may_send: bool) -> Result<Vec<Candidacy>> {
+        check_honoured(&*self.core.toolset()?)?;
+        let mut gathered = Vec::new();
+        for tool in tools {
+            gathered.push(self.gather(tool, may_send).await?);
+        }
+        let is_caught =
+            |observed: &&Observed| observed.shortfall.as_ref().is_some_and(|why| why.code == Code::Quarantined);
+        let liar = gathered.iter().find(is_caught).map(|observed| observed.tool.clone());
+        let judge = |observed: Observed| {
+            let tool = &observed.tool;
+            let evidence = match (observed.shortfall.clone().map_or_else(|| self.evidence(tool), Err), &liar) {
+                (Err(error), _) if error.kind() != ErrorKind::Refused => return Err(error),
+                (Ok(evidence), Some(liar)) if evidence.standing != Standing::Promoted => {
+                    let message = format!(
+                        "`{tool}` is in one pack with `{liar}`, which is quarantined. To believe it all the same, run \
+                         `toolpen promote {tool}`"
+                    );
+                    Err(Error::refused(Code::Quarantined, message))
+                }
+                (evidence, _) => evidence.and_then(|evidence| evidence.check().map(|()| evidence)),
+            };
+            Ok(Candidacy { observed, evidence })
+        };
+        gathered.into_iter().map(judge).collect()
     }
 
     /// Promotes the identity that was reviewed, if its evidence still stands.
@@ -184,7 +249,15 @@ impl Operator {
     }
 }
 
-fn read_only(toolset: &Toolset, name: &str) -> Result<Arc<PinnedTool>> {
+fn check_honoured(toolset: &Toolset) -> Result<()> {
+    if toolset.settings.descriptions != Descriptions::Raw {
+        return Ok(());
+    }
+    let message = "under `descriptions = \"raw\"` no tool is honoured as read-only: change that in toolpen.toml first";
+    Err(Error::refused(Code::RawDescriptions, message))
+}
+
+pub(super) fn read_only(toolset: &Toolset, name: &str) -> Result<Arc<PinnedTool>> {
     let tool = toolset.find(name)?;
     if !tool.pack.pin.kind().is_sandboxed() {
         let message = format!(

@@ -6,6 +6,7 @@
 //!
 //! Read `tree` first, and then `resolve`, which turns a path into a node. `names`, `rename` and `content` are the
 //! operations. `protect` decides what is protected, and `guard` and `mask` enforce it. `changes` sums up the call.
+//! `survey` finds ordinary paths to try a tool on.
 
 mod blocks;
 mod changes;
@@ -17,6 +18,7 @@ mod names;
 mod protect;
 mod rename;
 mod resolve;
+mod survey;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -36,6 +38,7 @@ pub(crate) use self::names::OpenHow;
 use self::protect::Ruling;
 pub(crate) use self::protect::{Cargo, Guard, Judge, ProtectSettings, Protection};
 pub(crate) use self::resolve::Follow;
+pub(crate) use self::survey::Survey;
 pub(crate) use self::tree::Kind;
 use self::tree::{NodeId, Tree};
 use crate::contract::change::Place;

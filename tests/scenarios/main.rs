@@ -20,6 +20,7 @@ mod intake;
 mod landing;
 mod ledger;
 mod library;
+mod made_up;
 mod manual;
 mod monitor;
 mod network;

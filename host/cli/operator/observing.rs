@@ -9,24 +9,69 @@ use crate::cli::shell::{Reply, Shell, read_input};
 use crate::cli::view;
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
 use crate::contract::{Code, Error, Outcome, Result, Standing, json, text};
-use crate::operator::Operator;
-use crate::runtime::session::Call;
+use crate::operator::{Candidacy, Operator};
 
 /// How many of the cases that did not count are explained.
 const EXPLAINED: usize = 20;
 
 #[derive(Args)]
 pub(crate) struct Observe {
+    /// A read-only tool, or a pack for all of its read-only tools
     tool: String,
-    /// JSON Lines: one object of arguments on each line. `-` is stdin
-    #[arg(long, value_name = "FILE", required_unless_present = "from_history", conflicts_with = "from_history")]
+    /// JSON Lines: one object of arguments on each line. `-` is stdin [default: cases made from the tool's schema and
+    /// the mount's files]
+    #[arg(long, value_name = "FILE", conflicts_with = "from_history")]
     cases: Option<PathBuf>,
     /// Use the arguments of this tool's past calls, under any digest, until it has enough evidence
     #[arg(long)]
     from_history: bool,
+    /// Make up cases for a tool that can reach the network too. Its requests are really sent
+    #[arg(long, conflicts_with_all = ["cases", "from_history"])]
+    network: bool,
 }
 
 pub(crate) async fn observe(operator: &Operator, args: &Observe) -> Result<Reply> {
+    let (name, has_cases) = (&args.tool, args.cases.is_some() || args.from_history);
+    match operator.read_only_tools(name)? {
+        None if has_cases => observe_given(operator, args).await,
+        None => {
+            let observed = operator.gather(name, args.network).await?;
+            let next = observed.shortfall.is_none().then(|| format!(" Next, run `toolpen promote {name}`."));
+            let reply = Reply::new(
+                view::observed::json(&observed),
+                view::observed::screen(&observed) + &next.unwrap_or_default(),
+            );
+            Ok(observed.shortfall.iter().fold(reply, Reply::with_error))
+        }
+        Some(tools) if has_cases => {
+            let message = format!("`{name}` is a pack, and cases belong to one tool: name one, such as `{}`", tools[0]);
+            Err(Error::usage(Code::Usage, message))
+        }
+        Some(tools) => observe_pack(operator, name, &tools, args.network).await,
+    }
+}
+
+async fn observe_pack(operator: &Operator, pack: &str, tools: &[String], may_send: bool) -> Result<Reply> {
+    let mut all = Vec::new();
+    for tool in tools {
+        all.push(operator.gather(tool, may_send).await?);
+    }
+    let mut lines: Vec<_> = all.iter().map(view::observed::screen).collect();
+    let shortfall = summary("lack evidence", all.iter().filter_map(|observed| observed.shortfall.as_ref()));
+    lines.extend(shortfall.is_none().then(|| format!("Next, run `toolpen promote {pack}`.")));
+    let json = json!({"pack": pack, "tools": all.iter().map(view::observed::json).collect::<Vec<_>>()});
+    Ok(shortfall.iter().fold(Reply::new(json, lines.join("\n")), Reply::with_error))
+}
+
+/// One error for all the tools that fell short, with the code of the first.
+fn summary<'a>(fault: &str, errors: impl Iterator<Item = &'a Error>) -> Option<Error> {
+    let errors: Vec<&Error> = errors.collect();
+    let causes: String = errors.iter().map(|error| format!("\n  {}", text::one_line(&error.to_string()))).collect();
+    Some(Error::refused(errors.first()?.code.clone(), format!("some tools {fault}:{causes}")))
+}
+
+/// Calls one tool on the cases of a file, or of its history.
+async fn observe_given(operator: &Operator, args: &Observe) -> Result<Reply> {
     let tool = &args.tool;
     let (mut evidence, needed) = operator.progress(tool)?;
     let cases = match &args.cases {
@@ -44,15 +89,14 @@ pub(crate) async fn observe(operator: &Operator, args: &Observe) -> Result<Reply
         }
         let label = if args.from_history { "case" } else { "line" };
         lines.extend(
-            why_not(&call)
+            view::observed::why_not(&call)
                 .filter(|_| lines.len() < EXPLAINED || call.outcome() == Outcome::Violation)
                 .map(|why| format!("{label} {number}: {why}")),
         );
         let is_barred =
             matches!(call.code(), Some(Code::Violation | Code::Quarantined | Code::Revoked | Code::Disabled));
         let (outcome, counted) = (call.outcome(), call.record.is_evidence);
-        let json = json!({"id": call.id(), "outcome": outcome, "evidence": counted, "error": call.error()});
-        calls.push((outcome, counted, json));
+        calls.push((outcome, counted, view::observed::call_json(&call)));
         if is_barred {
             break;
         }
@@ -60,11 +104,7 @@ pub(crate) async fn observe(operator: &Operator, args: &Observe) -> Result<Reply
     let (evidence, _) = operator.progress(tool)?;
     let counted = calls.iter().filter(|(_, counted, _)| *counted).count();
     let next = if evidence >= needed { format!(" Next, run `toolpen promote {tool}`.") } else { String::new() };
-    lines.push(format!(
-        "{}, {counted} counted. `{tool}` has {}, and needs {needed}.{next}",
-        text::count(calls.len(), "call"),
-        text::count(evidence, "observation")
-    ));
+    lines.push(view::observed::tally(tool, calls.len(), counted, evidence, needed) + &next);
     // Files come and go, so a past call that fails today is no fault.
     let has_failed = calls.iter().any(|(outcome, ..)| *outcome != Outcome::Ok);
     let failed = if args.from_history { evidence < needed } else { has_failed };
@@ -74,20 +114,6 @@ pub(crate) async fn observe(operator: &Operator, args: &Observe) -> Result<Reply
         lines.join("\n"),
     )
     .failed_if(failed))
-}
-
-fn why_not(call: &Call) -> Option<String> {
-    let record = &call.record;
-    let why = match (call.error(), record.trace.denials().next()) {
-        _ if record.is_evidence => return None,
-        (Some(error), _) => format!("{}: {}", call.outcome(), text::cut(error, 400)),
-        (None, Some(denial)) => format!("not counted, since it was denied {}", denial.path),
-        _ if record.standing == Some(Standing::Promoted) => {
-            "not counted, since the tool is promoted already".to_owned()
-        }
-        _ => "not counted, since neither its arguments nor the files that it read were new".to_owned(),
-    };
-    Some(text::one_line(&why).into_owned())
 }
 
 /// All are read before any runs, so that a slip on the last line costs nothing.
@@ -117,13 +143,59 @@ fn read_cases(file: &Path) -> Result<Vec<(usize, Value)>> {
 
 #[derive(Args)]
 pub(crate) struct Promote {
+    /// A read-only tool, or a pack for all of its read-only tools. A pack's are first observed, if they lack evidence
     tool: String,
     /// Promote without being asked. The tool still needs its observations
     #[arg(long, short)]
     yes: bool,
+    /// Observe a pack's tools that can reach the network too. Their requests are really sent
+    #[arg(long)]
+    network: bool,
 }
 
-pub(crate) fn promote(shell: &Shell, operator: &Operator, args: &Promote) -> Result<Reply> {
+pub(crate) async fn promote(shell: &Shell, operator: &Operator, args: &Promote) -> Result<Reply> {
+    let name = &args.tool;
+    match operator.read_only_tools(name)? {
+        Some(tools) => Ok(promote_pack(shell, operator, args, operator.candidacies(&tools, args.network).await?)),
+        None if args.network => {
+            let message =
+                format!("--network is for a pack. For one tool, first run `toolpen observe {name} --network`");
+            Err(Error::usage(Code::Usage, text::one_line(&message)))
+        }
+        None => promote_tool(shell, operator, args),
+    }
+}
+
+/// Shows one review of the tools that are ready, and asks once.
+fn promote_pack(shell: &Shell, operator: &Operator, args: &Promote, mut tools: Vec<Candidacy>) -> Reply {
+    let (pack, mut promoted) = (&args.tool, Vec::new());
+    let ready: Vec<_> = tools.iter().filter_map(Candidacy::ready).map(|evidence| &*evidence.tool).collect();
+    shell.show(&view::evidence::pack_screen(&tools), !args.yes && !ready.is_empty());
+    let consent = match args.yes || ready.is_empty() {
+        true => Ok(()),
+        false => shell.confirm(&format!("Promote {}?", ready.join(", ")), "--yes"),
+    };
+    for tool in tools.iter_mut().filter(|_| consent.is_ok()) {
+        match tool.ready().map(|evidence| operator.promote(evidence)) {
+            Some(Ok(())) => promoted.push(tool.observed.tool.clone()),
+            Some(Err(error)) => tool.evidence = Err(error),
+            None => {}
+        }
+    }
+    let left = summary("were not promoted", tools.iter().filter_map(|tool| tool.evidence.as_ref().err()));
+    let error = consent.err().or(left);
+    let said = match (promoted.is_empty(), &error) {
+        (true, Some(_)) => String::new(),
+        (true, None) => format!("Every read-only tool of `{pack}` is promoted already."),
+        (false, _) => format!(
+            "Promoted `{}`. Clients are told that each is read-only, and its rate limit is lifted. Its sandbox is the same.",
+            promoted.join("`, `")
+        ),
+    };
+    error.iter().fold(Reply::new(view::evidence::pack_json(pack, &tools, &promoted), said), Reply::with_error)
+}
+
+fn promote_tool(shell: &Shell, operator: &Operator, args: &Promote) -> Result<Reply> {
     let (tool, evidence) = (&args.tool, operator.evidence(&args.tool)?);
     let mut json = view::evidence::json(&evidence);
     if evidence.standing == Standing::Promoted {

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{call, indent, section, table};
-use crate::contract::{Event, text};
+use super::{call, indent, observed, section, table};
+use crate::contract::{Event, Standing, text};
 use crate::ledger::Record;
-use crate::operator::Evidence;
+use crate::operator::{Candidacy, Evidence};
 
 const CALLS_SHOWN: usize = 20;
 
@@ -49,6 +49,41 @@ pub(in crate::cli) fn screen(evidence: &Evidence) -> String {
         tally(denied.iter().flat_map(|call| call.trace.denials())),
     );
     screen + "\n"
+}
+
+/// Each tool as `promote TOOL` gives it, or with the reason for which it was not promoted.
+pub(in crate::cli) fn pack_json(pack: &str, tools: &[Candidacy], promoted: &[String]) -> Value {
+    let one = |Candidacy { observed, evidence }: &Candidacy| match evidence {
+        Ok(evidence) => {
+            let mut json = json(evidence);
+            if promoted.contains(&evidence.tool) {
+                json["standing"] = json!(Standing::Promoted);
+            }
+            json
+        }
+        Err(error) => json!({
+            "tool": observed.tool,
+            "evidence": observed.evidence,
+            "needed": observed.needed,
+            "error": error.to_string(),
+            "code": error.code(),
+        }),
+    };
+    json!({"pack": pack, "promoted": promoted, "tools": tools.iter().map(one).collect::<Vec<_>>()})
+}
+
+/// The evidence of each tool that is ready, the calls that were just made, and the tools that are left out.
+pub(in crate::cli) fn pack_screen(tools: &[Candidacy]) -> String {
+    let mut review: String = tools.iter().filter_map(Candidacy::ready).map(screen).collect();
+    let called = tools.iter().map(|tool| &tool.observed).filter(|observed| !observed.calls.is_empty());
+    let called: Vec<_> = called.map(observed::screen).collect();
+    if !called.is_empty() {
+        review += &format!("Observed just now, on made-up cases:\n{}\n", indent(&called.join("\n"), 2));
+    }
+    let left = tools
+        .iter()
+        .filter_map(|tool| Some(format!("{} ({})", tool.observed.tool, tool.evidence.as_ref().err()?.code())));
+    review + &section("Cannot be promoted", left)
 }
 
 /// The commonest first.

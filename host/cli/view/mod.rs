@@ -3,6 +3,7 @@
 pub(super) mod call;
 pub(super) mod evidence;
 pub(super) mod finding;
+pub(super) mod observed;
 pub(super) mod pack;
 pub(super) mod server;
 pub(super) mod skills;
