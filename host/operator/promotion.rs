@@ -166,7 +166,7 @@ impl Operator {
                         "`{tool}` is in one pack with `{liar}`, which is quarantined. To believe it all the same, run \
                          `toolpen promote {tool}`"
                     );
-                    Err(Error::refused(Code::Quarantined, message))
+                    Err(Error::refused(Code::Demoted, message))
                 }
                 (evidence, _) => evidence.and_then(|evidence| evidence.check().map(|()| evidence)),
             };

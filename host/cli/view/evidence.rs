@@ -80,9 +80,7 @@ pub(in crate::cli) fn pack_screen(tools: &[Candidacy]) -> String {
     if !called.is_empty() {
         review += &format!("Observed just now, on made-up cases:\n{}\n", indent(&called.join("\n"), 2));
     }
-    let left = tools
-        .iter()
-        .filter_map(|tool| Some(format!("{} ({})", tool.observed.tool, tool.evidence.as_ref().err()?.code())));
+    let left = tools.iter().filter(|tool| tool.evidence.is_err()).map(|tool| tool.observed.tool.clone());
     review + &section("Cannot be promoted", left)
 }
 
