@@ -13,7 +13,7 @@ use super::chain::rows::{Closing, Opening};
 use super::local::calls::Start;
 use super::local::database::{Statements, Survives, Transaction, abort};
 use super::record::CallId;
-use super::stages::{Asked, Kept};
+use super::stages::{Asked, Kept, Spender};
 use crate::contract::{Code, Digest, Error, Failure, Fate, Outcome, Purpose, Result, Time};
 
 /// What a batch did. It is stored as its record's arguments, so nothing here may be renamed.
@@ -74,6 +74,7 @@ impl Ledger {
             started: Time::now(),
             run: run.to_owned(),
             client: client.to_owned(),
+            spender: Spender::program(client),
             traceparent: None,
             purpose: Purpose::Batch,
             cause: None,

@@ -1,14 +1,14 @@
 //! One run: a conversation of one client, with what it has been shown and what the monitor knows of it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
 use super::draft::Draft;
 use crate::contract::limits::MAX_NAME_CHARS;
 use crate::contract::{Digest, PackName, Result, text};
-use crate::ledger::Bookmark;
+use crate::ledger::{Bookmark, Spender};
 use crate::os::random_bytes;
 use crate::policy::tokens::{Holder, Scope};
 use crate::review::monitor::Memory;
@@ -16,6 +16,8 @@ use crate::review::monitor::Memory;
 pub(crate) struct Run {
     pub(crate) id: String,
     client: Mutex<String>,
+    /// Set by the first name that the client gives itself, or else by its first call.
+    spender: OnceLock<Spender>,
     /// Set for a token's holder.
     scope: Option<Scope>,
     /// Any host of the fleet may get its next request, so what it has seen is read from the ledger.
@@ -63,6 +65,7 @@ impl Run {
             draft: Draft::of(&id, name.is_some()),
             id,
             client: Mutex::new(tidy(client)),
+            spender: OnceLock::new(),
             scope: None,
             spans_hosts: false,
             seen: Mutex::new(None),
@@ -80,9 +83,16 @@ impl Run {
         self.client.lock().clone()
     }
 
+    /// Whose budget its calls spend. That never changes, so a client gains nothing by renaming itself.
+    pub(super) fn spender(&self) -> Spender {
+        let named = if self.scope.is_some() { Spender::holder } else { Spender::program };
+        self.spender.get_or_init(|| named(&self.client())).clone()
+    }
+
     /// A token's holder has the name on its token, whatever it calls itself.
     pub(super) fn set_client(&self, client: &str) {
         if self.scope.is_none() {
+            self.spender.get_or_init(|| Spender::self_named(&tidy(client)));
             *self.client.lock() = tidy(client);
         }
     }

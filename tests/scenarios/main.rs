@@ -1,6 +1,7 @@
 //! Scenarios through the real binary and the public API, with real components. One binary, since each links Wasmtime.
 
 mod approval;
+mod budget;
 mod clients;
 mod conformance;
 mod connect;
@@ -19,6 +20,7 @@ mod intake;
 mod landing;
 mod ledger;
 mod library;
+mod made_up;
 mod manual;
 mod monitor;
 mod network;

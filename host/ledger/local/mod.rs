@@ -10,6 +10,7 @@ pub(super) mod calls;
 pub(super) mod database;
 pub(super) mod drafts;
 mod intake;
+mod repeats;
 pub(super) mod standing;
 
 use std::path::Path;
