@@ -9,6 +9,8 @@ use parking_lot::Mutex;
 use subtle::ConstantTimeEq;
 
 use super::link;
+use super::news::Untold;
+use super::once::Forms;
 use crate::contract::{Digest, Result};
 use crate::os::random_bytes;
 
@@ -25,8 +27,8 @@ pub(super) struct Visitor {
     id: Digest,
     /// Every form carries it, and no other site can read it.
     pub(super) csrf: String,
-    /// What its last action did, until a page has said so.
-    pub(super) news: Mutex<Vec<String>>,
+    pub(super) forms: Forms,
+    pub(super) news: Untold,
 }
 
 impl Access {
@@ -54,7 +56,7 @@ impl Access {
             return Ok(None);
         }
         let id = Digest::of(&cookie);
-        self.visitors.lock().insert(id, Visitor { id, csrf, news: Mutex::default() }.into());
+        self.visitors.lock().insert(id, Visitor { id, csrf, forms: Forms::default(), news: Untold::default() }.into());
         Ok(Some(format!("{}={cookie}; {}", self.cookie, self.attributes)))
     }
 

@@ -3,20 +3,43 @@
 use tokio_util::sync::CancellationToken;
 
 use super::link::{self, Fields};
+use super::news::News;
 use super::routes;
+use super::view::Tone;
 use crate::api::Host;
-use crate::contract::{Code, Digest, Error, Identity, Outcome, Result, text};
+use crate::contract::{Code, Digest, Error, ErrorKind, Identity, Outcome, Result, Time, text};
+use crate::landing;
 use crate::ledger::CallId;
 use crate::review::diff::Risk;
 
 /// What to tell the person, and on which page.
+#[derive(Clone)]
 pub(super) struct Done {
     pub(super) next: String,
-    pub(super) news: Vec<String>,
+    pub(super) news: News,
 }
 
+/// An action that went just as it was meant to.
 fn done(next: String, headline: impl Into<String>, more: impl IntoIterator<Item = String>) -> Result<Done> {
-    Ok(Done { next, news: std::iter::once(headline.into()).chain(more).collect() })
+    ended(Tone::Good, next, headline, more)
+}
+
+fn ended(
+    tone: Tone,
+    next: String,
+    headline: impl Into<String>,
+    more: impl IntoIterator<Item = String>,
+) -> Result<Done> {
+    Ok(Done { next, news: News { tone, headline: headline.into(), more: more.into_iter().collect(), at: Time::now() } })
+}
+
+fn good_if(is_clean: bool) -> Tone {
+    if is_clean { Tone::Good } else { Tone::Wait }
+}
+
+/// Whether an action that failed so was refused. A fault of the machine or the fleet may come after the work is done.
+pub(super) fn has_done_nothing(error: &Error) -> bool {
+    error.kind() != ErrorKind::Environment && !landing::leaves_changes(error)
 }
 
 pub(super) async fn post(host: &Host, path: Vec<String>, form: Fields, cancel: CancellationToken) -> Result<Done> {
@@ -35,17 +58,19 @@ fn decide(host: &Host, path: &[String], form: &Fields) -> Result<Done> {
         }
         ["calls", id, "undo"] => {
             let undone = host.operator.undo(&id.parse()?, Some(form.required("seal")?))?;
+            let tone = good_if(undone.kept.is_empty() && undone.not_undone.is_empty() && undone.notes.is_empty());
+            // Counted as in the call's diff, which has a moved folder's files and no folder that they imply.
+            let headline = match host.records.changed_paths(&undone.id).filter(|_| undone.kept.is_empty()) {
+                Some(paths) => format!("Undone: {} restored.", text::count(paths, "path")),
+                None => "Undone.".to_owned(),
+            };
             let kept =
                 undone.kept.iter().map(|folder| format!("`{folder}` is left, since it holds other files by now."));
             let sent =
                 undone.not_undone.iter().map(|sent| format!("`{} {}` cannot be taken back.", sent.method, sent.url));
             let moved =
                 undone.moved_back.iter().map(|path| format!("`{path}` is moved back, with whatever it holds by now."));
-            done(
-                link::call(&id),
-                format!("Undone: {} restored.", text::count(undone.restored.len(), "path")),
-                moved.chain(kept).chain(sent).chain(undone.notes),
-            )
+            ended(tone, link::call(&id), headline, moved.chain(kept).chain(sent).chain(undone.notes))
         }
         ["tools", name, "promote"] => {
             host.operator.promote_shown(name, Identity(form.required("seal")?), &form.required("evidence")?)?;
@@ -89,7 +114,11 @@ async fn approve(host: &Host, id: CallId, seal: Digest, cancel: CancellationToke
         Outcome::Refused => "Approved, but it was then refused, and did not run.".to_owned(),
         outcome => format!("Approved, and it has run. It ended `{outcome}`."),
     };
-    done(link::call(&call.id()), headline, call.notes.clone())
+    let tone = match call.outcome() {
+        Outcome::Failed | Outcome::Refused | Outcome::Violation => Tone::Bad,
+        outcome => good_if(matches!(outcome, Outcome::Ok | Outcome::Landed) && call.notes.is_empty()),
+    };
+    ended(tone, link::call(&call.id()), headline, call.notes.clone())
 }
 
 async fn replay(host: &Host, id: &CallId) -> Result<Done> {
@@ -104,35 +133,60 @@ async fn replay(host: &Host, id: &CallId) -> Result<Done> {
     let unsent = (found.requests_not_sent > 0).then(|| {
         format!("The first call sent {}, and a replay is denied any.", text::count(found.requests_not_sent, "request"))
     });
-    done(link::call(&replay.again.id()), headline, unsent.into_iter().chain(changed))
+    let tone = good_if(found.same_result && found.same_effects && found.caveat().is_none());
+    let more = found.caveat().map(str::to_owned).into_iter().chain(unsent).chain(changed);
+    ended(tone, link::call(&replay.again.id()), headline, more)
 }
 
 fn revoke(host: &Host, subject: String, form: &Fields) -> Result<Done> {
     if form.get("confirm").is_none() {
         return Err(Error::usage(Code::Unconfirmed, "a revocation is for good: tick the box that says so"));
     }
-    let last = match host.operator.revoke(&subject, form.get("reason").map(str::to_owned))? {
+    let unfinished = host.operator.revoke(&subject, form.get("reason").map(str::to_owned))?;
+    let is_unknown = host.records.recognise(&subject).is_ok_and(|found| !found.is_known);
+    let headline = if is_unknown {
+        "The revocation is on record, but it stopped nothing here."
+    } else {
+        "Revoked. It will not run again."
+    };
+    let last = match &unfinished {
         Some(error) => format!("But {error}"),
         None => "Commit `toolpen.lock`, so that other machines stop it too.".to_owned(),
     };
-    done(link::incident(&subject), "Revoked. It will not run again.", [last])
+    ended(good_if(unfinished.is_none() && !is_unknown), link::incident(&subject), headline, [last])
 }
 
 /// Asks each pack's source for a newer version, as `outdated` does.
 fn check(host: &Host, packs: &[String], next: String) -> Result<Done> {
-    let (mut found, mut more) = (0, Vec::new());
-    for pin in host.operator.pins(packs)? {
-        match host.operator.check_source(&pin, &|_, _| ()) {
+    let (mut asked, mut found, mut failures, mut more) = (0, 0, Vec::new(), Vec::new());
+    let pins = host.operator.pins(packs)?;
+    for pin in &pins {
+        match host.operator.check_source(pin, &|_, _| ()) {
+            Ok(checked) if !checked.has_source() => {
+                more.push(format!("`{}` has no source to check.", pin.name));
+            }
             Ok(checked) => {
-                found += usize::from(checked.candidate.is_some_and(|candidate| !candidate.is_revoked));
+                asked += 1;
+                match checked.candidate {
+                    Some(new) if new.is_revoked => {
+                        more.push(format!("`{}`: its source has a revoked version.", pin.name))
+                    }
+                    new => found += usize::from(new.is_some()),
+                }
                 more.extend(checked.warnings.iter().map(|warning| format!("`{}`: {warning}", pin.name)));
             }
-            Err(error) => more.push(format!("`{}` could not be checked: {error}", pin.name)),
+            Err(error) => failures.push(format!("`{}`: {error}", pin.name)),
         }
     }
-    done(
-        next,
-        format!("Found {}.", if found == 0 { "no update".to_owned() } else { text::count(found, "update") }),
-        more,
-    )
+    let updates = if found == 0 { "no update".to_owned() } else { text::count(found, "update") };
+    let result = match asked {
+        0 => None,
+        all if all == pins.len() => Some(format!("Found {updates}.")),
+        some => Some(format!("Found {updates} for the {} that could be checked.", text::count(some, "pin"))),
+    };
+    if !failures.is_empty() {
+        let headline = format!("{} could not be checked.", text::count(failures.len(), "pin"));
+        return ended(Tone::Bad, next, headline, failures.into_iter().chain(result).chain(more));
+    }
+    ended(good_if(asked > 0 && more.is_empty()), next, result.unwrap_or("Nothing was checked.".to_owned()), more)
 }

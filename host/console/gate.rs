@@ -10,7 +10,7 @@ use hyper::body::Incoming;
 use super::access::{Access, Visitor};
 use super::link::{self, Fields};
 use super::routes::{self, Content};
-use super::{actions, view};
+use super::{actions, news, view};
 use crate::api::Host;
 use crate::contract::limits::MAX_FORM_BYTES;
 use crate::contract::{Error, ErrorKind, Limits};
@@ -98,7 +98,9 @@ impl Gate {
             return Ok(reply(StatusCode::OK, kind, text));
         }
         let shown = self.host.blocking(move |host| {
-            let frame = view::Frame::new(host, &visitor, !is_refresh);
+            let frame = view::Frame::new(host, &visitor);
+            let frame = if is_refresh { frame } else { frame.telling(query.get(news::FIELD)) };
+            let query = query.with(news::FIELD, "");
             Ok(match routes::get(host, &frame, &path, &query) {
                 Ok(Content::Page(page)) => reply(StatusCode::OK, HTML, frame.around(page)),
                 Ok(Content::Data(kind, bytes)) => reply(StatusCode::OK, kind, bytes),
@@ -125,17 +127,25 @@ impl Gate {
         }
         let (host, path, cancel) = (self.host.clone(), link::segments(path), self.stop.aborted.child_token());
         let back = link::to(path.iter().take(2));
-        // It runs to its end even if the browser goes away.
-        let done = self.stop.calls.spawn(async move { actions::post(&host, path, form, cancel).await }).await;
-        match done.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))? {
-            Ok(done) => {
-                *visitor.news.lock() = done.news;
-                Ok(see(&done.next))
+        let answered = async {
+            let (turn, answer) = visitor.forms.receive(&path, &form)?;
+            let is_repeat = turn.is_none();
+            if let Some(turn) = turn {
+                // It runs to its end even if the browser goes away.
+                self.stop.calls.spawn(async move { turn.end(actions::post(&host, path, form, cancel).await) });
             }
+            let mut done = answer.wait().await?;
+            done.news.more.extend(is_repeat.then(|| "The form was sent again, and was acted on only once.".to_owned()));
+            Ok::<_, Error>(done)
+        };
+        match answered.await {
+            Ok(done) => Ok(see(&visitor.news.keep(done.news, &done.next))),
             Err(error) => {
                 let page = move |host: &Host| {
-                    let page = view::failure("That was not done", &error, &back);
-                    Ok(reply(status(&error), HTML, view::Frame::new(host, &visitor, false).around(page)))
+                    let title =
+                        if actions::has_done_nothing(&error) { "That was not done" } else { "That ended in an error" };
+                    let page = view::failure(title, &error, &back);
+                    Ok(reply(status(&error), HTML, view::Frame::new(host, &visitor).around(page)))
                 };
                 self.host.blocking(page).await.map_err(broken)
             }

@@ -1,14 +1,16 @@
 //! The operator's console: pages that are rendered on the server, over [`Host`], with no policy of their own.
 //!
 //! [`gate`] checks each request, by [`access`]. [`routes`] then picks one of the [`pages`], which are made of
-//! [`view`]'s parts, or [`actions`] carries out a form. [`link`] makes and reads addresses, and [`export`] writes an
-//! incident's files.
+//! [`view`]'s parts, or [`actions`] carries out a form, [`once`], and leaves [`news`] for the next page. [`link`] makes
+//! and reads addresses, and [`export`] writes an incident's files.
 
 mod access;
 mod actions;
 mod export;
 mod gate;
 mod link;
+mod news;
+mod once;
 mod pages;
 mod routes;
 mod view;

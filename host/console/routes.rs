@@ -34,7 +34,7 @@ pub(super) fn asset(path: &[String]) -> Option<(&'static str, &'static str)> {
 
 pub(super) fn get(host: &Host, frame: &Frame, path: &[String], query: &Fields) -> Result<Content> {
     let page = match path.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        [] => pages::home(frame)?,
+        [] => pages::home(host, frame)?,
         ["tools"] => pages::tools(host, frame, query)?,
         ["tools", name] => pages::tool(host, frame, name)?,
         ["calls"] => pages::calls(host, query)?,
@@ -62,16 +62,13 @@ pub(super) fn get(host: &Host, frame: &Frame, path: &[String], query: &Fields) -
         }
         ["incidents", given, file @ ("export.json" | "export.csv")] => {
             let subject = host.operator.subject_named(given)?;
-            let is_revoked = host.records.revocations()?.iter().any(|revocation| revocation.subject == subject);
             let short: String =
                 subject.trim_start_matches("SHA256:").chars().filter(char::is_ascii_alphanumeric).take(12).collect();
             let radius = host.records.blast_radius(subject)?;
             return Ok(match file {
-                "export.json" => Content::File(
-                    "application/json",
-                    format!("incident-{short}.json"),
-                    export::json(&radius, is_revoked)?.into(),
-                ),
+                "export.json" => {
+                    Content::File("application/json", format!("incident-{short}.json"), export::json(&radius)?.into())
+                }
                 _ => Content::File(
                     "text/csv; charset=utf-8",
                     format!("incident-{short}.csv"),

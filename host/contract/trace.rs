@@ -1,6 +1,6 @@
 //! What a call did, in the order in which the host saw it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -63,15 +63,33 @@ pub(crate) struct Totals {
     pub(crate) denials: u64,
 }
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Trace {
+    /// An event that repeats is here once.
     pub(crate) events: Vec<Event>,
     pub(crate) totals: Totals,
+    /// The mounts in which the call looked up a path, as a `stat` does. That is no event, so it is no evidence and
+    /// causes no conflict. None in a record of the first release, which did not note it.
+    #[serde(default)]
+    pub(crate) looked_in: Option<BTreeSet<String>>,
     #[serde(skip)]
     seen: HashSet<Event>,
 }
 
+impl Default for Trace {
+    fn default() -> Self {
+        Self { events: Vec::new(), totals: Totals::default(), looked_in: Some(BTreeSet::new()), seen: HashSet::new() }
+    }
+}
+
 impl Trace {
+    /// Notes that a path was looked up in a mount. Only the first time allocates.
+    pub(crate) fn note_lookup(&mut self, mount: &str) {
+        if let Some(mounts) = self.looked_in.as_mut().filter(|mounts| !mounts.contains(mount)) {
+            mounts.insert(mount.to_owned());
+        }
+    }
+
     /// Notes an event. Each sort has a cap of its own, so that a flood of one cannot push out another.
     pub(crate) fn note(&mut self, kind: EventKind, path: &str, detail: &str) {
         let event = Event { kind, path: cut(path, MAX_PATH_BYTES).into(), detail: cut(detail, MAX_PATH_BYTES).into() };

@@ -8,12 +8,13 @@
 //!
 //! The ledger alone says whether it landed. After any failure or crash, [`Landing::recover`] asks it, and then either
 //! finishes step 4 or undoes step 3 ([`reverse`]). A move renames the file or folder itself. An edit replaces the file,
-//! so that no hard link is written through; [`overwrite`] has the two exceptions.
+//! so that no hard link is written through; [`overwrite`] has the two exceptions. [`forecast`] takes step 1 alone.
 
 mod apply;
 mod check;
 mod clean;
 mod folders;
+mod forecast;
 mod journal;
 mod overwrite;
 mod permissions;
@@ -27,6 +28,7 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use self::folders::Folders;
+pub(crate) use self::forecast::{Forecast, Forecaster};
 use self::journal::Journal;
 pub(crate) use self::plan::Direction;
 use self::plan::{Phase, Plan};

@@ -34,6 +34,13 @@ pub(crate) struct Checked {
     pub(crate) warnings: Vec<String>,
 }
 
+impl Checked {
+    /// Whether there was a source to ask.
+    pub(crate) fn has_source(&self) -> bool {
+        self.freshness != Freshness::NoSource
+    }
+}
+
 /// A pack that a trust root signed, under the pin's name.
 pub(crate) struct Candidate {
     /// The pin that it would get, with a source that `toolpen pin` takes.

@@ -17,6 +17,10 @@ use crate::upstream::Snapshot;
 pub(crate) struct Update {
     pub(crate) review: Box<Review>,
     pub(crate) current: Pin,
+    /// Whether the pinned version, or its publisher's key, is revoked.
+    pub(crate) is_current_revoked: bool,
+    /// Whether the pinned version passes the checks of a load.
+    pub(crate) is_current_loaded: bool,
     pub(crate) since: Time,
     /// The pinned version's contracts, unless its file is gone.
     pub(crate) old: Option<Version>,
@@ -115,7 +119,11 @@ impl Operator {
             review.report.tools().into_iter().map(|tool| Ok((tool.to_owned(), self.core.ledger.clients_of(tool)?)));
         let (clients, mut given) = (clients.collect::<Result<_>>()?, toolset.settings.server(&current.name).describe());
         given.extend(toolset.settings.pack(&current.name).describe());
-        Ok(Some(Update { review, current, since, old, clients, given }))
+        // The ledger may know of a revocation that the toolset does not.
+        let revocations = self.core.ledger.revocations()?;
+        let is_current_revoked = current.subjects().iter().any(|subject| revocations.contains_key(subject));
+        let is_current_loaded = toolset.pack(name).is_some();
+        Ok(Some(Update { review, current, is_current_revoked, is_current_loaded, since, old, clients, given }))
     }
 
     /// Pins the update that was shown, as `pin` would.

@@ -27,7 +27,7 @@ impl Attention {
     pub(crate) fn count(&self) -> usize {
         let ready = self.status.tools.iter().filter(|tool| tool.is_promotable).count();
         let lists = [self.violations.len(), self.staged.len(), self.updates.len(), self.drifted.len()];
-        lists.iter().sum::<usize>() + ready + self.status.problems.len()
+        lists.iter().sum::<usize>() + ready + self.status.problems.len() + self.status.lacks().len()
     }
 }
 
@@ -69,13 +69,11 @@ impl Records {
         Ok(Attention { status, pins: toolset.lock.pins.len(), violations, staged, has_more_staged, updates, drifted })
     }
 
-    /// Differs once the ledger, the operator's files or the held updates do.
+    /// Differs once the ledger, the operator's files, the held updates or what tools lack do.
     pub(crate) fn pulse(&self) -> Result<Digest> {
         let toolset = self.core.toolset()?;
         let updates = self.core.folder.updates().metadata().and_then(|folder| folder.modified()).ok();
-        Ok(Digest::of(format!(
-            "{:?}",
-            (self.core.ledger.pulse()?, toolset.digest, &toolset.sources, toolset.problems.len(), updates)
-        )))
+        let folder = (toolset.digest, &toolset.sources, toolset.problems.len(), updates, self.lacks(&toolset));
+        Ok(Digest::of(format!("{:?}", (self.core.ledger.pulse()?, folder))))
     }
 }

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::Records;
-use crate::contract::{Code, Digest, Error, Fate, Label, Purpose, Result, text};
+use crate::contract::{Code, Digest, Error, Fate, Label, Outcome, Purpose, Result, Time, text};
 use crate::ledger::{Bundle, CallId, Decided, Filter, Page, PastDecision, Request, Whose};
 use crate::review::{grants, patch, render};
 use crate::runtime::call::recheck;
@@ -29,18 +29,46 @@ pub(crate) struct Dossier {
     pub(crate) seal: Digest,
     /// What its tool may do; or why that version may no longer make changes.
     pub(crate) grants: Result<Vec<String>>,
+    /// What would stop its approval now, or its undo if it has landed.
+    pub(crate) obstacle: Option<Error>,
     pub(crate) decisions: Vec<PastDecision>,
 }
 
 impl Records {
     /// The matching calls, newest first.
     pub(crate) fn calls(&self, filter: &Filter) -> Result<Vec<Call>> {
-        Ok(self.core.ledger.calls(filter)?.into_iter().map(|record| Call::new(record, None)).collect())
+        Ok(self
+            .core
+            .ledger
+            .calls(&self.without_expired(filter)?)?
+            .into_iter()
+            .map(|record| Call::new(record, None))
+            .collect())
     }
 
     /// One step of a search.
     pub(crate) fn search(&self, filter: &Filter) -> Result<Page> {
-        self.core.ledger.page(filter)
+        self.core.ledger.page(&self.without_expired(filter)?)
+    }
+
+    /// A call that is past its retention no longer waits, so the outcome `staged` alone does not find it.
+    fn without_expired(&self, filter: &Filter) -> Result<Filter> {
+        if (filter.outcome, filter.fate) != (Some(Outcome::Staged), None) {
+            return Ok(filter.clone());
+        }
+        Ok(Filter { since: Some(Time::now().before(self.core.toolset()?.settings.retention.age)), ..filter.clone() })
+    }
+
+    /// How many paths a call's diff has, if its changes are kept.
+    pub(crate) fn changed_paths(&self, id: &CallId) -> Option<usize> {
+        let (bundle, past_the_end) = (self.core.ledger.bundle(id).ok()??, patch::Cursor { file: usize::MAX, line: 0 });
+        Some(patch::page(&bundle.set, &|blob| bundle.read(blob), past_the_end).ok()?.totals.values().sum())
+    }
+
+    /// The time before which calls may be missing from the ledger, if records have been pruned.
+    pub(super) fn pruned_before(&self) -> Result<Option<String>> {
+        let prunings = self.core.ledger.history(Decided::Prunings, i64::MAX, 10_000)?;
+        Ok(prunings.into_iter().map(|pruning| pruning.subject).max())
     }
 
     /// All that is known of a call. Its diff is cut after about `room` bytes.
@@ -62,6 +90,7 @@ impl Records {
         Ok(Dossier {
             seal,
             grants: tool.map(|tool| grants::phrases(&tool.manifest().grants)),
+            obstacle: self.obstacle(&toolset, record),
             decisions: match record.whose {
                 Whose::Elsewhere => self.core.ledger.history(on, i64::MAX, 10)?.into_iter().rev().collect(),
                 _ => self.core.ledger.decisions(on)?,

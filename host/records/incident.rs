@@ -5,6 +5,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use serde::Serialize;
 
 use super::Records;
+use super::subject::Recognised;
+use crate::contract::change::Place;
 use crate::contract::limits::{MAX_COUNTED_CALLS, MAX_INCIDENT_ROWS};
 use crate::contract::{EventKind, Fate, Outcome, Purpose, Result, Time, Trace};
 use crate::ledger::{Action, CallId, Decided, Exposure, Filter, PastDecision, Record, Revocation, Weight, Whose};
@@ -16,6 +18,13 @@ const LATEST: usize = 15;
 pub(crate) struct BlastRadius {
     /// A digest, or a key's fingerprint.
     pub(crate) revoked: String,
+    /// Whether a pin, a held update, a trust root or a record here has that digest or key.
+    pub(crate) known: bool,
+    /// False for a server. What it did is not seen, so `files` is empty and `hosts` has only its own address.
+    pub(crate) observed: bool,
+    /// Its own revocation, or else that of its publisher's key.
+    #[serde(skip)]
+    pub(crate) revocation: Option<Revocation>,
     /// The pinned packs that it stops.
     pub(crate) packs: Vec<String>,
     /// The calls that ran it, newest first.
@@ -33,6 +42,8 @@ pub(crate) struct BlastRadius {
     pub(crate) undo_elsewhere: BTreeMap<String, Vec<CallId>>,
     /// Landed calls whose pre-images have been pruned, and calls that only sent what cannot be taken back.
     pub(crate) cannot_undo: Vec<CallId>,
+    /// The calls that landed, and have been undone.
+    pub(crate) undone: Vec<CallId>,
     /// The stopped packs that have an earlier pin to return to.
     pub(crate) can_roll_back: Vec<String>,
     /// The folders that its skills were exported to. Each holds them until it is exported to again.
@@ -42,13 +53,17 @@ pub(crate) struct BlastRadius {
 }
 
 pub(crate) struct Incident {
-    /// Its packs, hosts and exports are whole. The rest is of the latest calls that landed.
+    /// Its packs, hosts and exports are whole. The rest is of the latest calls that had effects.
     pub(crate) radius: BlastRadius,
     pub(crate) has_all_files: bool,
-    pub(crate) revocation: Option<Revocation>,
-    /// How many calls and refusals name it, up to a limit.
-    pub(crate) count: u64,
-    /// The latest calls. These and the runs are newest first.
+    /// Whether its lists of calls that are undone, or cannot be, are whole.
+    pub(crate) has_all_calls: bool,
+    /// How many calls ran it, and how many were refused or never approved.
+    pub(crate) ran: u64,
+    pub(crate) unrun: u64,
+    /// Whether those counts stopped short of their limit.
+    pub(crate) has_counted_all: bool,
+    /// The latest calls, as rows. These and the runs are newest first.
     pub(crate) calls: Vec<Record>,
     pub(crate) runs: Vec<Exposure>,
     pub(crate) has_all_runs: bool,
@@ -61,10 +76,25 @@ pub(crate) struct RanCall {
     pub(crate) id: CallId,
     pub(crate) tool: String,
     pub(crate) outcome: Outcome,
+    pub(crate) fate: Option<Fate>,
     pub(crate) started: Time,
     pub(crate) client: String,
     pub(crate) run: String,
     pub(crate) host: String,
+}
+
+impl BlastRadius {
+    /// A sentence on each reason why its lists may not be the whole truth.
+    pub(crate) fn caveats(&self) -> Vec<String> {
+        let unknown = "No pin, held update, trust root or record here has this digest or key. Check it for a slip.";
+        let unseen = "It is a server with no sandbox, so toolpen cannot see which files it changed or which hosts it \
+                      contacted.";
+        let pruned = self.records_pruned_before.iter();
+        let pruned =
+            pruned.map(|time| format!("Records from before {time} have been pruned, so calls may be missing."));
+        let fixed = [(!self.known).then_some(unknown), (!self.observed).then_some(unseen)];
+        fixed.into_iter().flatten().map(str::to_owned).chain(pruned).collect()
+    }
 }
 
 impl Records {
@@ -98,11 +128,25 @@ impl Records {
                 self.add_to(&mut radius, call);
             }
         }
+        // The calls that were undone, and those that may have sent a request and landed no file.
+        let (mut others, mut has_all_calls) = (Vec::new(), has_all_files);
+        for (outcome, fate) in
+            [(None, Some(Fate::Undone)), (Some(Outcome::Landed), None), (Some(Outcome::Failed), None)]
+        {
+            let (calls, is_all) = self.latest_traces(Filter { outcome, fate, ..filter.clone() })?;
+            others.extend(calls.into_iter().filter(|call| call.fate != Some(Fate::Landed)));
+            has_all_calls &= is_all;
+        }
+        others.sort_by_key(|call| std::cmp::Reverse(call.started));
+        others.into_iter().for_each(|call| self.add_to(&mut radius, call));
         let (runs, has_all_runs) = ledger.runs_exposed_to(subject, MAX_INCIDENT_ROWS)?;
+        let [ran, unrun] = ledger.count_calls(subject, MAX_COUNTED_CALLS)?;
         Ok(Incident {
-            revocation: ledger.revocations()?.remove(subject),
-            count: ledger.count_calls(subject, MAX_COUNTED_CALLS)?,
-            calls: ledger.page(&Filter { limit: LATEST, weight: Weight::Brief, ..filter })?.records,
+            ran,
+            unrun,
+            has_counted_all: ran + unrun < MAX_COUNTED_CALLS,
+            has_all_calls,
+            calls: self.rows(&ledger.page(&Filter { limit: LATEST, weight: Weight::Brief, ..filter })?.records)?,
             undoable: self.undoable(subject, &radius)?,
             runs,
             has_all_runs,
@@ -121,17 +165,17 @@ impl Records {
         let (ledger, toolset) = (&self.core.ledger, self.core.toolset()?);
         let stopped = toolset.lock.pins.iter().filter(|pin| pin.subjects().iter().any(|own| own == subject));
         let packs: Vec<String> = stopped.map(|pin| pin.name.to_string()).collect();
+        let Recognised { is_known, is_server, revocation } = self.recognise(subject)?;
         Ok(BlastRadius {
             revoked: subject.to_owned(),
+            known: is_known,
+            observed: !is_server,
+            revocation,
             can_roll_back: packs.iter().filter(|pack| toolset.earlier_pin(pack).is_some()).cloned().collect(),
             packs,
             hosts: ledger.contacts(subject)?,
             exports: self.exports_of(&toolset.lock.packs_of(subject))?,
-            records_pruned_before: ledger
-                .history(Decided::Prunings, i64::MAX, 10_000)?
-                .into_iter()
-                .map(|prune| prune.subject)
-                .max(),
+            records_pruned_before: self.pruned_before()?,
             ..BlastRadius::default()
         })
     }
@@ -153,10 +197,12 @@ impl Records {
     }
 
     fn add_to(&self, radius: &mut BlastRadius, call: Record) {
+        let has_run = call.has_run();
         let Record { id, tool, outcome, started, client, run, fate, trace, purpose, host, whose, .. } = call;
         match fate {
             _ if purpose == Purpose::Explore => {}
             Some(Fate::Pending | Fate::Held) => radius.staged.push(id.clone()),
+            Some(Fate::Undone) => radius.undone.push(id.clone()),
             None | Some(Fate::Approved) if outcome == Outcome::Landed || trace.has_sent_unsafe() => {
                 radius.cannot_undo.push(id.clone())
             }
@@ -167,7 +213,10 @@ impl Records {
             Some(Fate::Landed) => match self.core.ledger.bundle(&id).ok().flatten() {
                 Some(bundle) if bundle.set.is_empty() => radius.cannot_undo.push(id.clone()),
                 Some(bundle) => {
-                    let real = bundle.set.places().filter_map(|place| bundle.set.real_path(place));
+                    // As in a diff, a folder is not named beside the files that came or went with it.
+                    let parents: HashSet<Place> = bundle.set.places().map(Place::parent).collect();
+                    let places = bundle.set.places().filter(|place| !parents.contains(place));
+                    let real = places.filter_map(|place| bundle.set.real_path(place));
                     radius.files.extend(real.map(|path| path.display().to_string()));
                 }
                 None => {
@@ -177,9 +226,8 @@ impl Records {
             },
             _ => {}
         }
-        let was_only_held = outcome == Outcome::Staged && trace.totals.effects == 0;
-        if outcome != Outcome::Refused && !was_only_held {
-            radius.calls.push(RanCall { id, tool, outcome, started, client, run, host });
+        if has_run {
+            radius.calls.push(RanCall { id, tool, outcome, fate, started, client, run, host });
         }
     }
 }

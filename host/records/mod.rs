@@ -1,15 +1,20 @@
 //! [`Records`]: reading what has happened. Nothing here gives authority or changes a mount.
 //!
 //! [`calls`] has single calls, past toolsets and decisions, and [`replay`] runs a call again in scratch. [`status`] is
-//! the tools as they stand, [`profile`] one tool's conduct, [`incident`] all that a pack touched, and [`attention`]
-//! what waits for a person.
+//! the tools as they stand, [`lacks`] what keeps one from running, and [`profile`] one tool's conduct. [`subject`] tells
+//! what a digest or a key is, and [`incident`] all that it touched. [`attention`] is what waits for a person, and
+//! [`obstacle`] what stands in the way of a decision. [`rows`] sums calls up for a list.
 
 mod attention;
 mod calls;
 mod incident;
+mod lacks;
+mod obstacle;
 mod profile;
 mod replay;
+mod rows;
 mod status;
+mod subject;
 
 use std::sync::Arc;
 
@@ -26,6 +31,7 @@ pub(crate) use self::{
     calls::{Details, Dossier},
     incident::{BlastRadius, Incident},
     profile::Profile,
+    rows::ROW_EFFECTS,
     status::{SkillStatus, ToolStatus},
 };
 

@@ -1,6 +1,6 @@
 //! One tool: what it declares, beside what its calls did.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde_json::Value;
@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::Records;
 use super::status::ToolStatus;
 use crate::contract::limits::{MAX_PROFILED_CALLS, MAX_PROFILED_EVENTS};
-use crate::contract::{Descriptions, Error, Grants, Identity, Label, Outcome, Result, Standing};
+use crate::contract::{Descriptions, Error, EventKind, Grants, Identity, Label, Result, Standing, is_safe_method};
 use crate::ledger::{Filter, Record, Weight};
 use crate::policy::Promotion;
 use crate::review::render;
@@ -35,8 +35,16 @@ pub(crate) struct Profile {
     pub(crate) calls: Vec<Record>,
     /// Whether those are all of them.
     pub(crate) is_complete: bool,
-    /// What those of them that ran have touched.
+    /// Whether records have been pruned, so that calls may be missing.
+    pub(crate) is_pruned: bool,
+    /// What those of them that ran have touched. A request counts each time that it was sent.
     pub(crate) usage: Usage,
+    /// How many effects they had, with requests counted in the same way.
+    pub(crate) effects: u64,
+    /// The mounts in which any of them looked up a path.
+    pub(crate) looked_in: BTreeSet<String>,
+    /// Whether each of their records tells where its call looked up paths.
+    pub(crate) has_all_lookups: bool,
     /// Calls that count as evidence, newest first.
     pub(crate) evidence: Vec<Record>,
 }
@@ -52,6 +60,8 @@ impl Records {
         let (evidence, _) = self.latest_traces(Filter { evidence_for: Some(identity), ..Filter::default() })?;
         let mounts = tool.granted.iter().flat_map(|granted| &granted.mounts);
         let is_promoted = status.standing == Standing::Promoted;
+        let ran: Vec<&Record> = calls.iter().filter(|call| call.has_run()).collect();
+        let (usage, effects) = self.usage(&ran)?;
         Ok(Profile {
             identity,
             observations: toolset.settings.observations(),
@@ -66,12 +76,36 @@ impl Records {
                 .collect(),
             grants: tool.manifest().grants.clone(),
             roots: mounts.map(|mount| (mount.name.clone(), mount.root.clone())).collect(),
-            usage: Usage::of(calls.iter().filter(|call| call.outcome != Outcome::Refused).map(|call| &call.trace)),
+            is_pruned: self.pruned_before()?.is_some(),
+            usage,
+            effects,
+            looked_in: ran.iter().flat_map(|call| &call.trace.looked_in).flatten().cloned().collect(),
+            has_all_lookups: ran.iter().all(|call| call.trace.looked_in.is_some()),
             status,
             calls,
             is_complete,
             evidence,
         })
+    }
+
+    /// What some calls did, and how many effects they had. A trace has a repeated request once, so requests are counted
+    /// from their own records.
+    fn usage(&self, ran: &[&Record]) -> Result<(Usage, u64)> {
+        let mut usage = Usage { requests: BTreeMap::new(), ..Usage::of(ran.iter().map(|call| &call.trace)) };
+        let mut effects = 0;
+        for call in ran {
+            let listed = |kind| call.trace.events.iter().filter(|event| event.kind == kind).count() as u64;
+            effects += call.trace.totals.effects.saturating_sub(listed(EventKind::Request));
+            // A call's trace is written when it ends.
+            usage.is_partial |= call.is_unfinished();
+            if usage.is_partial || listed(EventKind::Fetch) + listed(EventKind::Request) > 0 {
+                for request in self.core.ledger.requests(call)? {
+                    effects += u64::from(!is_safe_method(&request.method));
+                    *usage.requests.entry((request.url, request.method)).or_default() += 1;
+                }
+            }
+        }
+        Ok((usage, effects))
     }
 
     /// The latest calls that match, as far as the limits go, and whether they are all.

@@ -29,10 +29,21 @@ pub(crate) struct Comparison {
     pub(crate) same_result: bool,
     /// Whether both calls tried the same changes, and wrote the same bytes where both calls' changes are still kept.
     pub(crate) same_effects: bool,
+    /// Both wrote to the same paths, and the bytes could not be compared since one call's changes are not kept here.
+    #[serde(skip)]
+    has_unseen_bytes: bool,
     /// What the recorded call read, and is no longer that version.
     pub(crate) changed_files: Vec<String>,
     /// The recorded call's requests, which the replay was denied.
     pub(crate) requests_not_sent: usize,
+}
+
+impl Comparison {
+    /// What a person must be told beside `same_effects`.
+    pub(crate) fn caveat(&self) -> Option<&'static str> {
+        self.has_unseen_bytes
+            .then_some("The bytes written were not compared, since one call's changes are not kept here.")
+    }
 }
 
 impl Records {
@@ -100,10 +111,13 @@ impl Records {
         // Read back, so that a long result is compared in the form in which the first one was kept.
         let recorded = ledger.call(&again.record.id)?;
         let written = |id| ledger.bundle(id).ok().flatten().map(|bundle| written(&bundle.set));
-        let same_bytes = written(id).zip(written(&recorded.id)).is_none_or(|(first, second)| first == second);
+        let same_bytes = written(id).zip(written(&recorded.id)).map(|(first, second)| first == second);
+        let same_attempts = attempts(&original) == attempts(&recorded);
+        let has_written = original.trace.effects().any(|effect| effect.kind == EventKind::Write);
         let comparison = Comparison {
             same_result: answer(&original) == answer(&recorded),
-            same_effects: attempts(&original) == attempts(&recorded) && same_bytes,
+            same_effects: same_attempts && same_bytes != Some(false),
+            has_unseen_bytes: same_attempts && has_written && same_bytes.is_none(),
             changed_files: changed_files(&original, tool),
             requests_not_sent: ledger.requests(&original)?.len(),
         };

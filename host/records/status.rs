@@ -1,5 +1,7 @@
 //! The tools and skills in force, as an operator sees them.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use super::Records;
@@ -45,6 +47,8 @@ pub(crate) struct ToolStatus {
     pub(crate) disabled: bool,
     pub(crate) sandboxed: bool,
     pub(crate) drifted: bool,
+    /// A sentence on each mount or secret for want of which it cannot run here.
+    pub(crate) lacks: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) quarantined_by: Option<CallId>,
 }
@@ -69,6 +73,24 @@ pub(crate) struct SkillOutlook {
     pub(crate) outlook: Vec<skill::Outlook>,
 }
 
+impl Status {
+    /// Each missing mount or secret, with the tools of one pack that cannot run for want of it.
+    pub(crate) fn lacks(&self) -> Vec<(&str, Vec<String>)> {
+        let mut lacks = BTreeMap::<(&str, &str), Vec<String>>::new();
+        for tool in &self.tools {
+            tool.lacks.iter().for_each(|lack| lacks.entry((&tool.pack, lack)).or_default().push(tool.name.clone()));
+        }
+        lacks.into_iter().map(|((_, lack), tools)| (lack, tools)).collect()
+    }
+}
+
+impl ToolStatus {
+    /// Its standing as people are shown it. A mutating tool that cannot run is not called active.
+    pub(crate) fn shown_standing(&self) -> Option<Standing> {
+        Some(self.standing).filter(|standing| *standing != Standing::Active || self.lacks.is_empty())
+    }
+}
+
 impl Records {
     pub(crate) fn status(&self) -> Result<Status> {
         self.status_of(&*self.core.toolset()?)
@@ -85,6 +107,7 @@ impl Records {
             .map_err(|error| problems.push(format!("evidence cannot be counted, since {error}")))
             .unwrap_or_default();
         let evidence = |tool: &PinnedTool| counts.get(&tool.subject.identity).copied().unwrap_or(0);
+        let mut lacks = self.lacks(toolset);
         let status = |(tool, standing, mut conduct): (&PinnedTool, Standing, Conduct)| ToolStatus {
             name: tool.name().to_owned(),
             class: tool.declared.class,
@@ -104,6 +127,7 @@ impl Records {
             disabled: tool.is_disabled,
             sandboxed: tool.pack.pin.kind().is_sandboxed(),
             drifted: conduct.is_drifted,
+            lacks: lacks.remove(tool.name()).filter(|_| standing != Standing::Revoked).unwrap_or_default(),
             quarantined_by: conduct.quarantined_by.pop(),
         };
         let tools = self.core.standings(toolset)?.into_iter().map(status).collect();

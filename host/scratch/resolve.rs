@@ -42,6 +42,9 @@ impl Scratch {
         if asked.starts_with('/') {
             return Err(escape(self));
         }
+        if let Some(mount) = self.tree.mount(base.node) {
+            self.trace.lock().note_lookup(&mount.name);
+        }
         let mut target = Target {
             base,
             asked,

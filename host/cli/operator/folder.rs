@@ -58,6 +58,7 @@ pub(crate) fn list(shell: &Shell, records: &Records) -> Result<Reply> {
             (_, Some(call)) => format!("see `toolpen show {call}`"),
             _ if tool.drifted => format!("drifted: see `toolpen pin --server {}`", tool.pack),
             _ if tool.disabled => "disabled".to_owned(),
+            _ if !tool.lacks.is_empty() => "lacks a mount or a secret: see below".to_owned(),
             _ if tool.is_promotable => "ready for `toolpen promote`".to_owned(),
             _ if tool.class == Class::Mutating => format!("effects: {}", tool.effects),
             _ if !tool.sandboxed => "assumed read-only".to_owned(),
@@ -72,7 +73,7 @@ pub(crate) fn list(shell: &Shell, records: &Records) -> Result<Reply> {
         [
             tool.name.clone(),
             tool.class.to_string(),
-            tool.standing.to_string(),
+            tool.shown_standing().map_or("cannot run", Standing::word).to_owned(),
             evidence,
             tool.version.clone(),
             tool.digest.short(),
@@ -86,7 +87,9 @@ pub(crate) fn list(shell: &Shell, records: &Records) -> Result<Reply> {
     let text =
         text.unwrap_or("No tools are in force. Run `toolpen init --with files=DIR`, or `toolpen pin`.".to_owned());
     let left_out = view::finding::left_out(&status.omissions, None, Remedy::Commands);
-    Ok(Reply::new(&status, format!("{text}\n{left_out}")))
+    let lacks = status.lacks().into_iter().map(|(lack, tools)| format!("{}: {lack}", tools.join(", ")));
+    let lacks = view::section("Tools that cannot run", lacks);
+    Ok(Reply::new(&status, format!("{text}\n{lacks}{left_out}")))
 }
 
 pub(crate) fn verify(host: &Host) -> Result<Reply> {

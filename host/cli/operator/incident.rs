@@ -16,7 +16,8 @@ use crate::records::{BlastRadius, Records};
 pub(crate) struct Calls {
     #[arg(long)]
     tool: Option<String>,
-    /// ok, violation, landed, staged, dry-run, failed or refused
+    /// ok, violation, landed, staged, dry-run, failed or refused. Without --fate, `staged` gives the calls that still
+    /// wait, and `landed` those that are not undone
     #[arg(long)]
     outcome: Option<Outcome>,
     /// What became of a call's changes: pending, held, approved, landed, rejected, undone or shown
@@ -118,6 +119,7 @@ pub(crate) async fn replay(records: &Records, args: &Replay) -> Result<Reply> {
         format!("Replayed {} as {}, on {on}. Nothing landed, and nothing was sent.\n", args.call, replay.again.id());
     text +=
         &format!("The result is {}. The effects are {}.\n", verdict(found.same_result), verdict(found.same_effects));
+    text.extend(found.caveat().map(|caveat| format!("{caveat}\n")));
     if replay.again.outcome() == Outcome::Violation {
         text += "It is declared read-only and tried to change something, so it is quarantined, as after any call.\n";
     }
@@ -173,10 +175,15 @@ fn blast_radius(radius: &BlastRadius) -> String {
     } else {
         format!("It stops {}", packs.join(", "))
     };
-    let mut text = format!("Revoked {revoked}. {stops}. Commit toolpen.lock, so that other machines stop it too.\n");
-    text += &format!("\nIt ran {}.\n", text::count(calls.len(), "time"));
-    if let Some(time) = &radius.records_pruned_before {
-        text += &format!("Records from before {time} have been pruned, so this report may lack calls.\n");
+    let done = if radius.known {
+        format!("Revoked {revoked}. {stops}")
+    } else {
+        format!("The revocation of {revoked} is on record, but it stopped nothing here")
+    };
+    let mut text = format!("{done}. Commit toolpen.lock, so that other machines stop it too.\n");
+    text.extend(radius.caveats().iter().map(|caveat| format!("\n{caveat}\n")));
+    if radius.known {
+        text += &format!("\nIt ran {}.\n", text::count(calls.len(), "time"));
     }
     if !calls.is_empty() {
         let rows = calls.iter().take(view::LISTED).map(|call| {
@@ -184,7 +191,10 @@ fn blast_radius(radius: &BlastRadius) -> String {
                 call.id.to_string(),
                 call.started.to_string(),
                 call.tool.clone(),
-                call.outcome.to_string(),
+                match call.fate {
+                    Some(fate @ (Fate::Rejected | Fate::Undone)) => format!("{}, {fate}", call.outcome),
+                    _ => call.outcome.to_string(),
+                },
                 call.client.clone(),
                 call.run.clone(),
             ]
@@ -196,7 +206,10 @@ fn blast_radius(radius: &BlastRadius) -> String {
     let runs = only_shown.iter().map(|run| format!("{}  {}  since {}", run.run, run.client, run.since));
     text += &section("Runs that were only shown it", runs);
     text += &section("Files that it changed", files.iter().cloned());
-    text += &section("Hosts that it contacted", hosts.iter().cloned());
+    text +=
+        &section("Calls that were undone, whose files are not listed", radius.undone.iter().map(ToString::to_string));
+    let contacted = if radius.observed { "Hosts that it contacted" } else { "Where toolpen reached it" };
+    text += &section(contacted, hosts.iter().cloned());
     text += &section("Staged calls, which can no longer land", staged.iter().map(ToString::to_string));
     text += &section("Calls that cannot be undone", cannot_undo.iter().map(ToString::to_string));
     let export = |folder: &String| format!("toolpen skills export {}", shlex::try_quote(folder).unwrap_or_default());

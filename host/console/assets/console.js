@@ -1,18 +1,42 @@
 // Keeps a page current without a reload. Every page and form works without this.
 
 const PAUSE_MS = 1000;
+/** After this long without an answer, the page says that it is not current. */
+const LATE_MS = 5000;
+/** After this long, a request is given up and made again. */
+const GIVE_UP_MS = 60_000;
+/** The pulse does not cover a mount's files, so a page that rests on them is fetched this often. */
+const DISK_MS = 5000;
 
 /** @param {Document} from @returns {Element[]} */
 const sections = (from) => [...from.querySelectorAll("#tabs, #page > [id]")];
 
+/** Each section's HTML by its id, without the number that differs at each showing. @param {Document} from */
+function contents(from) {
+  const content = (/** @type {Element} */ section) => {
+    const copy = /** @type {Element} */ (section.cloneNode(true));
+    for (const number of copy.querySelectorAll("input[name=showing]")) number.remove();
+    return copy.outerHTML;
+  };
+  return new Map(sections(from).map((section) => [section.id, content(section)]));
+}
+
 /** Each section as the server last gave it, by id. */
-let known = new Map(sections(document).map((section) => [section.id, section.outerHTML]));
+let known = contents(document);
 let pulse = document.body.dataset.pulse;
+/** When the page was last fetched, and when all of it was last known to be current. */
+let fetchedAt = Date.now();
+let currentAt = Date.now();
 
 /** @param {string} message */
 function warn(message) {
   const alert = document.getElementById("alert");
   if (alert && alert.textContent !== message) alert.textContent = message;
+}
+
+/** @param {string} why */
+function warnStopped(why) {
+  warn(`This page has not updated since ${new Date(currentAt).toISOString().slice(11, 19)} UTC. ${why}`);
 }
 
 /** What each form would act on, by its address. @param {ParentNode} from @returns {Map<string | null, string | null>} */
@@ -57,7 +81,7 @@ function replace(old, fresh) {
 
 /** False if a section had to wait. @param {Document} fresh @returns {boolean} */
 function merge(fresh) {
-  const next = new Map(sections(fresh).map((section) => [section.id, section.outerHTML]));
+  const next = contents(fresh);
   for (const old of sections(document)) if (!next.has(old.id)) old.remove();
   let isWhole = true;
   let before = "";
@@ -78,27 +102,24 @@ function merge(fresh) {
 /** Every seal that this page has shown. A form that went away must not come back for something else. */
 const shown = seals(document);
 
-/** False once the page can no longer be kept current. @returns {Promise<boolean>} */
+/** @returns {Promise<"current" | "in use" | "signed out" | "changed">} */
 async function refresh() {
-  const beat = await fetch(new URL("pulse", import.meta.url));
-  if (beat.status === 401) {
-    warn("You are signed out, so this page is no longer current. Open a new sign-in link.");
-    return false;
-  }
+  const signal = AbortSignal.timeout(GIVE_UP_MS);
+  const beat = await fetch(new URL("pulse", import.meta.url), { signal });
+  if (beat.status === 401) return "signed out";
   if (!beat.ok) throw new Error(beat.statusText);
-  if ((await beat.text()) === pulse) return true;
-  const reply = await fetch(location.href, { headers: { "x-refresh": "1" } });
+  const isDue = document.querySelector("[data-on-disk]") !== null && Date.now() - fetchedAt > DISK_MS;
+  if ((await beat.text()) === pulse && !isDue) return "current";
+  const reply = await fetch(location.href, { headers: { "x-refresh": "1" }, signal });
   if (reply.status >= 500) throw new Error(reply.statusText);
   const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
   // A button never comes to stand for something that its reader has not seen.
-  if (!reply.ok || [...seals(fresh)].some(([action, seal]) => (shown.get(action) ?? seal) !== seal)) {
-    warn("What this page shows has changed. Reload it before you decide.");
-    return false;
-  }
+  if (!reply.ok || [...seals(fresh)].some(([action, seal]) => (shown.get(action) ?? seal) !== seal)) return "changed";
   for (const [action, seal] of seals(fresh)) shown.set(action, seal);
   const freshPulse = fresh.body.dataset.pulse;
-  if (merge(fresh)) pulse = freshPulse;
-  return true;
+  if (!merge(fresh)) return "in use";
+  [pulse, fetchedAt] = [freshPulse, Date.now()];
+  return "current";
 }
 
 async function keepCurrent() {
@@ -106,11 +127,16 @@ async function keepCurrent() {
     await new Promise((resume) => setTimeout(resume, pause));
     if (document.hidden) continue;
     const started = performance.now();
-    try {
-      if (!(await refresh())) return;
+    const late = setTimeout(() => warnStopped("The console does not answer. Trying again."), LATE_MS);
+    const state = await refresh().catch(() => "failed");
+    clearTimeout(late);
+    if (state === "signed out") return warnStopped("You are signed out: open a new sign-in link.");
+    if (state === "changed") return warnStopped("What it shows has changed. Reload it before you decide.");
+    if (state === "failed") warnStopped("The console does not answer, or answers with an error. Trying again.");
+    else if (state === "in use") warnStopped("A part that has changed waits while you type or select in it.");
+    else {
+      currentAt = Date.now();
       warn("");
-    } catch {
-      warn("The console does not answer, so this page may be out of date. Trying again.");
     }
     // A page that is slow to make is asked for less often.
     pause = Math.max(PAUSE_MS, Math.min(10 * (performance.now() - started), 10 * PAUSE_MS));

@@ -34,11 +34,12 @@ pub(in crate::console) fn call(host: &Host, frame: &Frame, id: &CallId, query: &
         (None, why) => why.as_ref().map(|why| html! { p { "There is no diff: " (view::prose(why)) "." } }),
     };
     let is_waiting = matches!(record.fate, Some(Fate::Pending | Fate::Held));
+    let rests_on_files = matches!(record.fate, Some(Fate::Pending | Fate::Landed));
     let error = record.failure.as_ref().filter(|_| !is_waiting);
     let answer = html! {
         @if let Some(failure) = error { p { (badge(Tone::Bad, &text::one_line(failure.code.as_str()))) } (shown(&failure.message, id, SHOWN_BYTES)) }
         @if let Some(result) = &record.result { (value(result, id, SHOWN_BYTES)) }
-        @else if error.is_none() { p.muted { @if record.fate == Some(Fate::Held) { "It has not run." } @else { "None." } } }
+        @else if error.is_none() { p.muted { @if record.fate == Some(Fate::Held) { "It has not run." } @else if record.is_unfinished() { "None yet." } @else { "None." } } }
         @if record.result_digest.is_some() { p.muted { "The ledger keeps only the start of a result this long." } }
     };
     let sent = list(
@@ -97,7 +98,7 @@ pub(in crate::console) fn call(host: &Host, frame: &Frame, id: &CallId, query: &
                 @if let Some(micros) = record.micros.filter(|micros| *micros > 0) { " · " (view::duration(micros)) }
             }
         }
-        section #decision .note.decision.(tone.class()) aria-label="Decision" { (decision) }
+        section #decision .note.decision.(tone.class()) aria-label="Decision" data-on-disk[rests_on_files] { (decision) }
         @if !record.marks.is_empty() {
             section #marks .note.wait { p { strong { "Marked by the monitor" } } (list(record.marks.iter().map(|mark| line(&mark.to_string())))) }
         }
@@ -106,13 +107,13 @@ pub(in crate::console) fn call(host: &Host, frame: &Frame, id: &CallId, query: &
             (card("arguments", "Arguments", arguments(record)))
             (card("result", if error.is_some() { "Error" } else { "Result" }, answer))
         }
-        (card("trace", "Trace", html! { (trace(record)) @if !requests.is_empty() { h3 { "Requests sent" } (sent) } }))
+        (card("trace", "Trace", html! { (trace(record)) @if !requests.is_empty() { h3 { "Requests sent" @if record.is_unfinished() { ", or about to be" } } (sent) } }))
         (card("record", "On record", on_record))
     };
     Ok(Page { title: format!("Call {id}"), tab: Some(Tab::Calls), body })
 }
 
-fn decision(frame: &Frame, Dossier { details, seal, grants, .. }: &Dossier) -> (Tone, Markup) {
+fn decision(frame: &Frame, Dossier { details, seal, grants, obstacle, .. }: &Dossier) -> (Tone, Markup) {
     let record = &details.call.record;
     let act = |verb: &str, button: Markup| frame.form(&format!("{}/{verb}", link::call(&record.id)), seal, button);
     let paths = details.diff.as_ref().map(|(page, _)| count(page.total(), "path"));
@@ -137,9 +138,14 @@ fn decision(frame: &Frame, Dossier { details, seal, grants, .. }: &Dossier) -> (
             let headline = if is_mendable { "It cannot be approved yet:" } else { "It can no longer be approved:" };
             (Tone::Wait, headline, html! { (view::prose(&why.to_string())) "." }, reject)
         }
+        (_, Some(Fate::Pending | Fate::Held)) if let Some(why) = obstacle => {
+            let is_lost = matches!(why.code, Code::Pruned | Code::Damaged);
+            let headline = if is_lost { "It can no longer be approved:" } else { "It cannot be approved now:" };
+            (Tone::Wait, headline, html! { (view::prose(&why.to_string())) "." (sent) }, reject)
+        }
         (_, Some(Fate::Pending)) => match paths {
             Some(paths) => {
-                let more = html! { "Approval changes " (paths) ", all together or not at all." };
+                let more = html! { "Approval changes " (paths) ", all together or not at all." (sent) };
                 (
                     Tone::Wait,
                     "Its changes wait for you.",
@@ -161,13 +167,17 @@ fn decision(frame: &Frame, Dossier { details, seal, grants, .. }: &Dossier) -> (
             )
         }
         (_, Some(Fate::Landed)) if details.diff.as_ref().is_none_or(|(page, _)| page.total() > 0) => {
-            let undo = html! { @if paths.is_some() { (act("undo", html! { button { "Undo" } })) } };
-            (
-                Tone::Info,
-                "Its changes have landed.",
-                html! { @if let Some(paths) = paths { "Undo restores " (paths) ", unless one has changed since." } (sent) },
-                undo,
-            )
+            let (more, undo) = match (obstacle, paths) {
+                (Some(why), _) => {
+                    (html! { "They cannot be undone now: " (view::prose(&why.to_string())) "." }, html! {})
+                }
+                (None, Some(paths)) => (
+                    html! { "Undo restores " (paths) ", unless one has changed since." },
+                    act("undo", html! { button { "Undo" } }),
+                ),
+                (None, None) => (html! {}, html! {}),
+            };
+            (Tone::Info, "Its changes have landed.", html! { (more) (sent) }, undo)
         }
         (Outcome::Violation, _) => {
             let tool = html! { a.button href=(link::tool(&record.tool)) { "Review the tool" } };
@@ -180,7 +190,7 @@ fn decision(frame: &Frame, Dossier { details, seal, grants, .. }: &Dossier) -> (
         }
         (_, Some(Fate::Undone)) => (Tone::Plain, "Its changes landed, and were undone.", sent, html! {}),
         (_, Some(Fate::Rejected)) => (Tone::Plain, "It was rejected, and no file changed.", sent, html! {}),
-        _ if record.micros.is_none() => (Tone::Wait, "It is still running, or its process died.", html! {}, html! {}),
+        _ if record.is_unfinished() => (Tone::Wait, "It is still running, or its process died.", html! {}, html! {}),
         (Outcome::Refused, _) => (Tone::Plain, "It was refused, and did not run.", html! {}, html! {}),
         _ if record.failure.as_ref().is_some_and(|failure| failure.code == Code::PartlyReversed) => (
             Tone::Bad,
@@ -197,7 +207,8 @@ fn decision(frame: &Frame, Dossier { details, seal, grants, .. }: &Dossier) -> (
     let can_replay = record.outcome != Outcome::Refused
         && !record.is_of_server()
         && record.purpose != Purpose::Explore
-        && !record.is_hashed;
+        && !record.is_hashed
+        && !grants.as_ref().is_err_and(|why| why.code == Code::Revoked);
     let replay =
         || frame.form(&format!("{}/replay", link::call(&record.id)), &record.id, html! { button { "Replay" } });
     (tone, html! { p { strong { (headline) } " " (more) } (actions) @if can_replay { (replay()) } })
@@ -231,8 +242,11 @@ fn shown(whole: &str, id: &CallId, room: usize) -> Markup {
     }
 }
 
-fn trace(Record { trace, .. }: &Record) -> Markup {
-    let totals = trace.totals;
+fn trace(record: &Record) -> Markup {
+    if record.is_of_server() && record.has_run() && record.outcome != Outcome::DryRun {
+        return html! { p.muted { "There is no sandbox, so toolpen cannot see what the server did." } };
+    }
+    let (trace, totals) = (&record.trace, record.trace.totals);
     let sums =
         [count(totals.reads, "read"), count(totals.effects, "effect"), count(totals.denials, "denial")].join(", ");
     let unlisted = (totals.reads + totals.effects + totals.denials).saturating_sub(trace.events.len() as u64);
@@ -252,8 +266,12 @@ fn trace(Record { trace, .. }: &Record) -> Markup {
         @if unlisted > 0 { p.muted { "The record counts " (view::number(unlisted)) " more, and does not list them." } }
     };
     html! {
-        @if trace.events.is_empty() { p.muted { "No read, change or request is on record." } }
-        @else if trace.events.len() <= OPEN_EVENTS { p.muted { (sums) ", in the order in which the host saw them." } (events) }
+        @if trace.events.is_empty() && record.is_unfinished() { p.muted { "A trace is recorded when its call ends." } }
+        @else if trace.events.is_empty() { p.muted { "No read, change or request is on record." } }
+        @else if trace.events.len() <= OPEN_EVENTS { p.muted { (sums) ", in the order in which the host saw them. A repeat is not counted." } (events) }
         @else { details { summary { (sums) } (events) } }
+        @if let Some(mounts) = trace.looked_in.as_ref().filter(|mounts| !mounts.is_empty() && trace.events.is_empty()) {
+            p.muted { "It looked up names or metadata in" @for mount in mounts { " " (code(&format!("/{mount}"))) } "." }
+        }
     }
 }

@@ -47,7 +47,7 @@ pub(in crate::console) fn calls(host: &Host, query: &Fields) -> Result<Page> {
             @if !query.is_empty() { a href=(link::page("calls")) { "Clear" } }
         }
         div #calls .card {
-            @if !found.records.is_empty() { (view::call_table(&found.records)) }
+            @if !found.records.is_empty() { (view::call_table(&host.records.rows(&found.records)?)) }
             @else if !is_short { p { @if query.is_empty() { "No call is on record yet." } @else { "No call matches." } } }
             @if let Some(reached) = found.older.as_ref().filter(|_| is_short) {
                 p { "The search has gone back as far as call " (view::call_link(reached)) ". Older calls may match too." }

@@ -14,19 +14,22 @@ use crate::review::usage::{Touches, Usage};
 const EVIDENCE_SHOWN: usize = 12;
 
 pub(super) fn declared_and_observed(profile: &Profile) -> Markup {
-    let Profile { status, grants, roots, usage, is_complete, .. } = profile;
-    let unused = |verb: &str| match (usage.calls, *is_complete && !usage.is_partial) {
-        (0, _) => html! { span.muted { "no call yet" } },
-        (_, true) => badge(Tone::Wait, &format!("never {verb}")),
-        (_, false) => badge(Tone::Wait, &format!("not {verb} in these calls")),
+    let Profile { status, grants, roots, usage, is_complete, is_pruned, effects, .. } = profile;
+    let (has_gaps, effects) = (usage.is_partial || *is_pruned, *effects);
+    let unrecorded = |noun: &str| html! { span.muted { "no " (noun) " on record" } };
+    let unused = |verb: &str, noun: &str| match usage.calls {
+        0 => unrecorded("call"),
+        _ if has_gaps => unrecorded(noun),
+        _ if *is_complete => badge(Tone::Wait, &format!("never {verb}")),
+        _ => badge(Tone::Wait, &format!("not {verb} in these calls")),
     };
-    let effects: u64 = profile.calls.iter().map(|call| call.trace.totals.effects).sum();
     let rows = html! {
         tr {
             td { @if status.class == Class::ReadOnly { "changes nothing" } @else { "may make changes" } }
             td {
                 @if !status.sandboxed { span.muted { "cannot be observed" } }
-                @else if usage.calls == 0 { (unused("")) }
+                @else if usage.calls == 0 { (unrecorded("call")) }
+                @else if effects == 0 && has_gaps { (unrecorded("effect")) }
                 @else if effects == 0 { "no effect" }
                 @else if status.class == Class::ReadOnly { (badge(Tone::Bad, &count(effects, "effect"))) }
                 @else { (count(effects, "effect")) }
@@ -40,10 +43,13 @@ pub(super) fn declared_and_observed(profile: &Profile) -> Markup {
                     div.muted { @if let Some(root) = roots.get(mount) { (line(&root.display().to_string())) } @else { "bound to no folder that can be used" } }
                 }
                 td {
-                    @if reads + effects == 0 { (unused("used")) } @else {
-                        (count(reads, "path")) " read"
-                        @if effects > 0 { ", " (number(effects)) " with an effect" } @else if *access == Access::Write { " " (unused("written")) }
+                    @if reads + effects > 0 || profile.looked_in.contains(&**mount) {
+                        @if reads + effects == 0 { "only names or metadata were looked up" } @else { (count(reads, "path")) " read" }
+                        @if effects > 0 { ", and an effect on " (count(effects, "path")) }
+                        @else if *access == Access::Write { " " (unused("written", "write")) }
                     }
+                    @else if profile.has_all_lookups { (unused("used", "use")) }
+                    @else { (unrecorded("use")) }
                 }
             }
         }
@@ -52,7 +58,7 @@ pub(super) fn declared_and_observed(profile: &Profile) -> Markup {
                 @let sent = usage.sent_under(rule, method);
                 tr {
                     td { (line(&grants::rule(&HttpRule { methods: [method.clone()].into(), ..rule.clone() }).unwrap_or_default())) }
-                    td { @if sent == 0 { (unused("used")) } @else { (count(sent, "request")) } }
+                    td { @if sent == 0 { (unused("used", "use")) } @else { (count(sent, "request")) } }
                 }
             }
         }
@@ -61,18 +67,21 @@ pub(super) fn declared_and_observed(profile: &Profile) -> Markup {
     };
     let body = html! {
         p.muted {
-            @if usage.calls == 0 { "No call of this version has run." }
+            @if usage.calls == 0 && *is_complete && !is_pruned { "No call of this version has run." }
+            @else if usage.calls == 0 { "None of the latest calls on record ran." }
+            @else if !status.sandboxed { "It has no sandbox, so toolpen sees only the calls that it sends and their answers." }
             @else { "Observed in " @if *is_complete { "this version's " } @else { "the latest " } (count(usage.calls, "call")) " that ran." }
-            @if usage.is_partial { " Some did more than a record lists." }
+            @if usage.is_partial { " Some have not ended, or did more than a record lists." }
+            @if *is_pruned { " Older records have been pruned." }
         }
         div.halves { (table(&["Declared", "Observed"], rows)) }
-        (touched(usage))
+        @if status.sandboxed { (touched(usage)) }
     };
     card("conduct", "Declared and observed", body)
 }
 
 fn touched(usage: &Usage) -> Markup {
-    let none = html! { p.muted { "None." } };
+    let none = html! { p.muted { "None on record." } };
     let hosts = usage.hosts();
     let mut denials: Vec<_> = usage.denials.iter().collect();
     denials.sort_by_key(|(_, calls)| std::cmp::Reverse(**calls));

@@ -2,6 +2,7 @@
 
 use maud::{Markup, html};
 
+use crate::api::Host;
 use crate::console::link;
 use crate::console::view::{
     self, Frame, Page, Tab, Tone, badge, call_link, card, code, count, line, prose, tool_link, when,
@@ -13,7 +14,7 @@ use crate::records::{Attention, ToolStatus};
 /// How many tools an update or a drifted server names.
 const NAMED: usize = 6;
 
-pub(in crate::console) fn home(frame: &Frame) -> Result<Page> {
+pub(in crate::console) fn home(host: &Host, frame: &Frame) -> Result<Page> {
     let attention @ Attention { status, pins, violations, staged, has_more_staged, updates, drifted } =
         frame.attention()?;
     let violations = violations.iter().map(|(tool, call)| {
@@ -23,16 +24,20 @@ pub(in crate::console) fn home(frame: &Frame) -> Result<Page> {
             html! { @if let Some(call) = call { (effects(call)) " in call " (call_link(&call.id)) " · " (by(call)) } };
         item(badge(Tone::Bad, "quarantined"), said, detail, ("Review", tool, link::tool(tool)))
     });
-    let staged = staged.iter().map(|call| {
+    let (rows, obstacles) = (host.records.rows(staged)?, host.records.obstacles(staged)?);
+    let waiting = rows.iter().zip(&obstacles).map(|(call, obstacle)| {
         let is_in_force = |tool: &ToolStatus| {
             tool.name == call.tool
                 && tool.standing != Standing::Revoked
                 && call.subject.as_ref().is_some_and(|subject| !tool.sandboxed || subject.digest == tool.digest)
         };
+        let blocked = obstacle.as_ref().map(|why| format!(" has a call that cannot be approved now: {why}."));
         let waits = match call.fate {
+            _ if call.whose == Whose::Elsewhere => " has a call that waits on another host.",
             _ if !status.tools.iter().any(is_in_force) => {
                 " has a staged call of a version that is revoked or no longer pinned."
             }
+            _ if let Some(blocked) = &blocked => blocked,
             Some(Fate::Held) if !call.marks.is_empty() => " waits to run: its arguments come from another pack.",
             Some(Fate::Held) => " waits to run: what it sends cannot be taken back.",
             _ => " has changes that wait to land.",
@@ -40,7 +45,7 @@ pub(in crate::console) fn home(frame: &Frame) -> Result<Page> {
         let detail = html! { (view::summary(call)) " · " (by(call)) };
         item(
             badge(Tone::Wait, "staged"),
-            html! { (tool_link(&call.tool)) (waits) },
+            html! { (tool_link(&call.tool)) (prose(waits)) },
             detail,
             ("Review", &call.id.to_string(), link::call(&call.id)),
         )
@@ -53,6 +58,10 @@ pub(in crate::console) fn home(frame: &Frame) -> Result<Page> {
             html! {},
             ("List", "the staged calls", href),
         )
+    });
+    let lacks = status.lacks().into_iter().map(|(lack, tools)| {
+        let said = html! { (names(&tools)) " cannot run here." };
+        item(badge(Tone::Bad, "cannot run"), said, prose(lack), ("Review", &tools[0], link::tool(&tools[0])))
     });
     let ready = status.tools.iter().filter(|tool| tool.is_promotable).map(|tool| {
         let said = html! { (tool_link(&tool.name)) " has " (count(tool.evidence, "observation")) ", and needs " (status.observations) "." };
@@ -80,13 +89,14 @@ pub(in crate::console) fn home(frame: &Frame) -> Result<Page> {
         status.problems.iter().map(|problem| html! { li { (badge(Tone::Bad, "problem")) div { (prose(problem)) } } });
 
     let body = html! {
-        header #head {
+        header #head data-on-disk[!staged.is_empty()] {
             h1 { "Needs you" }
             p { (count(status.tools.len(), "tool")) " from " (count(*pins, "pin")) ". Times are in UTC." }
         }
         (group("violations", "Violations and quarantines", violations))
         (group("drifted", "Drifted servers", drifted))
-        (group("staged", "Staged changes", staged.chain(more)))
+        (group("lacks", "Missing mounts and secrets", lacks))
+        (group_with_more("staged", "Staged changes", waiting, more))
         (group("ready", "Ready for promotion", ready))
         (group("updates", "Held updates", updates))
         (group("problems", "Problems in the folder", problems))
@@ -111,9 +121,14 @@ pub(in crate::console) fn home(frame: &Frame) -> Result<Page> {
 }
 
 fn group(id: &str, heading: &str, items: impl Iterator<Item = Markup>) -> Markup {
+    group_with_more(id, heading, items, None)
+}
+
+/// `more` leads to the items that are not listed, and is not counted as one.
+fn group_with_more(id: &str, heading: &str, items: impl Iterator<Item = Markup>, more: Option<Markup>) -> Markup {
     let items: Vec<Markup> = items.collect();
-    let heading = html! { (heading) " " span.count { (items.len()) } };
-    html! { @if !items.is_empty() { (card(id, heading, html! { ul.items { @for item in items { (item) } } })) } }
+    let heading = html! { (heading) " " span.count { (items.len()) @if more.is_some() { "+" } } };
+    html! { @if !items.is_empty() { (card(id, heading, html! { ul.items { @for item in items.iter().chain(&more) { (item) } } })) } }
 }
 
 fn item(badge: Markup, said: Markup, detail: Markup, (verb, object, href): (&str, &str, String)) -> Markup {

@@ -6,7 +6,7 @@ use super::conduct;
 use crate::api::Host;
 use crate::console::link;
 use crate::console::view::{
-    self, Frame, Page, Tab, Tone, badge, call_link, card, code, count, facts, line, subject_link, when,
+    self, Frame, Page, Tab, Tone, call_link, card, code, count, facts, line, subject_link, when,
 };
 use crate::contract::{Class, Descriptions, EffectsMode, Result, Standing};
 use crate::records::Profile;
@@ -28,9 +28,9 @@ pub(in crate::console) fn tool(host: &Host, frame: &Frame, name: &str) -> Result
         (view::listing(&profile.listing, findings))
     };
     let activity = html! {
-        @if calls.is_empty() { p.muted { "This version has not been called." } } @else {
+        @if calls.is_empty() { p.muted { "No call of this version is on record." } } @else {
             (view::plot(calls))
-            (view::call_table(&calls[..calls.len().min(RECENT)]))
+            (view::call_table(&host.records.rows(&calls[..calls.len().min(RECENT)])?))
         }
         p { a href=(link::calls(&[("tool", name)])) { "All calls of " (code(name)) } }
     };
@@ -51,14 +51,19 @@ pub(in crate::console) fn tool(host: &Host, frame: &Frame, name: &str) -> Result
     };
     let body = html! {
         header #head {
-            h1 { (code(name)) " " (view::standing(status.standing)) @if status.disabled { " " (badge(Tone::Plain, "disabled")) } }
+            h1 { (code(name)) " " (view::tool_standing(status)) }
             p {
                 @if status.class == Class::ReadOnly { "Read-only" } @else { "Mutating" } " tool of " (status.pack) " " (line(&status.version))
                 @if let Some(root) = &status.root { ", signed by " (line(root)) } @else { ", an MCP server with no sandbox" }
                 @if !findings.is_empty() { " · " a href="#text" { (count(findings.len(), "finding")) " in its text" } }
             }
         }
-        section #decision .note.decision.(tone.class()) aria-label="Standing" { (decision) }
+        @if !status.lacks.is_empty() {
+            section #lacks .note.bad { p { strong { "It cannot run here." } } (view::list(status.lacks.iter().map(|lack| view::prose(lack)))) }
+        }
+        @if status.shown_standing().is_some() {
+            section #decision .note.decision.(tone.class()) aria-label="Standing" { (decision) }
+        }
         (conduct::declared_and_observed(&profile))
         (conduct::evidence(&profile))
         (card("activity", "Calls", activity))
@@ -96,6 +101,13 @@ fn decision(frame: &Frame, profile: &Profile) -> (Tone, Markup) {
                 a.button href=(link::update(&status.pack)) { "See what changed" }
             },
         ),
+        _ if status.disabled => (
+            Tone::Plain,
+            say(
+                "It is disabled.",
+                html! { "Under the settings in " code { "toolpen.toml" } " it is not listed, and does not run." },
+            ),
+        ),
         (Standing::Probation, _, Some(sample)) if status.is_promotable => (
             Tone::Good,
             html! {
@@ -115,7 +127,6 @@ fn decision(frame: &Frame, profile: &Profile) -> (Tone, Markup) {
                 "It is on probation.",
                 html! {
                     @if profile.descriptions == Descriptions::Raw { "Under " code { "descriptions = \"raw\"" } " no tool is honoured as read-only." }
-                    @else if status.disabled { "It is disabled in " code { "toolpen.toml" } "." }
                     @else {
                         "It has " (status.evidence) " of the " (count(*observations, "observation")) " that it needs. Let the agent use it, or run "
                         code { "toolpen observe " (status.name) " --cases FILE" } "."

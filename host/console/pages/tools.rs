@@ -20,7 +20,7 @@ pub(in crate::console) fn tools(host: &Host, frame: &Frame, query: &Fields) -> R
     let matches = |tool: &&ToolStatus| {
         tool.name.contains(&name)
             && query.get("pack").is_none_or(|pack| pack == tool.pack)
-            && standing.is_none_or(|standing| standing == tool.standing)
+            && standing.is_none_or(|standing| Some(standing) == tool.shown_standing())
     };
     let matching: Vec<&ToolStatus> = status.tools.iter().filter(matches).collect();
     let shown = matching.iter().skip((page - 1).saturating_mul(PAGE)).take(PAGE);
@@ -62,10 +62,9 @@ fn row(host: &Host, tool: &ToolStatus, observations: u64) -> Result<Markup> {
         tr {
             td.name { (tool_link(&tool.name)) div.muted { (tool.pack) " " (line(&tool.version)) } }
             td {
-                (view::standing(tool.standing))
-                @if tool.disabled { " " (badge(Tone::Plain, "disabled")) }
-                @if tool.drifted { " " (badge(Tone::Bad, "drifted")) }
-                @if tool.is_promotable { " " (badge(Tone::Good, "ready")) }
+                (view::tool_standing(tool))
+                @if tool.drifted { (badge(Tone::Bad, "drifted")) " " }
+                @if tool.is_promotable { (badge(Tone::Good, "ready")) }
             }
             td {
                 @if tool.class == Class::Mutating { span.muted { "mutating, effects " (tool.effects) } }
@@ -77,7 +76,7 @@ fn row(host: &Host, tool: &ToolStatus, observations: u64) -> Result<Markup> {
             }
             td.wide.rest { @for grant in &tool.grants { div { (line(grant)) } } }
             td.wide.recent {
-                @if recent.is_empty() { span.muted { "none" } } @else {
+                @if recent.is_empty() { span.muted { "none on record" } } @else {
                     a href=(link::calls(&[("tool", &tool.name)])) { (view::strip(&recent, RECENT)) }
                 }
             }

@@ -50,7 +50,7 @@ fn head(pin: &Pin, said: Markup) -> Markup {
 }
 
 fn held(frame: &Frame, update: &Update, accept: &str, leave: Option<Markup>, is_drifted: bool) -> Markup {
-    let Update { review, current, since, old, given, .. } = update;
+    let Update { review, current, is_current_revoked, is_current_loaded, since, old, given, .. } = update;
     let (new, report, omissions) = (&review.pin, &review.report, review.omissions());
     let fields = html! {
         @for class in report.unaccepted(&[]) {
@@ -62,7 +62,9 @@ fn held(frame: &Frame, update: &Update, accept: &str, leave: Option<Markup>, is_
         @if let Some(obstacle) = update.obstacle() { p { strong { "It cannot be pinned here." } " " (prose(&obstacle.to_string())) } } @else {
             p {
                 strong { "Its highest class of change is " (report.risk()) "." } " "
-                @if is_drifted { "The server's changed tools do not run until you accept." }
+                @if *is_current_revoked { "The pinned version is revoked, so none of its tools runs." }
+                @else if !is_current_loaded { "The pinned version does not load, so none of its tools runs." }
+                @else if is_drifted { "The server's changed tools do not run until you accept." }
                 @else if new.kind() == PinKind::Server { "The pinned listing holds until you accept." }
                 @else { "The pinned version serves until you accept. Its read-only tools then start probation again." }
             }
@@ -140,7 +142,7 @@ fn dependents(Update { review, clients, .. }: &Update) -> Markup {
         }
     };
     html! {
-        @if used.is_empty() { p.muted { "No client has called a changed tool, and no skill mentions one." } }
+        @if used.is_empty() { p.muted { "No call of a changed tool is on record, and no skill mentions one." } }
         @else { (table(&["Changed tool", "Clients that have called it", "Skills that mention it"], rows)) }
     }
 }

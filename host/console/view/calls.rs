@@ -4,15 +4,16 @@ use maud::{Markup, html};
 use serde_json::Value;
 
 use super::{Tone, badge, call_link, client, code, duration, line, table, tool_link, when};
-use crate::contract::{Fate, Outcome, Purpose, text};
+use crate::contract::{Event, EventKind, Fate, Outcome, Purpose, text};
 use crate::ledger::{Record, Whose};
+use crate::records::ROW_EFFECTS;
 
-const SUMMARY_BYTES: usize = 110;
+const SUMMARY_BYTES: usize = 160;
 
 pub(in crate::console) fn outcome(call: &Record) -> Markup {
     let (tone, word) = match (call.outcome, call.fate) {
         (Outcome::Violation, _) => (Tone::Bad, "violation"),
-        _ if call.micros.is_none() => (Tone::Wait, "unfinished"),
+        _ if call.is_unfinished() => (Tone::Wait, "unfinished"),
         (_, Some(fate @ (Fate::Rejected | Fate::Undone))) => (Tone::Plain, fate.word()),
         (Outcome::Ok, _) => (Tone::Good, "ok"),
         (Outcome::Staged, _) => (Tone::Wait, "staged"),
@@ -28,13 +29,26 @@ pub(in crate::console) fn outcome(call: &Record) -> Markup {
     }
 }
 
-/// The start of its arguments.
+/// What it changes, with each path whole, and then the start of its arguments. It takes a row of `Records::rows`.
 pub(in crate::console) fn summary(call: &Record) -> Markup {
     let text = match &call.arguments {
         Value::String(cut) => cut.clone(),
         whole => whole.to_string(),
     };
-    code(&text::cut(&text, SUMMARY_BYTES))
+    let effects: Vec<&Event> = call.trace.effects().collect();
+    html! {
+        @if !effects.is_empty() {
+            div {
+                @for (place, Event { kind, path, detail }) in effects.iter().take(ROW_EFFECTS).enumerate() {
+                    @if place > 0 { ", " }
+                    @if *kind == EventKind::Request { (line(detail)) } @else { (kind.word()) } " " (code(path))
+                    @if *kind == EventKind::Rename && !detail.is_empty() { " to " (code(detail)) }
+                }
+                @if effects.len() > ROW_EFFECTS { ", and more" }
+            }
+        }
+        (code(&text::cut(&text, SUMMARY_BYTES)))
+    }
 }
 
 pub(in crate::console) fn call_table(calls: &[Record]) -> Markup {
@@ -56,5 +70,5 @@ pub(in crate::console) fn call_table(calls: &[Record]) -> Markup {
             }
         }
     };
-    table(&["Call", "+When (UTC)", "Tool", "Outcome", "+Client", "+Took", "+Arguments"], rows)
+    table(&["Call", "+When (UTC)", "Tool", "Outcome", "+Client", "+Took", "+Effects and arguments"], rows)
 }

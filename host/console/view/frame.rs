@@ -4,11 +4,12 @@ use std::cell::OnceCell;
 
 use maud::{DOCTYPE, Markup, html};
 
-use super::{line, list, prose};
+use super::{line, list, prose, when};
 use crate::api::Host;
 use crate::console::access::Visitor;
+use crate::console::news::News;
 use crate::console::{gate, link};
-use crate::contract::{Digest, Error, Result, text};
+use crate::contract::{Digest, Error, Result, Time, text};
 use crate::records::Attention;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -38,15 +39,25 @@ pub(in crate::console) struct Page {
 pub(in crate::console) struct Frame<'a> {
     host: &'a Host,
     visitor: &'a Visitor,
-    tells_news: bool,
+    /// Whether a person reads it, and not the script. It then tells what the host has to say.
+    is_read: bool,
+    news: Option<News>,
+    /// Tells this page's forms from those of any other showing.
+    showing: u64,
     /// From before the page was read, so that whatever happens meanwhile brings a refresh.
     pulse: Result<Digest>,
     attention: OnceCell<Result<Attention>>,
 }
 
 impl<'a> Frame<'a> {
-    pub(in crate::console) fn new(host: &'a Host, visitor: &'a Visitor, tells_news: bool) -> Self {
-        Self { host, visitor, tells_news, pulse: host.records.pulse(), attention: OnceCell::new() }
+    pub(in crate::console) fn new(host: &'a Host, visitor: &'a Visitor) -> Self {
+        let (showing, pulse) = (visitor.forms.next_showing(), host.records.pulse());
+        Self { host, visitor, is_read: false, news: None, showing, pulse, attention: OnceCell::new() }
+    }
+
+    /// The frame of a page that a person has asked for, with the news of this number.
+    pub(in crate::console) fn telling(self, news: Option<&str>) -> Self {
+        Self { is_read: true, news: news.and_then(|number| self.visitor.news.take(number)), ..self }
     }
 
     pub(in crate::console) fn pulse(&self) -> Result<String> {
@@ -63,23 +74,24 @@ impl<'a> Frame<'a> {
             form method="post" action=(action) {
                 input type="hidden" name="csrf" value=(self.visitor.csrf);
                 input type="hidden" name="seal" value=(seal.to_string());
+                input type="hidden" name="showing" value=(self.showing);
                 (fields)
             }
         }
     }
 
     pub(in crate::console) fn around(&self, Page { title, tab, body }: Page) -> String {
-        let count = self.attention().map_or(0, Attention::count);
-        let mut news = Vec::new();
-        if self.tells_news {
-            news = std::mem::take(&mut *self.visitor.news.lock());
-            news.extend(self.host.session.take_notices());
-        }
+        let count = match self.attention() {
+            Ok(attention) if attention.has_more_staged => Some(format!("{}+", attention.count())),
+            Ok(attention) => (attention.count() > 0).then(|| attention.count().to_string()),
+            Err(_) => Some("?".to_owned()),
+        };
+        let notices = if self.is_read { self.host.session.take_notices() } else { Vec::new() };
         let page = html! {
             (DOCTYPE)
             html lang="en" {
                 head {
-                    (head(&format!("{}{} · toolpen", if count > 0 { format!("({count}) ") } else { String::new() }, text::one_line(&title))))
+                    (head(&format!("{}{} · toolpen", count.as_ref().map(|count| format!("({count}) ")).unwrap_or_default(), text::one_line(&title))))
                     link rel="icon" href=(link::page("icon.svg"));
                     link rel="stylesheet" href=(link::page("console.css"));
                     script type="module" src=(link::page("console.js")) {}
@@ -92,7 +104,7 @@ impl<'a> Frame<'a> {
                             @for (own, page, name) in TABS {
                                 a href=(link::page(page)) aria-current=[(Some(own) == tab).then_some("page")] {
                                     (name)
-                                    @if own == Tab::Home && count > 0 { " " span.count { (count) } }
+                                    @if let (Tab::Home, Some(count)) = (own, &count) { " " span.count { (count) } }
                                 }
                             }
                         }
@@ -101,11 +113,15 @@ impl<'a> Frame<'a> {
                     }
                     main #main tabindex="-1" {
                         div #alert role="alert" {}
-                        @if let Some((headline, more)) = news.split_first() {
-                            div #news .note.good role="status" {
-                                p { strong { (prose(headline)) } }
+                        noscript { p #still .muted { "This page is as of " (when(Time::now())) " UTC. Without JavaScript it does not update by itself." } }
+                        @if let Some(News { tone, headline, more, at }) = &self.news {
+                            div #news .note.(tone.class()) role="status" {
+                                p { strong { (prose(headline)) } " " span.muted { (when(*at)) " UTC" } }
                                 (list(more.iter().map(|line| prose(line))))
                             }
+                        }
+                        @if !notices.is_empty() {
+                            div #notices .note.wait role="status" { (list(notices.iter().map(|notice| prose(notice)))) }
                         }
                         div #page { (body) }
                     }

@@ -6,6 +6,7 @@ use super::line;
 use crate::console::link;
 use crate::contract::{Standing, Time, text};
 use crate::ledger::{CallId, UNSIGNED};
+use crate::records::ToolStatus;
 use crate::review::diff::Risk;
 
 /// How many items of a list are shown.
@@ -39,6 +40,15 @@ pub(in crate::console) fn standing(standing: Standing) -> Markup {
         Standing::Quarantined | Standing::Revoked => Tone::Bad,
     };
     badge(tone, standing.word())
+}
+
+/// A tool's standing now, and whether it is kept from running all the same.
+pub(in crate::console) fn tool_standing(tool: &ToolStatus) -> Markup {
+    html! {
+        @if let Some(shown) = tool.shown_standing() { (standing(shown)) " " }
+        @if !tool.lacks.is_empty() { (badge(Tone::Bad, "cannot run")) " " }
+        @if tool.disabled { (badge(Tone::Plain, "disabled")) " " }
+    }
 }
 
 pub(in crate::console) fn risk(risk: Risk) -> Markup {

@@ -20,6 +20,7 @@ struct Node<'a> {
     children: BTreeMap<&'a str, Node<'a>>,
     /// What touched this path or any below it.
     touches: Touches,
+    /// How many paths were touched here and below.
     paths: usize,
 }
 
@@ -60,9 +61,10 @@ fn children(parent: &Node, prefix: &str, room: &mut usize) -> Markup {
 }
 
 fn label(name: &str, Node { children, touches: Touches { reads, effects }, paths }: &Node) -> Markup {
+    let is_counted = *paths > children.values().map(|child| child.paths).sum();
     html! {
         (code(name))
-        @if !children.is_empty() { " " span.muted { (count(*paths, "path")) } }
+        @if !children.is_empty() { " " span.muted { (count(*paths, "path")) @if is_counted { ", this folder among them" } } }
         @else if *reads > 0 { " " span.muted { (count(*reads, "read")) } }
         @if *effects > 0 { " " (badge(Tone::Wait, &count(*effects, "effect"))) }
     }

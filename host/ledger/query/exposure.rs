@@ -105,6 +105,13 @@ impl Ledger {
         Ok(self.fleet_or_local().column(sql, &[&subject])?.into_iter().collect())
     }
 
+    /// The publishers on record for a digest, or a key itself if any pack on record is of it.
+    pub(crate) fn publishers_of(&self, subject: &str) -> Result<Vec<String>> {
+        let sql = "SELECT publisher FROM toolset_packs WHERE ?1 IN (digest, publisher)
+                   UNION SELECT publisher FROM callers WHERE ?1 IN (digest, publisher)";
+        self.fleet_or_local().column(sql, &[&subject])
+    }
+
     /// The digest of every pack that was ever in a toolset.
     pub(crate) fn known_digests(&self) -> Result<Vec<Digest>> {
         self.reachable().column("SELECT DISTINCT digest FROM toolset_packs", &[])

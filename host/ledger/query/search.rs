@@ -5,15 +5,16 @@ use rusqlite::ToSql;
 
 use super::exposure::toolsets_with;
 use crate::contract::limits::{MAX_BRIEF_CHARS, MAX_SEARCHED_RECORDS};
-use crate::contract::{Fate, Identity, Outcome, Purpose, Result};
+use crate::contract::{Fate, Identity, Outcome, Purpose, Result, Time};
 use crate::ledger::Ledger;
 use crate::ledger::record::{CallId, Record};
-use crate::ledger::store::Store;
+use crate::ledger::store::{Row, Store};
 
 /// Which calls to list. Each part that is set must match.
 #[derive(Clone, Default)]
 pub(crate) struct Filter {
     pub(crate) tool: Option<String>,
+    /// Without a `fate`, `staged` matches only the calls that still wait, and `landed` only those that are not undone.
     pub(crate) outcome: Option<Outcome>,
     pub(crate) fate: Option<Fate>,
     pub(crate) run: Option<String>,
@@ -31,6 +32,8 @@ pub(crate) struct Filter {
     pub(crate) evidence_for: Option<Identity>,
     /// Only calls older than this one.
     pub(crate) before: Option<CallId>,
+    /// Only calls that started at this time or later.
+    pub(crate) since: Option<Time>,
     pub(crate) limit: usize,
     pub(crate) weight: Weight,
 }
@@ -111,12 +114,34 @@ impl Ledger {
         Ok(Page { older: if has_more { records.last().map(|last| last.id.clone()) } else { reached }, records })
     }
 
-    /// How many records name a pack or a publisher, up to `most`.
-    pub(crate) fn count_calls(&self, subject: &str, most: u64) -> Result<u64> {
+    /// Of up to `most` records that name a pack or a publisher, how many are of calls that ran, and how many are not.
+    pub(crate) fn count_calls(&self, subject: &str, most: u64) -> Result<[u64; 2]> {
         let term = of_subject(self.fleet_or_local(), subject)?;
-        let sql = format!("SELECT count(*) FROM (SELECT 1 FROM calls WHERE {} LIMIT {most}) AS found", term.sql);
-        Ok(self.fleet_or_local().column::<i64>(&sql, &term.params().collect::<Vec<_>>())?.into_iter().sum::<i64>()
-            as u64)
+        let sql = format!(
+            "SELECT count(*), count(CASE WHEN {HAS_NOT_RUN} THEN 1 END)
+             FROM (SELECT outcome, fate, micros FROM calls WHERE {} LIMIT {most}) AS found",
+            term.sql
+        );
+        let counts = |row: &Row| Ok((row.at::<i64>(0)? as u64, row.at::<i64>(1)? as u64));
+        let (all, unrun) =
+            self.fleet_or_local().first(&sql, &term.params().collect::<Vec<_>>(), counts)?.unwrap_or_default();
+        Ok([all.saturating_sub(unrun), unrun])
+    }
+}
+
+/// The opposite of [`Record::has_run`].
+const HAS_NOT_RUN: &str = "outcome = 'refused' OR (outcome = 'staged' AND micros = 0 AND fate IN ('held', 'rejected'))";
+
+impl Record {
+    /// Whether the tool was started: the call was not refused, and is no held call that lacks an approval.
+    pub(crate) fn has_run(&self) -> bool {
+        let is_unapproved = self.micros == Some(0) && matches!(self.fate, Some(Fate::Held | Fate::Rejected));
+        !(self.outcome == Outcome::Refused || (self.outcome == Outcome::Staged && is_unapproved))
+    }
+
+    /// Whether it is still running, or its process died.
+    pub(crate) fn is_unfinished(&self) -> bool {
+        self.micros.is_none()
     }
 }
 
@@ -166,6 +191,11 @@ fn terms(store: &dyn Store, filter: &Filter) -> Result<Vec<Term>> {
         MAX_SEARCHED_RECORDS - 1
     );
     let outcome = filter.outcome.map(|outcome| outcome.to_string());
+    let still = match (filter.outcome, filter.fate) {
+        (Some(Outcome::Staged), None) => "fate IN ('pending', 'held') AND purpose != 'explore'",
+        (Some(Outcome::Landed), None) => "(fate IS NULL OR fate != 'undone')",
+        _ => "",
+    };
     let terms = [
         term("tool = ?", filter.tool.clone(), true),
         term("run = ?", filter.run.clone(), true),
@@ -174,6 +204,8 @@ fn terms(store: &dyn Store, filter: &Filter) -> Result<Vec<Term>> {
             Some(Outcome::Ok) => term("outcome = ?", outcome, false),
             _ => term("outcome = ? AND outcome != 'ok'", outcome, true),
         },
+        term(still, (!still.is_empty()).then(String::new), false),
+        filter.since.and_then(|Time(since)| term(&format!("started >= {since}"), Some(String::new()), false)),
         term("marks IS NOT NULL", filter.is_marked.then(String::new), true),
         filter.subject.as_ref().map(|subject| of_subject(store, subject)).transpose()?,
         term(&evidence, filter.evidence_for.map(|identity| identity.0.to_string()), true),

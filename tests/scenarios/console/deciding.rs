@@ -17,7 +17,7 @@ fn a_staged_call_is_approved_once_undone_and_replayed_on_the_record() {
     let operator = Operator::with_probe("ask");
     let call = operator.steps("probe_act", write("a", "new"), "staged");
     let console = Console::of(&operator);
-    let shown = console.get(&page_of(&call));
+    let [shown, in_another_tab] = [(); 2].map(|()| console.get(&page_of(&call)));
     let landed = console.submit(&shown, "approve", "");
     landed.says(200, "The changes have landed");
     let decision = last_decision(&operator);
@@ -26,7 +26,7 @@ fn a_staged_call_is_approved_once_undone_and_replayed_on_the_record() {
         ("approve", "ops", &call["id"])
     );
     assert_eq!((operator.read("a").as_str(), text(&decision["detail"]["client"])), ("new", "console"));
-    console.submit(&shown, "approve", "").says(409, "an approval works once");
+    console.submit(&in_another_tab, "approve", "").says(409, "an approval works once");
 
     operator.write("a", "a person's");
     console.submit(&landed, "undo", "").says(409, "cannot be undone");
@@ -50,11 +50,12 @@ fn a_staged_call_is_rejected_on_the_record() {
 fn approving_a_held_call_twice_does_not_land_the_changes_that_nobody_saw() {
     let (operator, held) = with_held_write();
     let console = Console::of(&operator);
-    let shown = console.get(&page_of(&held));
+    let [shown, in_another_tab] = [(); 2].map(|()| console.get(&page_of(&held)));
     let staged = console.submit(shown.says(200, "Marked by the monitor"), "approve", "");
     for verb in ["approve", "reject"] {
-        console.submit(&shown, verb, "").says(409, CHANGED);
+        console.submit(&in_another_tab, verb, "").says(409, CHANGED);
     }
+    console.submit(&shown, "approve", "").says(200, "acted on only once");
     assert!(!operator.has("far/away/target.txt"));
     console.submit(staged.says(200, "wait for an approval of their own"), "approve", "").says(200, "have landed");
 }

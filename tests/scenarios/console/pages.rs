@@ -1,32 +1,13 @@
 //! What each page says.
 
 use std::collections::BTreeSet;
-use std::io::Write;
 
 use regex::Regex;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use super::{observe, page_of, write};
-use crate::support::{Console, Operator, PROBE, Page, Web, assert_has, text};
-
-fn listed(page: &Page) -> Vec<String> {
-    let rows = Regex::new(r#"<tr><td><a class="id" href="/\w+/calls/([^"]+)""#).unwrap();
-    rows.captures_iter(&page.body).map(|row| row[1].to_owned()).collect()
-}
-
-/// The probe, with a tool that may GET and POST to a server on loopback.
-fn with_web() -> (Operator, String) {
-    let web = Web::start(|_, stream| drop(stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 0\r\n\r\n")));
-    let (operator, origin) = (Operator::new(), format!("http://127.0.0.1:{}", web.port));
-    let sender = format!(
-        "[tools.send]\nexport = 'act'\nclass = 'mutating'\nwrite = ['workspace', 'state']\n\
-         http = [{{ url = '{origin}/', methods = ['GET', 'POST'] }}]"
-    );
-    operator.pin(&operator.pack("probe", "1.0.0", &format!("{PROBE}{sender}")), "auto");
-    operator.add_settings(r#"allow_addresses = ["127.0.0.1"]"#);
-    (operator, origin)
-}
+use super::{listed, observe, page_of, with_web, write};
+use crate::support::{Console, Operator, PROBE, assert_has, text};
 
 #[test]
 fn home_follows_a_new_folder_to_its_first_pin() {
