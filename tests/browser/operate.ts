@@ -3,12 +3,12 @@
 
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import axe from "axe-core";
-import { chromium } from "playwright-core";
+import { chromium, type Page } from "playwright-core";
 
 const [signIn = "", binary = "", workspace = "", hostile = "", screenshots] = process.argv.slice(2);
 const origin = new URL(signIn).origin;
@@ -132,6 +132,77 @@ async function pagesThroughALongDiff(): Promise<void> {
   assert(!existsSync(join(workspace, "many")));
 }
 
+/** Clicks twice on a slow connection, so that the browser sends the form twice and drops the first answer. */
+async function doubleClick(on: Page, name: string): Promise<void> {
+  const network = await on.context().newCDPSession(on);
+  await network.send("Network.enable");
+  const slow = { offline: false, latency: 1000, downloadThroughput: -1, uploadThroughput: -1 };
+  await network.send("Network.emulateNetworkConditions", slow);
+  const box = await on.getByRole("button", { name, exact: true }).boundingBox();
+  assert(box);
+  await on.mouse.click(box.x + 5, box.y + 5);
+  await new Promise((resume) => setTimeout(resume, 200));
+  await on.mouse.click(box.x + 5, box.y + 5);
+  await on.locator("#news, #failure").waitFor();
+  await network.detach();
+  assert.match(await on.locator("main").innerText(), /The form was sent again, and was acted on only once/);
+}
+
+async function actsOnceOnADoubleClick(): Promise<void> {
+  const id = act("probe_act", ["write", "/workspace/clicked", "x"]);
+  await page.goto(`${root}/calls/${id}`);
+  await doubleClick(page, "Approve");
+  await sees("Approved. The changes have landed.");
+  await inspect("double-click");
+
+  const plain = await browser.newContext({ javaScriptEnabled: false, storageState: await context.storageState() });
+  const unscripted = await plain.newPage();
+  await unscripted.goto(`${root}/calls/${id}`);
+  assert.match(await unscripted.locator("#still").innerText(), /does not update by itself/);
+  await doubleClick(unscripted, "Replay");
+  assert.equal(toolpen("calls").calls.filter((call: { cause: string }) => call.cause === id).length, 1);
+  await plain.close();
+  await page.bringToFront();
+}
+
+/** An edit in the folder adds no record, and the open page must follow it all the same. */
+async function dropsApproveFromAStaleChange(): Promise<void> {
+  const id = act("probe_act", ["write", "/workspace/stale", "x"]);
+  await page.goto(`${root}/calls/${id}`);
+  await page.getByRole("button", { name: "Approve" }).waitFor();
+  writeFileSync(join(workspace, "stale"), "a person's");
+  await sees("It cannot be approved now");
+  assert.equal(await page.getByRole("button", { name: "Approve" }).count(), 0);
+  await inspect("stale", false);
+  await link("Needs you").click();
+  await inspect("home-stale");
+  toolpen("reject", id);
+}
+
+async function saysWhenItHasStoppedUpdating(): Promise<void> {
+  const stopped = page.getByRole("alert").getByText(/This page has not updated since \d\d:\d\d:\d\d UTC/);
+  await page.goto(`${root}/calls`);
+  // A console that hangs, and then one that is gone.
+  let release = (): void => {};
+  const released = new Promise<void>((resolve) => {
+    release = resolve;
+  });
+  await page.route("**/pulse", (route) => released.then(() => route.abort()));
+  await stopped.waitFor();
+  await inspect("stopped");
+  release();
+  await sees("or answers with an error");
+  await page.unrouteAll({ behavior: "wait" });
+  await stopped.waitFor({ state: "detached" });
+  // A list in which a person has selected text.
+  await page.locator("#calls tbody").selectText();
+  const id = act("probe_look", ["big", "1"]);
+  await sees("waits while you type or select");
+  await page.evaluate(() => getSelection()?.removeAllRanges());
+  await link(id).waitFor();
+  await stopped.waitFor({ state: "detached" });
+}
+
 /** Another port of the same host gets no cookie. If it knew the root, the other checks would stand in its way. */
 async function resistsAnotherOrigin(): Promise<void> {
   const id = act("probe_act", ["write", "/workspace/forged", "x"]);
@@ -200,6 +271,9 @@ try {
   await promotes();
   await approvesAndUndoes();
   await pagesThroughALongDiff();
+  await actsOnceOnADoubleClick();
+  await dropsApproveFromAStaleChange();
+  await saysWhenItHasStoppedUpdating();
   await resistsAnotherOrigin();
   await acceptsOnlyTheUpdateThatItShowed();
   await pardonsAndRevokes();

@@ -63,5 +63,5 @@ fn a_person_signs_in_promotes_approves_undoes_and_revokes_in_chromium() {
     let history = operator.ok(&["history"])["decisions"].take();
     let own = history.as_array().unwrap().iter().filter(|decision| decision["who"] == HOSTILE);
     let actions: Vec<&str> = own.map(|decision| text(&decision["action"])).collect();
-    assert_eq!(actions, ["promote", "approve", "undo", "reject", "pin", "pardon", "revoke"]);
+    assert_eq!(actions, ["promote", "approve", "undo", "reject", "approve", "pin", "pardon", "revoke"]);
 }
