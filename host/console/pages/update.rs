@@ -66,7 +66,7 @@ fn held(frame: &Frame, update: &Update, accept: &str, leave: Option<Markup>, is_
                 @else if !is_current_loaded { "The pinned version does not load, so none of its tools runs." }
                 @else if is_drifted { "The server's changed tools do not run until you accept." }
                 @else if new.kind() == PinKind::Server { "The pinned listing holds until you accept." }
-                @else { "The pinned version serves until you accept. Its read-only tools then start probation again." }
+                @else { "The pinned version serves until you accept. Its read-only tools then start probation again, unless the new version was promoted before." }
             }
             (frame.form(accept, update.seal(), fields))
         }

@@ -84,7 +84,7 @@ pub(in crate::console) fn plot(calls: &[Record]) -> Markup {
     html! {
         div.columns {
             (chart("Calls", count(most, "call"), html! { "errors are outlined" }, bars))
-            (chart("Latency", duration(slowest), html! { "solid to the median, pale to the slowest" }, latencies))
+            (chart("Latency", if slowest > 0 { duration(slowest) } else { "none measured".to_owned() }, html! { "solid to the median, pale to the slowest" }, latencies))
         }
         details { summary { "The figures" } (table(&["From (UTC)", "Calls", "Errors", "Median", "+Slowest"], rows)) }
     }

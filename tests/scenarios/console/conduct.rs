@@ -57,7 +57,9 @@ fn a_held_call_is_not_counted_among_those_that_ran() {
     let (operator, _) = with_web();
     operator.edit("toolpen.toml", |settings| settings.replace(r#"effects = "auto""#, r#"effects = "ask""#));
     operator.steps("probe_send", json!([]), "staged");
-    assert_lacks(Console::of(&operator).get("/tools/probe_send").says(200, "No call of this version has run"), "never");
+    let page = Console::of(&operator).get("/tools/probe_send");
+    assert_lacks(page.says(200, "No call of this version has run"), "never");
+    assert_lacks(&page, "0\u{a0}µs");
 }
 
 #[test]
