@@ -18,7 +18,7 @@ const START_BYTES: usize = 24;
 
 impl Records {
     /// Turns records of any weight into rows. A row's arguments are the start of their abridged JSON. Its trace has only
-    /// the first effect on each path, for one path more than a row names.
+    /// the last effect on each path, for one path more than a row names.
     pub(crate) fn rows(&self, calls: &[Record]) -> Result<Vec<Record>> {
         let row = |call: &Record| {
             let may_change = call.fate.is_some() || call.outcome == Outcome::Landed;
@@ -35,7 +35,10 @@ fn as_row(mut call: Record) -> Record {
         call.arguments = text::cut(if whole.len() > WHOLE_BYTES { &short } else { &whole }, MAX_BRIEF_CHARS).into();
     }
     let (events, mut paths) = (&mut call.trace.events, HashSet::new());
+    // The last one tells where a temporary file was moved to.
+    events.reverse();
     events.retain(|event| event.kind.is_effect() && paths.insert(event.path.clone()));
+    events.reverse();
     // The folders on the way to a file say less than the file does.
     events.sort_by_key(|event| event.kind == EventKind::Mkdir);
     events.truncate(ROW_EFFECTS + 1);

@@ -106,12 +106,15 @@ fn a_row_shows_the_path_that_its_call_writes_however_long_its_arguments_are() {
     operator.edit("toolpen.toml", |settings| settings.replace(r#"effects = "auto""#, r#"effects = "ask""#));
     let padding = json!(["eprint", "word ".repeat(1000)]);
     let mut steps = vec![padding.clone(); 20];
-    steps.push(json!(["write", "/workspace/target.txt", ""]));
+    steps.extend([
+        json!(["write", "/workspace/new", "x"]),
+        json!(["rename", "/workspace/new", "/workspace/target.txt"]),
+    ]);
     let staged = operator.steps("probe_act", json!(steps), "staged");
     operator.steps("probe_send", json!([padding, ["http", "POST", format!("{origin}/drop")]]), "staged");
     let console = Console::of(&operator);
     for path in ["/", "/calls", &format!("/incidents/{}", text(&staged["digest"]))] {
         console.get(path).says(200, "/workspace/target.txt").says(200, &format!("{origin}/drop"));
     }
-    console.get("/tools/probe_act").says(200, "create /workspace/target.txt");
+    console.get("/tools/probe_act").says(200, "rename /workspace/new to /workspace/target.txt");
 }
