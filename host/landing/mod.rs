@@ -8,7 +8,7 @@
 //!
 //! The ledger alone says whether it landed. After any failure or crash, [`Landing::recover`] asks it, and then either
 //! finishes step 4 or undoes step 3 ([`reverse`]). A move renames the file or folder itself. An edit replaces the file,
-//! so that no hard link is written through; [`overwrite`] has the two exceptions.
+//! so that no hard link is written through; [`overwrite`] has the two exceptions. [`forecast`] takes step 1 alone.
 //!
 //! Many calls land as one in the same way, once [`rebase`] has fitted their net changes to the real files.
 
@@ -16,6 +16,7 @@ mod apply;
 mod check;
 mod clean;
 mod folders;
+mod forecast;
 mod journal;
 mod overwrite;
 mod permissions;
@@ -30,6 +31,7 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use self::folders::Folders;
+pub(crate) use self::forecast::{Forecast, Forecaster};
 use self::journal::Journal;
 pub(crate) use self::plan::Direction;
 use self::plan::{Phase, Plan};
