@@ -42,7 +42,8 @@ pub(crate) fn on_grants(tool: &ToolManifest, traces: &[&Trace]) -> Vec<String> {
     let (mut said, usage) = (Vec::new(), Usage::of(traces.iter().copied()));
     for (mount, access) in &tool.grants.mounts {
         let touched = usage.within(mount);
-        if touched == Touches::default() {
+        let was_looked_in = traces.iter().flat_map(|trace| &trace.looked_in).any(|mounts| mounts.contains(&**mount));
+        if touched == Touches::default() && !was_looked_in {
             said.push(format!("`{name}` is granted /{mount}, and never used it: drop the grant, or add a case"));
         } else if *access == Access::Write && touched.effects == 0 {
             said.push(format!("`{name}` may write /{mount}, and never did: grant `read`, or add a case"));

@@ -6,11 +6,10 @@ use parking_lot::Mutex;
 
 use super::view::Tone;
 use crate::contract::Time;
+use crate::contract::limits::MAX_UNTOLD_NEWS;
 
 /// The field of a page's address that names its news.
 pub(super) const FIELD: &str = "news";
-/// A browser does not follow every answer, as after a double click. This many are kept for it.
-const MAX_UNTOLD_NEWS: usize = 64;
 
 #[derive(Clone)]
 pub(super) struct News {

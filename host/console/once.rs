@@ -11,10 +11,8 @@ use tokio::sync::watch;
 
 use super::actions::{Done, has_done_nothing};
 use super::link::Fields;
+use crate::contract::limits::MAX_REMEMBERED_FORMS;
 use crate::contract::{Code, Digest, Error, Result};
-
-/// How many of a browser's forms are remembered. An older one is checked against its seal as a new one is.
-const MAX_REMEMBERED_FORMS: usize = 256;
 
 /// None until the action has ended.
 type Slot = Option<Result<Done>>;

@@ -201,6 +201,13 @@ pub(crate) const MAX_PROFILED_EVENTS: usize = 20_000;
 /// An incident's page lists this many runs and files, and counts this many calls. Its export has them all.
 pub(crate) const MAX_INCIDENT_ROWS: usize = 500;
 pub(crate) const MAX_COUNTED_CALLS: u64 = 250_000;
+/// The forecasts for one page look at this many paths, and compare this many bytes of files.
+pub(crate) const MAX_FORECAST_PATHS: u64 = 20_000;
+pub(crate) const MAX_FORECAST_BYTES: u64 = 64 << 20;
+/// How many of a browser's forms are remembered. An older one is checked against its seal as a new one is.
+pub(crate) const MAX_REMEMBERED_FORMS: usize = 256;
+/// A browser does not follow every answer, as after a double click. The news of this many is kept for it.
+pub(crate) const MAX_UNTOLD_NEWS: usize = 64;
 
 // Registries and web servers that hold packs.
 pub(crate) const MAX_REPOSITORY_CHARS: usize = 255;

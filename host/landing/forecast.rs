@@ -6,11 +6,8 @@ use super::plan::Direction;
 use super::planner;
 use crate::contract::Error;
 use crate::contract::change::{ChangeSet, Entry};
+use crate::contract::limits::{MAX_FORECAST_BYTES, MAX_FORECAST_PATHS};
 use crate::ledger::CallId;
-
-/// The forecasts for one page look at this many paths, and compare this many bytes of files.
-const MAX_FORECAST_PATHS: u64 = 20_000;
-const MAX_FORECAST_BYTES: u64 = 64 << 20;
 
 pub(crate) enum Forecast {
     Clear,

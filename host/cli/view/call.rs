@@ -62,6 +62,12 @@ pub(super) fn record_json(record: &Record) -> Value {
 pub(in crate::cli) fn list(calls: &[Call]) -> String {
     let rows = calls.iter().map(|Call { record, .. }| {
         let arguments = text::cut(&record.arguments.to_string(), 60).into_owned();
+        // The arguments may be cut before the path that the call changes.
+        let others = |last: &Event| record.trace.effects().any(|effect| effect.path != last.path);
+        let arguments = match record.trace.effects().last() {
+            Some(last) => format!("{arguments}  ({}{})", event(last), if others(last) { ", and more" } else { "" }),
+            None => arguments,
+        };
         [
             record.id.to_string(),
             record.started.to_string(),

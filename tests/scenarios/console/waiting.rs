@@ -117,4 +117,5 @@ fn a_row_shows_the_path_that_its_call_writes_however_long_its_arguments_are() {
         console.get(path).says(200, "/workspace/target.txt").says(200, &format!("{origin}/drop"));
     }
     console.get("/tools/probe_act").says(200, "rename /workspace/new to /workspace/target.txt");
+    crate::support::assert_has(&operator.run(&["calls"]).stdout, "to /workspace/target.txt");
 }
