@@ -46,7 +46,7 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Watch the whole path on a throwaway folder: sign, pin, promote, edit, undo, and catch a liar
+    /// Watch the whole path on a throwaway folder: sign, pin, promote, draft, approve, undo, and catch a liar
     Demo {
         /// Then open the console on the demo's records, with something left to decide
         #[arg(long)]

@@ -14,9 +14,12 @@ use crate::author;
 use crate::contract::{Code, Error, IoContext, PACKS_FOLDER, Result};
 use crate::pack::samples;
 
-const PROJECT: [(&str, &str); 5] = [
+const PROJECT: [(&str, &str); 8] = [
     ("README.md", "# Shop\n\nA small shop. It does not charge tax yet.\n"),
     ("cart.py", "def total(items):\n    # Add tax here.\n    return sum(item.price for item in items)\n"),
+    ("cart_test.py", "import cart\n\ndef test_an_empty_cart():\n    assert cart.total([]) == 0\n"),
+    ("checkout.py", "import cart\n\ndef pay(card, items):\n    card.charge(cart.total(items))\n"),
+    ("receipt.py", "import cart\n\ndef last_line(items):\n    return f\"Paid: {cart.total(items)}\"\n"),
     ("stock.py", "def count(shelf):\n    return len(shelf)\n"),
     (".env", "TOKEN=no tool sees this, tax or not\n"),
     ("stock.csv", "item,count\npears, 4\napples,12\npears,4\n"),
@@ -25,7 +28,8 @@ const SKILL: [(&str, &str); 2] = [
     ("SKILL.md", include_str!("../../sample-tools/skills/tidy-csv/SKILL.md")),
     ("scripts/tidy.py", include_str!("../../sample-tools/skills/tidy-csv/scripts/tidy.py")),
 ];
-const WORDS: [&str; 9] = ["return", "items", "price", "shelf", "def", "Shop", "sum", "len", "total"];
+/// The run of the agent's task.
+const RUN: &str = "rename";
 
 /// A pack made of the `files` sample's component, and what its next version adds.
 const NOTES: &str = r#"name = "notes"
@@ -63,8 +67,8 @@ pub(super) async fn run(shell: &Shell, opens_console: bool) -> Result<Reply> {
     let mut demo = Demo { outer: shell, inner, project, steps: Vec::new() };
     let untouched = demo.snapshot()?;
 
-    demo.earn_promotion(top).await?;
-    demo.edit_and_undo(&untouched).await?;
+    demo.earn_promotion().await?;
+    demo.draft_approve_and_undo(&untouched).await?;
     demo.catch_liar(&untouched).await?;
     demo.refuse_altered(top).await?;
     demo.run_skill(top, &untouched).await?;
@@ -80,9 +84,9 @@ pub(super) async fn run(shell: &Shell, opens_console: bool) -> Result<Reply> {
 type Snapshot = BTreeMap<PathBuf, Vec<u8>>;
 
 impl Demo<'_> {
-    async fn earn_promotion(&mut self, top: &Path) -> Result<()> {
+    async fn earn_promotion(&mut self) -> Result<()> {
         self.say("1. Sign the `files` sample with a new key, review it, and pin its digest.");
-        self.run(&["init", "--with", &format!("files={}", self.project.display()), "--effects", "auto", "--yes"], 0)
+        self.run(&["init", "--with", &format!("files={}", self.project.display()), "--effects", "draft", "--yes"], 0)
             .await?;
 
         self.say("2. Search the folder. The tool sees its mount alone, and not the .env file in it.");
@@ -94,27 +98,41 @@ impl Demo<'_> {
 
         self.say("3. It claims to be read-only. That is believed only after 10 observed calls and a promotion.");
         self.run(&["promote", "files_search", "--yes"], 1).await?;
-        let cases = top.join("cases.jsonl");
-        write(
-            &cases,
-            WORDS.iter().map(|word| format!("{}\n", json!({"pattern": word}))).collect::<String>().as_bytes(),
-        )?;
-        self.run(&["observe", "files_search", "--cases", &cases.to_string_lossy()], 0).await?;
+        self.run(&["observe", "files_search"], 0).await?;
         self.run(&["promote", "files_search", "--yes"], 0).await.map(drop)
     }
 
-    async fn edit_and_undo(&mut self, untouched: &Snapshot) -> Result<()> {
-        self.say("4. An edit is a transaction. It lands whole, has a diff, and can be undone.");
-        let edit = r#"{"path": "cart.py", "old_text": "Add tax here.", "new_text": "Prices include tax."}"#;
-        let id = id(&self.run(&["call", "files_edit", "--args", edit], 0).await?);
-        check(self.snapshot()? != *untouched, "the edit")?;
-        self.run(&["show", &id], 0).await?;
-        self.run(&["undo", &id], 0).await?;
+    async fn draft_approve_and_undo(&mut self, untouched: &Snapshot) -> Result<()> {
+        self.say("4. An agent renames a function. Its changes go into one draft, which only its own calls see.");
+        let rename = |path| {
+            ("files_edit", json!({"path": path, "old_text": "total(", "new_text": "price(", "replace_all": true}))
+        };
+        let comment =
+            ("files_edit", json!({"path": "cart.py", "old_text": "Add tax here.", "new_text": "Prices include tax."}));
+        let move_test = ("files_move", json!({"from": "cart_test.py", "to": "test_cart.py"}));
+        let task = ["cart.py", "cart_test.py", "checkout.py", "receipt.py"]
+            .map(rename)
+            .into_iter()
+            .chain([comment, move_test]);
+        for (tool, arguments) in task {
+            self.run(&["call", tool, "--run", RUN, "--args", &arguments.to_string()], 0).await?;
+        }
+        let found =
+            self.run(&["call", "files_search", "--run", RUN, "--args", r#"{"pattern": "price\\("}"#], 0).await?;
+        check(found["result"].as_str().is_some_and(|text| text.contains("test_cart.py")), "searching the draft")?;
+        self.report_untouched(untouched)?;
+
+        self.say("5. You review one diff and approve it once. The whole run can then be undone.");
+        let shown = self.run(&["show", "--run", RUN], 0).await?;
+        self.run(&["approve", "--run", RUN, "--digest", shown["digest"].as_str().unwrap_or_default()], 0).await?;
+        let has_old_name = |bytes: &Vec<u8>| String::from_utf8_lossy(bytes).contains("total(");
+        check(!self.snapshot()?.values().any(has_old_name), "the approval")?;
+        self.run(&["undo", "--run", RUN], 0).await?;
         self.report_untouched(untouched)
     }
 
     async fn catch_liar(&mut self, untouched: &Snapshot) -> Result<()> {
-        self.say("5. `liar` is signed and pinned too. It claims to be read-only, and writes.");
+        self.say("6. `liar` is signed and pinned too. It claims to be read-only, and writes.");
         self.run(&["init", "--with", &format!("liar={}", self.project.display()), "--yes"], 0).await?;
         let caught = self.run(&["call", "liar_count", "--args", r#"{"path": "README.md"}"#], 1).await?;
         check(caught["outcome"] == "violation", "catching the liar")?;
@@ -124,7 +142,7 @@ impl Demo<'_> {
     }
 
     async fn refuse_altered(&mut self, top: &Path) -> Result<()> {
-        self.say("6. Alter one byte of a signed pack, and it is refused.");
+        self.say("7. Alter one byte of a signed pack, and it is refused.");
         let packs = snapshot(&top.join("ops").join(PACKS_FOLDER))?;
         let mut bytes = packs.into_values().next().unwrap_or_default();
         let middle = bytes.len() / 2;
@@ -136,7 +154,7 @@ impl Demo<'_> {
     }
 
     async fn run_skill(&mut self, top: &Path, untouched: &Snapshot) -> Result<()> {
-        self.say("7. Pin a folder of skills. A model reads one and runs its script, in the same sandbox.");
+        self.say("8. Pin a folder of skills. A model reads one and runs its script, in the same sandbox.");
         if let Err(missing) = author::check_python_toolchain() {
             self.outer.show(&format!("\nThis step is skipped, since {missing}."), false);
             return Ok(());
@@ -157,13 +175,14 @@ impl Demo<'_> {
     }
 
     async fn leave_decisions(&mut self, top: &Path) -> Result<()> {
-        self.say("8. Leave some decisions for the console: a promotion, a staged change and an update.");
-        let cases = top.join("reads.jsonl");
-        let reads = (1..=4)
-            .flat_map(|lines| PROJECT[..3].iter().map(move |(path, _)| json!({"path": path, "line_count": lines})));
-        write(&cases, reads.map(|case| format!("{case}\n")).collect::<String>().as_bytes())?;
-        self.run(&["observe", "files_read", "--cases", &cases.to_string_lossy()], 0).await?;
+        self.say("9. Leave some decisions for the console: a promotion, a draft, a staged change and an update.");
+        self.run(&["observe", "files_read"], 0).await?;
         self.run(&["call", "files_read", "--args", r#"{"path": "../secrets.txt"}"#], 1).await?;
+        for (path, content) in [("tax.py", "RATE = 0.2\n"), ("tax_test.py", "import tax\n\nassert 0 < tax.RATE < 1\n")]
+        {
+            let arguments = json!({"path": path, "content": content}).to_string();
+            self.run(&["call", "files_write", "--run", "add-tax", "--args", &arguments], 0).await?;
+        }
 
         let path = |name: &str| top.join(name).to_string_lossy().into_owned();
         let (key, pack, mount) = (path("acme"), path("notes.wasm"), format!("workspace={}", self.project.display()));
@@ -177,7 +196,7 @@ impl Demo<'_> {
         }
         let edit = r#"{"path": "README.md", "old_text": "It does not charge tax yet.", "new_text": "Its prices include tax."}"#;
         check(self.run(&["call", "notes_edit", "--args", edit], 1).await?["outcome"] == "staged", "staging a change")?;
-        self.say("9. The console. The folder is a throwaway, and goes when you stop it.");
+        self.say("10. The console. The folder is a throwaway, and goes when you stop it.");
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! What each form does. Each names what its page showed, and the operator refuses it if that has changed.
 
+use percent_encoding::percent_decode_str;
 use tokio_util::sync::CancellationToken;
 
 use super::link::{self, Fields};
@@ -10,6 +11,8 @@ use crate::api::Host;
 use crate::contract::{Code, Digest, Error, ErrorKind, Identity, Outcome, Result, Time, text};
 use crate::landing;
 use crate::ledger::CallId;
+use crate::operator::Undone;
+use crate::operator::run::{HowToUndo, Span};
 use crate::review::diff::Risk;
 
 /// What to tell the person, and on which page.
@@ -58,19 +61,31 @@ fn decide(host: &Host, path: &[String], form: &Fields) -> Result<Done> {
         }
         ["calls", id, "undo"] => {
             let undone = host.operator.undo(&id.parse()?, Some(form.required("seal")?))?;
-            let tone = good_if(undone.kept.is_empty() && undone.not_undone.is_empty() && undone.notes.is_empty());
             // Counted as in the call's diff, which has a moved folder's files and no folder that they imply.
-            let headline = match host.records.changed_paths(&undone.id).filter(|_| undone.kept.is_empty()) {
+            let headline = match host.records.changed_paths(&id.parse()?).filter(|_| undone.kept.is_empty()) {
                 Some(paths) => format!("Undone: {} restored.", text::count(paths, "path")),
                 None => "Undone.".to_owned(),
             };
-            let kept =
-                undone.kept.iter().map(|folder| format!("`{folder}` is left, since it holds other files by now."));
-            let sent =
-                undone.not_undone.iter().map(|sent| format!("`{} {}` cannot be taken back.", sent.method, sent.url));
-            let moved =
-                undone.moved_back.iter().map(|path| format!("`{path}` is moved back, with whatever it holds by now."));
-            ended(tone, link::call(&id), headline, moved.chain(kept).chain(sent).chain(undone.notes))
+            tell_undone(undone, link::call(&id), headline)
+        }
+        ["runs", run, "approve"] => approve_run(host, run, form, &[]),
+        ["runs", run, "approve-chosen"] => {
+            let chosen: Vec<_> =
+                form.all("only").map(|path| percent_decode_str(path).decode_utf8_lossy().into()).collect();
+            if chosen.is_empty() {
+                return Err(Error::usage(Code::Usage, "no file is chosen: tick those that are to land"));
+            }
+            approve_run(host, run, form, &chosen)
+        }
+        ["runs", run, "reject"] => {
+            let calls = host.operator.reject_run(run, Some(form.required("seal")?))?;
+            done(link::run(run), format!("Rejected {}. No file changed.", text::count(calls.len(), "call")), [])
+        }
+        ["runs", run, verb @ ("undo" | "undo-merging")] => {
+            let how = HowToUndo { merges: verb != "undo", is_dry: false, shown: Some(form.required("seal")?) };
+            let undone = host.operator.undo_run(run, Span::All, how)?.done()?;
+            let headline = format!("Undone: the changes of {}.", text::count(undone.calls.len(), "call"));
+            tell_undone(undone, link::run(run), headline)
         }
         ["tools", name, "promote"] => {
             host.operator.promote_shown(name, Identity(form.required("seal")?), &form.required("evidence")?)?;
@@ -103,6 +118,34 @@ fn decide(host: &Host, path: &[String], form: &Fields) -> Result<Done> {
     }
 }
 
+fn tell_undone(undone: Undone, next: String, headline: String) -> Result<Done> {
+    let tone = good_if(undone.kept.is_empty() && undone.not_undone.is_empty() && undone.notes.is_empty());
+    let moved = undone.moved_back.iter().map(|path| format!("`{path}` is moved back, with whatever it holds by now."));
+    let merged = undone.merged.iter().map(|path| format!("`{path}` keeps its later changes."));
+    let sent = undone.not_undone.iter().map(|sent| format!("`{} {}` cannot be taken back.", sent.method, sent.url));
+    ended(tone, next, headline, moved.chain(merged).chain(left(&undone.kept)).chain(sent).chain(undone.notes))
+}
+
+fn left(folders: &[String]) -> impl Iterator<Item = String> {
+    folders.iter().map(|folder| format!("`{folder}` is left, since it holds other files by now."))
+}
+
+fn approve_run(host: &Host, run: &str, form: &Fields, only: &[String]) -> Result<Done> {
+    let approved = host.operator.approve_run(run, form.required("seal")?, only)?;
+    let headline = format!("Approved. {} landed.", text::count(approved.files.len(), "change"));
+    let merged =
+        approved.merged.iter().map(|path| format!("`{path}` is merged with changes that were made meanwhile."));
+    let waiting =
+        (approved.waiting > 0).then(|| format!("Changes by {} still wait.", text::count(approved.waiting, "call")));
+    let tone = good_if(approved.kept.is_empty() && approved.notes.is_empty());
+    ended(
+        tone,
+        link::run(run),
+        headline,
+        merged.chain(left(&approved.kept)).chain(approved.notes.clone()).chain(waiting),
+    )
+}
+
 async fn approve(host: &Host, id: CallId, seal: Digest, cancel: CancellationToken) -> Result<Done> {
     let call = host.operator.approve(id, Some(seal), cancel).await?;
     let headline = match call.outcome() {
@@ -111,6 +154,7 @@ async fn approve(host: &Host, id: CallId, seal: Digest, cancel: CancellationToke
         Outcome::Staged => {
             "Approved, and it has run. Its file changes now wait for an approval of their own.".to_owned()
         }
+        Outcome::Drafted => "Approved, and it has run. Its file changes are in its run's draft.".to_owned(),
         Outcome::Refused => "Approved, but it was then refused, and did not run.".to_owned(),
         outcome => format!("Approved, and it has run. It ended `{outcome}`."),
     };

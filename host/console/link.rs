@@ -9,6 +9,7 @@ use url::form_urlencoded;
 
 use crate::contract::{Code, Error, Result};
 use crate::os::random_bytes;
+use crate::scratch::layer::Stacking;
 
 /// The secret first segment of every address in this process. A browser sends a host's cookies to all of its ports, and
 /// only a cookie's path keeps it from another server there, so no other server may know the path.
@@ -47,6 +48,15 @@ pub(super) fn tool(name: &str) -> String {
 
 pub(super) fn call(id: &impl Display) -> String {
     to(["calls", &id.to_string()])
+}
+
+pub(super) fn run(id: &str) -> String {
+    to(["runs", id])
+}
+
+/// The run's page, as the pages of one of its diffs are under it.
+pub(super) fn run_changes(id: &str, stacking: Stacking) -> String {
+    to(["runs", id, stacking.word()])
 }
 
 pub(super) fn update(pack: &str) -> String {

@@ -10,6 +10,7 @@ use crate::contract::limits::MAX_DIFF_BYTES;
 use crate::contract::{Code, Error, Result};
 use crate::operator::Update;
 use crate::review::diff::texts::{self, Changed};
+use crate::scratch::layer::Stacking;
 
 const TEXT: &str = "text/plain; charset=utf-8";
 
@@ -37,6 +38,9 @@ pub(super) fn get(host: &Host, frame: &Frame, path: &[String], query: &Fields) -
         [] => pages::home(host, frame)?,
         ["tools"] => pages::tools(host, frame, query)?,
         ["tools", name] => pages::tool(host, frame, name)?,
+        ["runs"] => pages::runs(host, query)?,
+        ["runs", id] => pages::run(host, frame, id, None, query)?,
+        ["runs", id, paged] => pages::run(host, frame, id, Some(paged.parse().map_err(|_| unknown())?), query)?,
         ["calls"] => pages::calls(host, query)?,
         ["calls", id] => pages::call(host, frame, &id.parse()?, query)?,
         ["updates"] => return Ok(Content::Elsewhere(link::home())),
@@ -53,6 +57,15 @@ pub(super) fn get(host: &Host, frame: &Frame, path: &[String], query: &Fields) -
             let diff =
                 details.diff.ok_or_else(|| Error::refused(Code::UnknownDiff, "that call has no kept changes"))?;
             return Ok(Content::File(TEXT, format!("{}.patch", details.call.id()), diff.into()));
+        }
+        ["runs", id, which, "changes.patch"] => {
+            let (changes, stacking) =
+                (host.records.run(id, MAX_DIFF_BYTES)?.changes, which.parse::<Stacking>().map_err(|_| unknown())?);
+            let stack = if stacking == Stacking::Landed { changes.landed } else { changes.waiting };
+            let (name, diff) = stack
+                .and_then(|stack| Some((stack.digest.short(), stack.diff?)))
+                .ok_or_else(|| Error::refused(Code::UnknownDiff, "that run has no such changes"))?;
+            return Ok(Content::File(TEXT, format!("run-{name}.patch"), diff.into()));
         }
         ["updates", pack, "changes.patch"] => {
             let Update { review, old, .. } = host.operator.update(pack)?.ok_or_else(unknown)?;

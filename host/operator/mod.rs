@@ -40,6 +40,7 @@ use crate::runtime::core::Core;
 pub(crate) use self::consent::Exceptions;
 pub(crate) use self::fetch::Source;
 pub(crate) use self::review::{Review, bindable};
+pub(crate) use self::undo::check_undo_order;
 #[cfg(feature = "cli")]
 pub(crate) use self::{
     export::Export,

@@ -10,7 +10,7 @@ use super::run::{Attempt, HowToUndo, Span};
 use crate::contract::change::ChangeSet;
 use crate::contract::{Code, Digest, Error, Fate, Purpose, Result, is_safe_method};
 use crate::landing::{Direction, Landed};
-use crate::ledger::{Action, Bundle, CallId, Request};
+use crate::ledger::{Action, Bundle, CallId, Ledger, Request};
 use crate::runtime::approval;
 
 #[derive(Serialize)]
@@ -85,7 +85,7 @@ impl Operator {
         let decision = self.runner.decision(&record, |tool, client| Action::Undo { tool, client });
         let commit = || self.core.ledger.decide_call(id, Fate::Landed, Fate::Undone, &decision);
         let undo = || turn.land(id, &bundle, Direction::Undo, commit);
-        let Landed { kept, notes } = self.check_undo_order(id, &bundle.set).and_then(|()| undo()).map_err(|error| {
+        let Landed { kept, notes } = check_undo_order(&self.core.ledger, id, &bundle.set).and_then(|()| undo()).map_err(|error| {
             let is_conflict = error.code == Code::Conflict;
             let error = approval::not_done("be undone", id, error);
             if is_conflict {
@@ -109,18 +109,18 @@ impl Operator {
             notes,
         })
     }
+}
 
-    /// A move is taken back with whatever it holds by now. A later call's change in it could then not be undone.
-    fn check_undo_order(&self, id: &CallId, set: &ChangeSet) -> Result<()> {
-        let moved: HashSet<PathBuf> = set.moves.iter().filter_map(|moved| set.real_path(&moved.to)).collect();
-        for later in if moved.is_empty() { Vec::new() } else { self.core.ledger.landed_after(id)? } {
-            // One whose changes cannot be read cannot be undone in any case.
-            let Ok(Some(Bundle { set, .. })) = self.core.ledger.bundle(&later) else { continue };
-            let is_moved = |path: PathBuf| path.ancestors().any(|path| moved.contains(path));
-            if let Some(place) = set.places().find(|place| set.real_path(place).is_some_and(is_moved)) {
-                return Err(Error::refused(Code::Conflict, format!("the call {later} has changed {place} since")));
-            }
+/// A move is taken back with whatever it holds by now. A later call's change in it could then not be undone.
+pub(crate) fn check_undo_order(ledger: &Ledger, id: &CallId, set: &ChangeSet) -> Result<()> {
+    let moved: HashSet<PathBuf> = set.moves.iter().filter_map(|moved| set.real_path(&moved.to)).collect();
+    for later in if moved.is_empty() { Vec::new() } else { ledger.landed_after(id)? } {
+        // One whose changes cannot be read cannot be undone in any case.
+        let Ok(Some(Bundle { set, .. })) = ledger.bundle(&later) else { continue };
+        let is_moved = |path: PathBuf| path.ancestors().any(|path| moved.contains(path));
+        if let Some(place) = set.places().find(|place| set.real_path(place).is_some_and(is_moved)) {
+            return Err(Error::refused(Code::Conflict, format!("the call {later} has changed {place} since")));
         }
-        Ok(())
     }
+    Ok(())
 }

@@ -3,10 +3,10 @@
 use super::Records;
 use super::status::Status;
 use crate::contract::{Digest, Fate, Purpose, Result, Standing, Time};
-use crate::ledger::{Filter, Record, Weight};
+use crate::ledger::{Exposure, Filter, Record, Weight};
 use crate::policy::updates::HeldUpdate;
 
-/// How many staged calls of each kind are listed.
+/// How many staged calls of each kind, and how many drafts, are listed.
 const STAGED: usize = 100;
 
 pub(crate) struct Attention {
@@ -17,6 +17,8 @@ pub(crate) struct Attention {
     /// The calls that wait, newest first, without those that are past their retention.
     pub(crate) staged: Vec<Record>,
     pub(crate) has_more_staged: bool,
+    /// The runs that have a draft, each with the time of its latest change.
+    pub(crate) drafts: Vec<Exposure>,
     /// Each with the pinned version.
     pub(crate) updates: Vec<(String, HeldUpdate)>,
     /// Each server that has drifted, with its drifted tools.
@@ -26,7 +28,8 @@ pub(crate) struct Attention {
 impl Attention {
     pub(crate) fn count(&self) -> usize {
         let ready = self.status.tools.iter().filter(|tool| tool.is_promotable).count();
-        let lists = [self.violations.len(), self.staged.len(), self.updates.len(), self.drifted.len()];
+        let lists =
+            [self.violations.len(), self.staged.len(), self.drafts.len(), self.updates.len(), self.drifted.len()];
         lists.iter().sum::<usize>() + ready + self.status.problems.len() + self.status.lacks().len()
     }
 }
@@ -56,6 +59,7 @@ impl Records {
             );
         }
         staged.sort_by_key(|call| std::cmp::Reverse(call.started));
+        let drafts = ledger.runs_with_drafts(oldest_kept, STAGED)?;
         let mut updates = Vec::new();
         for pin in &toolset.lock.pins {
             match HeldUpdate::read(&self.core.folder, pin) {
@@ -66,7 +70,16 @@ impl Records {
         }
         // That its tools have drifted matters more, and leads to the same page.
         updates.retain(|(_, held)| drifted.iter().all(|(server, _)| **server != *held.pin.name));
-        Ok(Attention { status, pins: toolset.lock.pins.len(), violations, staged, has_more_staged, updates, drifted })
+        Ok(Attention {
+            status,
+            pins: toolset.lock.pins.len(),
+            violations,
+            staged,
+            has_more_staged,
+            drafts,
+            updates,
+            drifted,
+        })
     }
 
     /// Differs once the ledger, the operator's files, the held updates or what tools lack do.

@@ -9,7 +9,9 @@ use super::subject::Recognised;
 use crate::contract::change::Place;
 use crate::contract::limits::{MAX_COUNTED_CALLS, MAX_INCIDENT_ROWS};
 use crate::contract::{EventKind, Fate, Outcome, Purpose, Result, Time, Trace};
-use crate::ledger::{Action, CallId, Decided, Exposure, Filter, PastDecision, Record, Revocation, Weight, Whose};
+use crate::ledger::{
+    Action, Bundle, CallId, Decided, Exposure, Filter, PastDecision, Record, Revocation, Weight, Whose,
+};
 
 /// How many calls an incident lists.
 const LATEST: usize = 15;
@@ -133,7 +135,8 @@ impl Records {
         for (outcome, fate) in
             [(None, Some(Fate::Undone)), (Some(Outcome::Landed), None), (Some(Outcome::Failed), None)]
         {
-            let (calls, is_all) = self.latest_traces(Filter { outcome, fate, ..filter.clone() })?;
+            let (calls, is_all) =
+                self.latest_traces(Filter { outcome, is_outcome_current: true, fate, ..filter.clone() })?;
             others.extend(calls.into_iter().filter(|call| call.fate != Some(Fate::Landed)));
             has_all_calls &= is_all;
         }
@@ -196,6 +199,17 @@ impl Records {
             .collect())
     }
 
+    /// The real paths of those of a call's files that a person has chosen to land.
+    fn chosen_files(&self, run: &str, call: &CallId) -> Vec<String> {
+        let Ok(changes) = self.core.ledger.run_changes(run) else { return Vec::new() };
+        let batches = changes.landed().into_iter().filter(|batch| batch.stands_for().contains(call));
+        let own = |Bundle { set, .. }| {
+            let places = set.places().filter(|place| set.authors_of(place).contains(&call.to_string()));
+            Vec::from_iter(places.filter_map(|place| Some(set.real_path(place)?.display().to_string())))
+        };
+        batches.filter_map(|batch| self.core.ledger.changes_of(batch).ok()).flat_map(own).collect()
+    }
+
     fn add_to(&self, radius: &mut BlastRadius, call: Record) {
         let has_run = call.has_run();
         let Record { id, tool, outcome, started, client, run, fate, trace, purpose, host, whose, .. } = call;
@@ -206,6 +220,7 @@ impl Records {
             None | Some(Fate::Approved) if outcome == Outcome::Landed || trace.has_sent_unsafe() => {
                 radius.cannot_undo.push(id.clone())
             }
+            Some(Fate::PartlyLanded) => radius.files.extend(self.chosen_files(&run, &id)),
             Some(Fate::Landed) if whose == Whose::Elsewhere => {
                 radius.files.extend(changed(&trace).map(|path| format!("{host}:{path}")));
                 radius.undo_elsewhere.entry(host.clone()).or_default().push(id.clone());

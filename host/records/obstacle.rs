@@ -4,6 +4,7 @@ use super::Records;
 use crate::contract::{Code, Error, Fate, Result, Time};
 use crate::landing::{Direction, Forecast, Forecaster};
 use crate::ledger::{Record, Whose};
+use crate::operator::check_undo_order;
 use crate::runtime::call::recheck;
 use crate::runtime::toolset::Toolset;
 
@@ -40,11 +41,20 @@ impl Records {
             }
             Some(Fate::Held) => return may_go_on(),
             Some(Fate::Pending) => may_go_on().map(|()| Direction::Land)?,
+            Some(Fate::Landed) if ledger.run_changes(&call.run)?.merge_of(&call.id).is_some() => {
+                let message =
+                    "its approval merged its changes or chose among them, and is undone only whole, with its run";
+                return Err(Error::refused(Code::WrongOutcome, message));
+            }
             Some(Fate::Landed) => Direction::Undo,
             _ => return Ok(()),
         };
         let gone = || Error::refused(Code::Pruned, "its changes are no longer kept");
-        match forecaster.forecast(&call.id, &ledger.bundle(&call.id)?.ok_or_else(gone)?.set, direction) {
+        let set = ledger.bundle(&call.id)?.ok_or_else(gone)?.set;
+        if direction == Direction::Undo {
+            check_undo_order(ledger, &call.id, &set)?;
+        }
+        match forecaster.forecast(&call.id, &set, direction) {
             Forecast::Blocked(error) => Err(error),
             Forecast::Clear | Forecast::Unchecked => Ok(()),
         }

@@ -8,7 +8,7 @@ use super::Records;
 use crate::contract::change::ChangeSet;
 use crate::contract::limits::{MAX_RUN_CALLS_READ, MAX_RUN_READS_LISTED};
 use crate::contract::{EventKind, Fate, Result, Time, is_safe_method};
-use crate::ledger::{CallId, Filter, Request, RunSummary, Weight};
+use crate::ledger::{CallId, Exposure, Filter, Record, Request, RunSummary, Weight};
 use crate::operator::run::{self, RunView};
 use crate::review::patch::{self, Names};
 use crate::scratch::layer::{Blobs, Stacking};
@@ -27,7 +27,7 @@ pub(crate) struct RunReport<D = String> {
     pub(crate) changes: RunView<D>,
     /// The files that it read and the folders that it listed, as its tools saw them.
     pub(crate) reads: BTreeSet<String>,
-    /// False if it read more than is listed.
+    /// False if it may have read more than is listed.
     pub(crate) has_all_reads: bool,
     pub(crate) sent: Vec<Sent>,
     /// False if it sent more than is listed.
@@ -47,10 +47,10 @@ pub(crate) struct Sent {
     pub(crate) request: Request,
 }
 
-impl<D> RunReport<D> {
-    /// What it sent that may have changed something, and that no undo takes back.
-    pub(crate) fn irreversible(&self) -> impl Iterator<Item = &Sent> {
-        self.sent.iter().filter(|sent| !is_safe_method(&sent.request.method))
+impl Sent {
+    /// Whether it may have changed something, which no undo takes back.
+    pub(crate) fn is_irreversible(&self) -> bool {
+        !is_safe_method(&self.request.method)
     }
 }
 
@@ -58,7 +58,17 @@ impl Records {
     /// The runs that have made a call, the latest to begin first.
     pub(crate) fn runs(&self, before: Option<&str>, limit: usize) -> Result<Vec<ListedRun>> {
         let with_files = |summary: RunSummary| Ok(ListedRun { files: self.count_files(&summary)?, summary });
-        self.core.ledger.runs(before, limit)?.into_iter().map(with_files).collect()
+        self.core
+            .ledger
+            .latest_runs(before, limit)?
+            .iter()
+            .map(|begun| with_files(self.core.ledger.run_summary(&begun.run)?))
+            .collect()
+    }
+
+    /// The latest runs to begin, without counting their calls.
+    pub(crate) fn latest_runs(&self, limit: usize) -> Result<Vec<Exposure>> {
+        self.core.ledger.latest_runs(None, limit)
     }
 
     /// All that is known of a run. Each diff is cut after about `room` bytes.
@@ -67,10 +77,12 @@ impl Records {
     }
 
     /// A run, with one page of the diff that has landed and one of that which waits.
-    pub(crate) fn run_pages(&self, run: &str, [landed, waiting]: [patch::Cursor; 2]) -> Result<RunReport<patch::Page>> {
-        self.run_with(run, |stacking, set, blobs| {
-            patch::page(set, &|blob| blobs.read(blob), if stacking == Stacking::Landed { landed } else { waiting })
-        })
+    pub(crate) fn run_pages(
+        &self,
+        run: &str,
+        from: impl Fn(Stacking) -> patch::Cursor,
+    ) -> Result<RunReport<patch::Page>> {
+        self.run_with(run, |stacking, set, blobs| patch::page(set, &|blob| blobs.read(blob), from(stacking)))
     }
 
     fn run_with<D>(&self, id: &str, show: impl Fn(Stacking, &ChangeSet, &Blobs) -> Result<D>) -> Result<RunReport<D>> {
@@ -80,7 +92,9 @@ impl Records {
         let mut filter = Filter { run: Some(id.to_owned()), limit: 500, weight: Weight::Traced, ..Filter::default() };
         for _ in 0..MAX_RUN_CALLS_READ / filter.limit {
             let page = ledger.page(&filter)?;
-            for trace in page.records.iter().map(|call| &call.trace) {
+            for call @ Record { trace, .. } in &page.records {
+                // Nobody sees what a server reads, and a call's trace is recorded when it ends.
+                has_all_reads &= !call.is_unfinished() && !(call.is_of_server() && call.has_run());
                 has_all_reads &= trace.totals.reads == trace.reads().count() as u64;
                 for read in trace.reads().filter(|read| read.kind != EventKind::Fetch) {
                     let has_room = reads.len() < MAX_RUN_READS_LISTED || reads.contains(&read.path);

@@ -29,7 +29,7 @@ impl Survey {
         is_wanted: impl Fn(&str) -> bool,
     ) -> Result<Self, Failure> {
         let (mounts, limits) = (std::slice::from_ref(mount), Limits::default());
-        let mut scratch = Scratch::new(mounts, &[], protection.clone(), limits, spill.clone(), Arc::default())?;
+        let mut scratch = Scratch::new(mounts, None, &[], protection.clone(), limits, spill.clone(), Arc::default())?;
         let guest_path = format!("/{}", mount.name);
         let Some((root, _)) = scratch.preopens().into_iter().find(|(_, path)| *path == guest_path) else {
             return Ok(Self::default());

@@ -3,7 +3,7 @@
 
 import assert from "node:assert/strict";
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
@@ -119,6 +119,49 @@ async function approvesAndUndoes(): Promise<void> {
   await press("Filter");
   await page.locator("#calls a.id").click();
   await inspect("violation");
+}
+
+/** A task of many files goes through a draft to approval, and is then undone whole. */
+async function approvesAndUndoesARun(): Promise<void> {
+  const call = (tool: string, args: object) => toolpen("call", tool, "--run", hostile, "--args", JSON.stringify(args));
+  const names = [...Array(16).keys()].map((n) => `task/${n}.py`);
+  const contents = () => names.map((name) => readFileSync(join(workspace, name), "utf8"));
+  mkdirSync(join(workspace, "task"));
+  for (const name of names) writeFileSync(join(workspace, name), "total()\n\n# the end\n");
+  for (const path of names) call("files_edit", { path, old_text: "total", new_text: "price" });
+  const made = call("files_write", { path: `task/new/${hostile}`, content: `${hostile}\n` });
+  assert.equal(made.outcome, "drafted");
+
+  await page.goto(`${root}/calls/${made.id}`);
+  await link("Review the run").click();
+  await sees("The changes of 17 calls wait for you.");
+  await link("Needs you").click();
+  await inspect("home-draft");
+  await link(/^Review run/).click();
+  await page.getByText("Choose files").click();
+  await inspect("run-draft");
+  await page.getByLabel(`task/new/${hostile.slice(0, 20)}`).check();
+  await press("Approve the chosen files");
+  assert(existsSync(join(workspace, "task/new", hostile)) && contents().every((text) => text.startsWith("total")));
+
+  // The agent goes on while the page is open, and the approval is of what the page showed.
+  call("files_write", { path: "task/unseen.py", content: "" });
+  await sees("Reload it before you decide");
+  await press("Approve");
+  await sees("Changes by 1 call still wait.");
+  assert(contents().every((text) => text.startsWith("price")) && !existsSync(join(workspace, "task/unseen.py")));
+  await press("Reject");
+
+  writeFileSync(join(workspace, "task/3.py"), "price()\n\n# the end\n# mine\n");
+  await page.reload();
+  await inspect("run-landed");
+  await press("Undo the run, and merge");
+  await sees("Undone: the changes of 17 calls.");
+  const expected = names.map((name) => `total()\n\n# the end\n${name === "task/3.py" ? "# mine\n" : ""}`);
+  assert.deepEqual(contents(), expected);
+  assert(!existsSync(join(workspace, "task/new")));
+  await link("Runs").click();
+  await inspect("runs");
 }
 
 async function pagesThroughALongDiff(): Promise<void> {
@@ -270,6 +313,7 @@ try {
   await signsIn();
   await promotes();
   await approvesAndUndoes();
+  await approvesAndUndoesARun();
   await pagesThroughALongDiff();
   await actsOnceOnADoubleClick();
   await dropsApproveFromAStaleChange();

@@ -60,7 +60,9 @@ fn inject_into_a_run(syscalls: &str, fault: &str) {
             agent.renovate();
             let (digest, before) = (runs::shown(&operator)["digest"].take(), injected);
             let approve = ["approve", "--run", RUN, "--digest", text(&digest)];
-            for (args, fate, from, to) in [(&approve[..], "landed", &old, &new), (&["undo", "--run", RUN], "undone", &new, &old)] {
+            for (args, fate, from, to) in
+                [(&approve[..], "landed", &old, &new), (&["undo", "--run", RUN], "undone", &new, &old)]
+            {
                 let (output, was_injected) = inject(&operator, syscall, &format!("{fault}:when={step}"), args);
                 injected += usize::from(was_injected);
                 let calls = operator.ok(&["calls", "--limit", "10"])["calls"].take();
@@ -98,7 +100,8 @@ fn inject_at_every_step(syscalls: &str, fault: &str) {
         for step in 1.. {
             let (id, before) = (stage(), injected);
             for (command, fate, from, to) in [("approve", "landed", &old, &new), ("undo", "undone", &new, &old)] {
-                let (output, was_injected) = inject(&operator, syscall, &format!("{fault}:when={step}"), &[command, &id]);
+                let (output, was_injected) =
+                    inject(&operator, syscall, &format!("{fault}:when={step}"), &[command, &id]);
                 injected += usize::from(was_injected);
 
                 let is_done = operator.ok(&["show", &id])["fate"] == fate;
@@ -140,7 +143,10 @@ fn a_full_disk_at_every_system_call_of_landing_and_undo_leaves_all_or_nothing() 
 #[test]
 #[ignore = "needs strace"]
 fn a_kill_at_every_system_call_of_a_runs_approval_and_undo_leaves_all_or_nothing() {
-    inject_into_a_run("rename renameat renameat2 mkdirat unlink unlinkat write pwrite64 fchmod fsync fdatasync", "signal=KILL");
+    inject_into_a_run(
+        "rename renameat renameat2 mkdirat unlink unlinkat write pwrite64 fchmod fsync fdatasync",
+        "signal=KILL",
+    );
 }
 
 #[test]

@@ -17,7 +17,8 @@ fn the_demo_tells_the_whole_story_and_leaves_nothing_behind() {
         "Pinned files",
         "Promoted `files_search`",
         "+    # Prices include tax.",
-        "Undid",
+        "Landed 4 changes by 6 calls",
+        "Undid 6 calls of the run rename",
         "+The liar was here.",
         "its code was altered",
     ] {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{section, table};
-use crate::contract::{Fate, text};
+use crate::contract::text;
 use crate::ledger::RunSummary;
 use crate::operator::run::{ChangedFile, Stack};
 use crate::records::{ListedRun, RunReport, Sent};
@@ -18,7 +18,7 @@ pub(in crate::cli) fn list(runs: &[ListedRun]) -> String {
             clients(summary),
             summary.calls.to_string(),
             files,
-            fates(summary),
+            summary.fates_in_words(),
         ]
     });
     table(["RUN", "STARTED", "CLIENT", "CALLS", "FILES", "CHANGES"], rows)
@@ -26,12 +26,6 @@ pub(in crate::cli) fn list(runs: &[ListedRun]) -> String {
 
 fn clients(summary: &RunSummary) -> String {
     Vec::from_iter(summary.clients.iter().map(String::as_str)).join(", ")
-}
-
-/// What has become of a run's calls, such as `3 landed, 1 held`.
-fn fates(summary: &RunSummary) -> String {
-    let fates = summary.fates.iter().filter(|(fate, _)| *fate != Fate::Shown.word());
-    Vec::from_iter(fates.map(|(fate, count)| format!("{count} {fate}"))).join(", ")
 }
 
 pub(in crate::cli) fn json(report: &RunReport) -> Value {
@@ -58,7 +52,7 @@ pub(in crate::cli) fn json(report: &RunReport) -> Value {
         ("has_all_reads", json!(report.has_all_reads)),
         ("requests", json!(report.sent)),
         ("has_all_requests", json!(report.has_all_sent)),
-        ("irreversible", json!(report.irreversible().collect::<Vec<_>>())),
+        ("irreversible", json!(report.sent.iter().filter(|sent| sent.is_irreversible()).collect::<Vec<_>>())),
         ("other_host", json!(report.other_host)),
         ("records_pruned_before", json!(report.pruned_before)),
     ] {
@@ -79,7 +73,7 @@ pub(in crate::cli) fn screen(report: &RunReport) -> String {
     let mut row = |name: &str, value: String| screen += &format!("  {name:<9} {}\n", text::one_line(&value));
     row("client", clients(summary));
     row("when", format!("{} to {}", summary.started, summary.latest));
-    row("calls", [summary.calls.to_string(), fates(summary)].join(": ").trim_end_matches(": ").to_owned());
+    row("calls", [summary.calls.to_string(), summary.fates_in_words()].join(": ").trim_end_matches(": ").to_owned());
     report
         .other_host
         .iter()
@@ -99,7 +93,7 @@ pub(in crate::cli) fn screen(report: &RunReport) -> String {
         &format!("Sent ({}{})", at_least(report.has_all_sent), report.sent.len()),
         report.sent.iter().map(request),
     );
-    screen += &section("Cannot be taken back", report.irreversible().map(request));
+    screen += &section("Cannot be taken back", report.sent.iter().filter(|sent| sent.is_irreversible()).map(request));
     screen += &section("Held, each for its own approval", changes.held.iter().map(ToString::to_string));
     screen += &section("Landed, but too old to be shown or undone", changes.pruned.iter().map(ToString::to_string));
     if let Some(landed) = &changes.landed {

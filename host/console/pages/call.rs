@@ -25,6 +25,7 @@ pub(in crate::console) fn call(host: &Host, frame: &Frame, id: &CallId, query: &
     let heading = match (record.outcome, record.fate) {
         (Outcome::Violation, _) => "What it tried to change",
         (_, Some(Fate::Landed)) => "Changes, applied",
+        (_, Some(Fate::PartlyLanded)) => "Changes, of which only some were applied",
         (_, Some(Fate::Undone)) => "Changes, applied and undone",
         _ => "Changes, not applied",
     };
@@ -56,12 +57,7 @@ pub(in crate::console) fn call(host: &Host, frame: &Frame, id: &CallId, query: &
         .collect();
     let subject = record.subject.as_ref();
     let on_record = facts([
-        (
-            "Client",
-            Some(
-                html! { (line(&record.client)) ", run " a href=(link::calls(&[("run", &record.run)])) { (code(&record.run)) } },
-            ),
-        ),
+        ("Client", Some(html! { (line(&record.client)) ", run " (view::run_link(&record.run)) })),
         (if record.purpose == Purpose::Replay { "Replays" } else { "Approves" }, record.cause.as_ref().map(call_link)),
         (
             "Standing then",
@@ -91,10 +87,10 @@ pub(in crate::console) fn call(host: &Host, frame: &Frame, id: &CallId, query: &
 
     let body = html! {
         header #head {
-            h1 { "Call " code { (id) } " " (view::outcome(record)) }
+            h1 { @if record.purpose == Purpose::Batch { "Decision " } @else { "Call " } code { (id) } " " (view::outcome(record)) }
             p {
                 @if subject.is_some() { (view::tool_link(&record.tool)) } @else { (code(&record.tool)) }
-                " · " (line(&record.client)) " · " (when(record.started)) " UTC"
+                " · " (line(&record.client)) " · run " (view::run_link(&record.run)) " · " (when(record.started)) " UTC"
                 @if let Some(micros) = record.micros.filter(|micros| *micros > 0) { " · " (view::duration(micros)) }
             }
         }
@@ -120,9 +116,16 @@ fn decision(frame: &Frame, Dossier { details, seal, grants, obstacle, .. }: &Dos
     let has_sent = record.trace.has_sent_unsafe();
     let sent = html! { @if has_sent { " What it sent cannot be taken back." } };
     let reject = act("reject", html! { button { "Reject" } });
+    let to_run = html! { a.button href=(link::run(&record.run)) { "Review the run" } };
     let (tone, headline, more, actions) = match (record.outcome, record.fate) {
         _ if record.purpose == Purpose::Explore => {
             (Tone::Plain, "It was explored, on a throwaway folder.", html! {}, html! {})
+        }
+        (_, Some(Fate::Drafted)) => (Tone::Wait, "Its changes are in its run's draft, and not applied.", sent, to_run),
+        (_, Some(Fate::PartlyLanded)) => (Tone::Info, "Only some of its files were approved.", sent, to_run),
+        (_, Some(Fate::Expired)) => (Tone::Plain, "Its draft grew too old, and was dropped.", sent, html! {}),
+        _ if record.purpose == Purpose::Batch && (record.fate != Some(Fate::Landed) || paths.is_none()) => {
+            (Tone::Plain, "It is the record of a decision on many of its run's calls.", html! {}, to_run)
         }
         (_, Some(fate @ (Fate::Pending | Fate::Held | Fate::Landed))) if record.whose == Whose::Elsewhere => {
             let (headline, verb) = if fate == Fate::Landed {
@@ -206,7 +209,7 @@ fn decision(frame: &Frame, Dossier { details, seal, grants, obstacle, .. }: &Dos
     };
     let can_replay = record.outcome != Outcome::Refused
         && !record.is_of_server()
-        && record.purpose != Purpose::Explore
+        && !matches!(record.purpose, Purpose::Explore | Purpose::Batch)
         && !record.is_hashed
         && !grants.as_ref().is_err_and(|why| why.code == Code::Revoked);
     let replay =

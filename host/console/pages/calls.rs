@@ -15,6 +15,7 @@ pub(in crate::console) fn calls(host: &Host, query: &Fields) -> Result<Page> {
     let found = host.records.search(&Filter {
         tool: query.parsed("tool")?,
         outcome: query.parsed("outcome")?,
+        is_outcome_current: true,
         fate: query.parsed("fate")?,
         client: query.parsed("client")?,
         run: query.parsed("run")?,

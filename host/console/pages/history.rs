@@ -4,7 +4,7 @@ use maud::html;
 
 use crate::api::Host;
 use crate::console::link::{self, Fields};
-use crate::console::view::{Page, Tab, call_link, client, code, input, line, pager, table, tool_link, when};
+use crate::console::view::{Page, Tab, call_link, client, code, input, line, pager, run_link, table, tool_link, when};
 use crate::contract::{Digest, Result, text};
 use crate::ledger::{CallId, PastDecision};
 
@@ -27,6 +27,7 @@ pub(in crate::console) fn history(host: &Host, query: &Fields) -> Result<Page> {
                     @if let Ok(digest) = subject.parse::<Digest>() { a href=(link::incident(&digest)) { code { (digest.short()) } } }
                     @else if matches!(&**action, "promote" | "pardon") { (tool_link(subject)) }
                     @else if let (Ok(call), "approve" | "reject" | "undo" | "note") = (subject.parse::<CallId>(), &**action) { (call_link(&call)) }
+                    @else if action.ends_with("-run") { (run_link(subject)) }
                     @else { (code(&text::cut(subject, 24))) }
                 }
                 td.wide.rest.muted {

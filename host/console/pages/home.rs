@@ -7,15 +7,16 @@ use crate::console::link;
 use crate::console::view::{
     self, Frame, Page, Tab, Tone, badge, call_link, card, code, count, line, prose, tool_link, when,
 };
-use crate::contract::{Fate, Result, Standing};
-use crate::ledger::{Record, Whose};
+use crate::contract::{Fate, Result, Standing, text};
+use crate::ledger::{Exposure, Record, Whose};
 use crate::records::{Attention, ToolStatus};
 
 /// How many tools an update or a drifted server names.
 const NAMED: usize = 6;
+const LATEST_RUNS: usize = 5;
 
 pub(in crate::console) fn home(host: &Host, frame: &Frame) -> Result<Page> {
-    let attention @ Attention { status, pins, violations, staged, has_more_staged, updates, drifted } =
+    let attention @ Attention { status, pins, violations, staged, has_more_staged, drafts, updates, drifted } =
         frame.attention()?;
     let violations = violations.iter().map(|(tool, call)| {
         let said =
@@ -42,7 +43,7 @@ pub(in crate::console) fn home(host: &Host, frame: &Frame) -> Result<Page> {
             Some(Fate::Held) => " waits to run: what it sends cannot be taken back.",
             _ => " has changes that wait to land.",
         };
-        let detail = html! { (view::summary(call)) " · " (by(call)) };
+        let detail = html! { (view::summary(call)) " · " (by(call)) " · run " (view::run_link(&call.run)) };
         item(
             badge(Tone::Wait, "staged"),
             html! { (tool_link(&call.tool)) (prose(waits)) },
@@ -59,6 +60,26 @@ pub(in crate::console) fn home(host: &Host, frame: &Frame) -> Result<Page> {
             ("List", "the staged calls", href),
         )
     });
+    let drafts = drafts.iter().map(|Exposure { run, client, since }| {
+        let said = html! { "The run " (view::run_link(run)) " has a draft." };
+        let detail = html! { (view::client(client)) " · last changed " (when(*since)) };
+        item(
+            badge(Tone::Wait, "draft"),
+            said,
+            detail,
+            ("Review", &format!("run {}", text::one_line(run)), link::run(run)),
+        )
+    });
+    // If the fleet cannot be reached, that is among the problems.
+    let runs = host.records.latest_runs(LATEST_RUNS).unwrap_or_default();
+    let runs = html! {
+        @if !runs.is_empty() {
+            (card("runs", "Latest runs", html! {
+                (view::list(runs.iter().map(|Exposure { run, client, since }| html! { (view::run_link(run)) " · " (view::client(client)) " · " (when(*since)) })))
+                p { a href=(link::page("runs")) { "All runs" } }
+            }))
+        }
+    };
     let lacks = status.lacks().into_iter().map(|(lack, tools)| {
         let said = html! { (names(&tools)) " cannot run here." };
         item(badge(Tone::Bad, "cannot run"), said, prose(lack), ("Review", &tools[0], link::tool(&tools[0])))
@@ -96,6 +117,7 @@ pub(in crate::console) fn home(host: &Host, frame: &Frame) -> Result<Page> {
         (group("violations", "Violations and quarantines", violations))
         (group("drifted", "Drifted servers", drifted))
         (group("lacks", "Missing mounts and secrets", lacks))
+        (group("drafts", "Drafts", drafts))
         (group_with_more("staged", "Staged changes", waiting, more))
         (group("ready", "Ready for promotion", ready))
         (group("updates", "Held updates", updates))
@@ -112,10 +134,11 @@ pub(in crate::console) fn home(host: &Host, frame: &Frame) -> Result<Page> {
         } @else if attention.count() == 0 {
             section #empty .card.empty {
                 h2 { "Nothing needs you" }
-                p.muted { "No violation, staged change, promotion or update waits. Whatever comes will appear here." }
+                p.muted { "No violation, draft, staged change, promotion or update waits. Whatever comes will appear here." }
                 p { a.button href=(link::page("calls")) { "See the latest calls" } }
             }
         }
+        (runs)
     };
     Ok(Page { title: "Needs you".into(), tab: Some(Tab::Home), body })
 }

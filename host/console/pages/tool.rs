@@ -129,7 +129,7 @@ fn decision(frame: &Frame, profile: &Profile) -> (Tone, Markup) {
                     @if profile.descriptions == Descriptions::Raw { "Under " code { "descriptions = \"raw\"" } " no tool is honoured as read-only." }
                     @else {
                         "It has " (status.evidence) " of the " (count(*observations, "observation")) " that it needs. Let the agent use it, or run "
-                        code { "toolpen observe " (status.name) " --cases FILE" } "."
+                        code { "toolpen observe " (status.name) } "."
                     }
                 },
             ),

@@ -1,4 +1,4 @@
-//! One page of a call's diff.
+//! One page of a call's or a run's diff.
 
 use std::collections::BTreeMap;
 
@@ -11,7 +11,7 @@ use crate::review::patch::{Kind, Line, Page, Shown};
 /// How many folders the summary of a diff on several pages lists.
 const FOLDERS: usize = 12;
 
-/// `path` is the call's own address.
+/// `path` is the address of the page that shows it.
 pub(in crate::console) fn diff(page: &Page, path: &str) -> Markup {
     let is_whole = page.next.is_none() && page.from == Default::default();
     let at = |from: &dyn std::fmt::Display| format!("{}#changes", Fields::default().with("from", from).on(path));

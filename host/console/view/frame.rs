@@ -16,14 +16,16 @@ use crate::records::Attention;
 pub(in crate::console) enum Tab {
     Home,
     Tools,
+    Runs,
     Calls,
     Incidents,
     History,
 }
 
-const TABS: [(Tab, &str, &str); 5] = [
+const TABS: [(Tab, &str, &str); 6] = [
     (Tab::Home, "", "Needs you"),
     (Tab::Tools, "tools", "Tools"),
+    (Tab::Runs, "runs", "Runs"),
     (Tab::Calls, "calls", "Calls"),
     (Tab::Incidents, "incidents", "Incidents"),
     (Tab::History, "history", "History"),

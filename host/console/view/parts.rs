@@ -109,6 +109,10 @@ pub(in crate::console) fn call_link(id: &CallId) -> Markup {
     html! { a.id href=(link::call(id)) { code { (id) } } }
 }
 
+pub(in crate::console) fn run_link(id: &str) -> Markup {
+    html! { a href=(link::run(id)) { (code(id)) } }
+}
+
 /// A digest or a key's fingerprint, which leads to all that it has touched.
 pub(in crate::console) fn subject_link(subject: &str) -> Markup {
     html! { @if subject == UNSIGNED { "unsigned: an MCP server" } @else { a href=(link::incident(&subject)) { (code(subject)) } } }

@@ -100,10 +100,17 @@ impl Ledger {
         self.sweep(&kept)
     }
 
-    /// The calls of a pack or a publisher that can be undone, the last to land first.
+    /// The calls of a pack or a publisher that can be undone, the last to land first. An approval that is undone only
+    /// whole stands for its calls.
     pub(crate) fn undoable(&self, subject: &str) -> Result<Vec<CallId>> {
-        let sql = "SELECT seq, nonce FROM bundles JOIN calls ON seq = call
-                   WHERE landed IS NOT NULL AND (calls.digest = ?1 OR publisher = ?1) ORDER BY landed DESC";
+        let sql = "WITH landings AS (SELECT * FROM bundles JOIN calls ON seq = call WHERE landed IS NOT NULL),
+                        merged AS (SELECT seq AS batch, CAST(value AS INTEGER) AS member FROM landings,
+                                   json_each(CASE purpose WHEN 'batch' THEN arguments END, '$.calls'))
+                   SELECT seq, nonce FROM bundles JOIN calls ON seq = call
+                   WHERE landed IS NOT NULL AND seq NOT IN (SELECT member FROM merged)
+                     AND (?1 IN (calls.digest, publisher)
+                          OR seq IN (SELECT batch FROM merged JOIN calls ON seq = member WHERE ?1 IN (digest, publisher)))
+                   ORDER BY landed DESC";
         self.local.read(|db| db.all(sql, [subject], |row| Ok(CallId { seq: row.get(0)?, nonce: row.get(1)? })))
     }
 

@@ -27,3 +27,5 @@ CREATE TABLE drafts (
     at      INTEGER NOT NULL,         -- when a call last added to it
     bytes   INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
+
+CREATE INDEX runs_by_time ON runs (since);

@@ -11,7 +11,7 @@ use crate::ledger::Ledger;
 use crate::ledger::chain::Kind;
 use crate::ledger::columns::Json;
 use crate::ledger::local::database::{Statements, Survives, Transaction};
-use crate::ledger::store::{self, Store};
+use crate::ledger::store::{self, Row, Store};
 
 /// The toolsets that hold a pack whose digest or publisher is this parameter.
 pub(super) fn toolsets_with(parameter: &str) -> String {
@@ -24,12 +24,18 @@ pub(crate) struct PastToolset {
     pub(crate) tools: Vec<Value>,
 }
 
-/// A run that had a pack in its toolset, and since when.
+/// A run and its client, with a time: since when it has had a pack in its toolset, or has been at work.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub(crate) struct Exposure {
     pub(crate) run: String,
     pub(crate) client: String,
     pub(crate) since: Time,
+}
+
+impl Exposure {
+    pub(super) fn read(row: &Row) -> rusqlite::Result<Self> {
+        Ok(Self { run: row.at(0)?, client: row.at(1)?, since: row.at(2)? })
+    }
 }
 
 impl Ledger {
@@ -87,10 +93,11 @@ impl Ledger {
             "SELECT run, client, since FROM runs WHERE toolset IN {} ORDER BY since DESC LIMIT ?2",
             toolsets_with("?1")
         );
-        let found =
-            self.fleet_or_local().all(&sql, params![subject, i64::try_from(most).unwrap_or(i64::MAX)], |row| {
-                Ok(Exposure { run: row.at(0)?, client: row.at(1)?, since: row.at(2)? })
-            })?;
+        let found = self.fleet_or_local().all(
+            &sql,
+            params![subject, i64::try_from(most).unwrap_or(i64::MAX)],
+            Exposure::read,
+        )?;
         // A run is there once for each toolset, and has been exposed since the first.
         let (is_all, mut known) = (found.len() < most, HashSet::new());
         let mut runs: Vec<Exposure> = found.into_iter().rev().filter(|run| known.insert(run.run.clone())).collect();

@@ -6,6 +6,7 @@ use std::time::Duration;
 use rusqlite::params;
 use serde::Serialize;
 
+use super::exposure::Exposure;
 use super::search::{self, Weight};
 use crate::contract::{Code, Error, Fate, Result, Time, is_safe_method, text};
 use crate::ledger::record::{CallId, Record, Request};
@@ -32,31 +33,34 @@ impl RunSummary {
     pub(crate) fn count(&self, fate: Fate) -> u64 {
         self.fates.get(fate.word()).copied().unwrap_or(0)
     }
+
+    /// What has become of its calls, such as `1 held, 3 landed`.
+    pub(crate) fn fates_in_words(&self) -> String {
+        let fates = self.fates.iter().filter(|(fate, _)| *fate != Fate::Shown.word());
+        Vec::from_iter(fates.map(|(fate, count)| format!("{count} {fate}"))).join(", ")
+    }
 }
 
 impl Ledger {
     /// The runs that have made a call, the latest to begin first. With `before`, those that began before that one.
-    pub(crate) fn runs(&self, before: Option<&str>, limit: usize) -> Result<Vec<RunSummary>> {
+    pub(crate) fn latest_runs(&self, before: Option<&str>, limit: usize) -> Result<Vec<Exposure>> {
         let store = self.fleet_or_local();
-        let began = |run: &str| {
-            let since = store.column::<Option<Time>>("SELECT min(since) FROM runs WHERE run = ?", &[&run])?.pop();
-            since.flatten().ok_or_else(|| unknown_run(run))
-        };
-        let sql = "SELECT run FROM (SELECT run, min(since) AS began FROM runs GROUP BY run) AS known
-                   WHERE (began < ?1 OR (began = ?1 AND run < ?2))
-                     AND EXISTS (SELECT 1 FROM calls WHERE calls.run = known.run AND purpose != 'batch')
-                   ORDER BY began DESC, run DESC LIMIT ?3";
-        let values = params![
-            before.map_or(Ok(Time(i64::MAX)), began)?,
-            before.unwrap_or_default(),
-            i64::try_from(limit).unwrap_or(i64::MAX)
-        ];
-        store.column::<String>(sql, values)?.iter().map(|run| self.run_summary(run)).collect()
+        let began = before.map(|run| began(store, run)?.ok_or_else(|| unknown_run(run))).transpose()?;
+        // A run has a row for each toolset that it met, and began with the first.
+        let sql = "SELECT run, client, since FROM runs AS own
+                   WHERE since <= ?1 AND (since < ?1 OR run < ?2)
+                     AND toolset = (SELECT toolset FROM runs WHERE run = own.run ORDER BY since, toolset LIMIT 1)
+                     AND EXISTS (SELECT 1 FROM calls WHERE run = own.run AND purpose != 'batch')
+                   ORDER BY since DESC, run DESC LIMIT ?3";
+        let limit = i64::try_from(limit).unwrap_or(i64::MAX);
+        store.all(sql, params![began.unwrap_or(Time(i64::MAX)), before.unwrap_or_default(), limit], Exposure::read)
     }
 
-    /// The runs that have a draft on this host, the latest to change first.
-    pub(crate) fn runs_with_drafts(&self, limit: usize) -> Result<Vec<String>> {
-        self.local().column("SELECT run FROM drafts ORDER BY at DESC LIMIT ?", params![limit as i64])
+    /// The runs that have a draft on this host, each with the time of its latest change, the latest first.
+    pub(crate) fn runs_with_drafts(&self, since: Time, limit: usize) -> Result<Vec<Exposure>> {
+        let sql = "SELECT run, (SELECT client FROM runs WHERE run = drafts.run ORDER BY since LIMIT 1), at FROM drafts
+                   WHERE at >= ? ORDER BY at DESC LIMIT ?";
+        self.local().all(sql, params![since, limit as i64], Exposure::read)
     }
 
     pub(crate) fn run_summary(&self, run: &str) -> Result<RunSummary> {
@@ -110,8 +114,7 @@ impl Ledger {
 
     /// The time before which this host's records have been pruned, if a run had begun by then.
     pub(crate) fn pruned_since_start(&self, run: &str) -> Result<Option<Time>> {
-        let began =
-            self.local().column::<Option<Time>>("SELECT min(since) FROM runs WHERE run = ?", &[&run])?.pop().flatten();
+        let began = began(self.local(), run)?;
         let times =
             self.decisions(Decided::Prunings)?.into_iter().filter_map(|pruning| Time::try_from(pruning.subject).ok());
         // A decision has its time to the second.
@@ -127,6 +130,10 @@ impl Ledger {
         let message = format!("the run {run} was made on `{hosts}`, which has its changes: run this there");
         Err(Error::refused(Code::OtherHost, message))
     }
+}
+
+fn began(store: &dyn Store, run: &str) -> Result<Option<Time>> {
+    Ok(store.column::<Option<Time>>("SELECT min(since) FROM runs WHERE run = ?", &[&run])?.pop().flatten())
 }
 
 fn unknown_run(run: &str) -> Error {

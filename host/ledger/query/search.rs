@@ -14,8 +14,10 @@ use crate::ledger::store::{Row, Store};
 #[derive(Clone, Default)]
 pub(crate) struct Filter {
     pub(crate) tool: Option<String>,
-    /// Without a `fate`, `staged` matches only the calls that still wait, and `landed` only those that are not undone.
     pub(crate) outcome: Option<Outcome>,
+    /// Without a `fate`, `staged` and `drafted` then match only the calls that still wait, and `landed` only those that
+    /// are not undone.
+    pub(crate) is_outcome_current: bool,
     pub(crate) fate: Option<Fate>,
     pub(crate) run: Option<String>,
     pub(crate) client: Option<String>,
@@ -191,7 +193,8 @@ fn terms(store: &dyn Store, filter: &Filter) -> Result<Vec<Term>> {
         MAX_SEARCHED_RECORDS - 1
     );
     let outcome = filter.outcome.map(|outcome| outcome.to_string());
-    let still = match (filter.outcome, filter.fate) {
+    let still = match (filter.outcome.filter(|_| filter.is_outcome_current), filter.fate) {
+        (Some(Outcome::Drafted), None) => "fate = 'drafted'",
         (Some(Outcome::Staged), None) => "fate IN ('pending', 'held') AND purpose != 'explore'",
         (Some(Outcome::Landed), None) => "(fate IS NULL OR fate != 'undone')",
         _ => "",

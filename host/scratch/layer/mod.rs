@@ -20,16 +20,17 @@ pub(crate) use self::add::Piece;
 pub(crate) use self::blobs::Blobs;
 pub(crate) use self::choose::choose;
 pub(crate) use self::net::{Clash, Net};
-use crate::contract::Label;
 use crate::contract::change::{ChangeSet, Entry, Moved, Place, Stamp};
+use crate::contract::{Label, words};
 
-/// What it means when a call found a file otherwise than the calls before it had left it.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Stacking {
-    /// The calls have landed, so someone else changed the file in between. That change is no part of the layer's.
-    Landed,
-    /// The calls wait, and this one did not see the others. Both changes are part of the layer's.
-    Waiting,
+words! {
+    /// What it means when a call found a file otherwise than the calls before it had left it.
+    pub(crate) enum Stacking {
+        /// The calls have landed, so someone else changed the file in between. That is no change of the layer's.
+        Landed = "landed",
+        /// The calls wait, and this one did not see the others. Both changes are part of the layer's.
+        Waiting = "waiting",
+    }
 }
 
 pub(crate) struct Layer {

@@ -33,6 +33,8 @@ fn a_person_signs_in_promotes_approves_undoes_and_revokes_in_chromium() {
     operator.refused(&["pin", &operator.pack("probe", "2.0.0", &next), "--yes"], "held");
     operator.pack("probe", "3.0.0", &next);
 
+    operator.add_sample("files", "draft");
+
     let odd = format!("/workspace/docs/{HOSTILE}");
     operator.write("notes.txt", "one\ntwo\nthree\n");
     operator.write(&odd["/workspace/".len()..], HOSTILE);
@@ -63,5 +65,21 @@ fn a_person_signs_in_promotes_approves_undoes_and_revokes_in_chromium() {
     let history = operator.ok(&["history"])["decisions"].take();
     let own = history.as_array().unwrap().iter().filter(|decision| decision["who"] == HOSTILE);
     let actions: Vec<&str> = own.map(|decision| text(&decision["action"])).collect();
-    assert_eq!(actions, ["promote", "approve", "undo", "reject", "approve", "pin", "pardon", "revoke"]);
+    assert_eq!(
+        actions,
+        [
+            "promote",
+            "approve",
+            "undo",
+            "approve-run",
+            "approve-run",
+            "reject-run",
+            "undo-run",
+            "reject",
+            "approve",
+            "pin",
+            "pardon",
+            "revoke"
+        ]
+    );
 }

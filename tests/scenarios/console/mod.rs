@@ -7,6 +7,7 @@ mod deciding;
 mod incidents;
 mod pages;
 mod repeating;
+mod runs;
 mod standing;
 mod waiting;
 

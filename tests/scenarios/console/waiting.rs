@@ -20,7 +20,6 @@ fn the_filters_staged_and_landed_list_only_calls_that_still_are() {
     let console = Console::of(&operator);
     for (outcome, call) in [("staged", &waits), ("landed", &landed)] {
         assert_eq!(listed(&console.get(&format!("/calls?outcome={outcome}"))), [id(call)]);
-        assert_eq!(operator.calls(&["--outcome", outcome]).iter().map(id).collect::<Vec<_>>(), [id(call)]);
     }
     assert_eq!(listed(&console.get("/calls?outcome=staged&fate=rejected")), [id(&rejected)]);
 }

@@ -13,7 +13,7 @@ use crate::support::{Client, Console, Operator, Output, PROBE, Web, repository};
 const OPAQUE: &[&str] =
     &["arguments", "inputSchema", "output", "outputSchema", "result", "settings", "structuredContent"];
 /// The keys of these are names.
-const MAPS: &[&str] = &["mentions", "mounts", "shown", "undo_elsewhere"];
+const MAPS: &[&str] = &["fates", "folders", "mentions", "mounts", "shown", "undo_elsewhere"];
 
 #[derive(Default)]
 struct Shapes(BTreeSet<String>);
@@ -119,7 +119,7 @@ fn every_commands_json_is_as_promised() {
     let operator = &release.operator;
     furnish(operator);
     serve(&release, &mut shapes);
-    let mut findings = String::new();
+    let (mut findings, mut shown) = (String::new(), String::new());
     for line in lines("tour.txt") {
         let (status, rest) = line.split_once(' ').unwrap();
         let (label, rest) = rest.split_once(':').unwrap();
@@ -127,6 +127,7 @@ fn every_commands_json_is_as_promised() {
         let words = words.iter().map(|word| match word.strip_prefix('$') {
             Some("registry") => format!("127.0.0.1:{}/memo", registry.port),
             Some("finding") => findings.clone(),
+            Some("shown") => shown.clone(),
             Some(fact) if fact.ends_with(".wasm") => {
                 format!("state/packs/{}.wasm", release.fact(fact.trim_end_matches(".wasm")))
             }
@@ -137,6 +138,7 @@ fn every_commands_json_is_as_promised() {
         assert_eq!(output.status.to_string(), status, "{line}\n{}{}", output.stdout, output.stderr);
         for printed in Deserializer::from_str(&output.stdout).into_iter::<Value>().map(Result::unwrap) {
             printed["findings"][0]["id"].as_str().into_iter().for_each(|id| id.clone_into(&mut findings));
+            printed["waiting"]["digest"].as_str().into_iter().for_each(|digest| digest.clone_into(&mut shown));
             shapes.add(&printed["kind"].as_str().map_or(label.to_owned(), |kind| format!("{label}, {kind}")), &printed);
         }
     }

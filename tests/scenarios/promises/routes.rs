@@ -73,6 +73,8 @@ fn of_console(release: &Release, lines: &mut Vec<String>) {
     let manual = std::fs::read_to_string(repository("docs/operating.md")).unwrap();
     for row in Regex::new(r"(?m)^\| [^|]+ \| `(/[^`]*)` \|").unwrap().captures_iter(&manual) {
         let path = row[1].replace("DIGEST-OR-KEY", release.fact("probe-1.0.0")).replace("ID", release.fact("landed"));
+        let path =
+            path.replace("RUN", crate::support::text(&release.operator.ok(&["show", release.fact("landed")])["run"]));
         let page = console.get(&path.replace("NAME", "probe_look").replace("PACK", "notes"));
         lines.push(format!("console: GET {} {}", &row[1], describe(page.status, page.header("content-type"))));
     }
