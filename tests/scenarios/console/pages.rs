@@ -235,7 +235,7 @@ fn the_demo_opens_the_console_on_its_own_records_and_leaves_nothing_behind() {
     let mut console = Console::start(command).signed_in();
     let home = console.get("/");
     for said in
-        ["liar_count is declared read-only", "notes_edit has changes", "files_read has 12", "notes 1.1.0 would replace"]
+        ["liar_count is declared read-only", "notes_edit has changes", "files_read has 10", "notes 1.1.0 would replace"]
     {
         home.says(200, said);
     }

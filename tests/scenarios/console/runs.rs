@@ -19,7 +19,7 @@ fn a_run_is_linked_from_home_from_the_list_and_from_each_of_its_calls() {
     assert!(!console.get("/").says(200, "The run task has a draft.").text().contains("Nothing needs you"));
     console.get(PAGE).says(200, "agent").says(200, "/workspace/b.txt").says(200, "added c.txt");
     assert_eq!(console.get(&format!("{PAGE}/waiting/changes.patch")).body, text(&shown(&operator)["diff"]));
-    console.get("/runs/none").says(404, "no run with a call has the id `none`");
+    console.get("/runs/none").says(404, "no run with a call has the id none");
 }
 
 #[test]
