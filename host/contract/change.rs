@@ -173,6 +173,13 @@ pub(crate) struct Change {
     pub(crate) after: Option<Entry>,
 }
 
+impl Change {
+    /// Where its `after` is once the moves are made, or else where its `before` was.
+    pub(crate) fn later_place(&self, forward: &Relocation) -> Place {
+        if self.before.is_some() && self.after.is_some() { forward.apply(&self.place) } else { self.place.clone() }
+    }
+}
+
 /// A rename. It takes along whatever the file or folder holds by then, so no bytes are kept for it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -269,10 +276,8 @@ impl ChangeSet {
     /// The changes that take these back.
     pub(crate) fn inverse(&self) -> Self {
         let forward = self.forward();
-        let swap = |Change { place, before, after }| {
-            let place = if before.is_some() && after.is_some() { forward.apply(&place) } else { place };
-            Change { place, before: after, after: before }
-        };
+        let swap =
+            |change: Change| Change { place: change.later_place(&forward), before: change.after, after: change.before };
         Self {
             roots: self.roots.clone(),
             changes: self.changes.iter().cloned().map(swap).collect(),

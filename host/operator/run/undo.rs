@@ -80,7 +80,9 @@ impl Operator {
 
         let is_call = |step: &&FateStep| changes.record(&step.call).is_some_and(|record| record.batch.is_none());
         let calls: Vec<CallId> = steps.iter().filter(is_call).map(|step| step.call.clone()).collect();
-        let restored: BTreeSet<String> = net.set.changes.iter().map(|change| change.place.to_string()).collect();
+        let forward = net.set.forward();
+        let restored: BTreeSet<String> =
+            net.set.changes.iter().map(|change| change.later_place(&forward).to_string()).collect();
         let merged: BTreeSet<String> = obstacles.into_iter().map(|obstacle| obstacle.path).collect();
         let mut sent = ledger.own_unsafe_requests(run)?;
         sent.retain(|(call, _)| match span {

@@ -118,7 +118,7 @@ pub(super) async fn admit<'a>(
 
     // A request cannot be taken back, so unless all lands at once, a tool that may send an unsafe one is approved first.
     let suspicion = monitor::reason_to_hold(&toolset.settings, &tool.pack.pin, &asked.marks);
-    if suspicion.is_some() || (matches!(effects, EffectsMode::Ask | EffectsMode::Draft) && tool.is_irreversible()) {
+    if suspicion.is_some() || (asks_before_sending(effects, asked.purpose) && tool.is_irreversible()) {
         let ticket = start(host, asked, tool, &granted.limits, true).await?.ok_or(Stop::Stale)?;
         let held = host.blocking().await.ledger.hold(asked, &ticket);
         return Err(Stop::Recorded(held.map(|held| Ended { notes: Vec::from_iter(suspicion), ..held.into() }.into())));
@@ -213,6 +213,11 @@ pub(super) fn effects(mode: EffectsMode, purpose: Purpose, is_irreversible: bool
         (Purpose::Approval, EffectsMode::Ask) if is_irreversible => EffectsMode::Auto,
         _ => mode,
     }
+}
+
+/// Whether a call that may send an unsafe request is held first. One that a person has approved is not held again.
+fn asks_before_sending(effects: EffectsMode, purpose: Purpose) -> bool {
+    matches!(effects, EffectsMode::Ask | EffectsMode::Draft) && purpose != Purpose::Approval
 }
 
 /// Which requests a call really sends.

@@ -71,14 +71,13 @@ pub(crate) fn choose(set: &ChangeSet, chosen: &BTreeSet<Place>) -> Result<[Chang
 /// The set's changes, and then its moves.
 fn units(set: &ChangeSet) -> Vec<Unit> {
     let forward = set.forward();
-    let changes = set.changes.iter().map(|Change { place, before, after }| {
+    let changes = set.changes.iter().map(|change @ Change { place, before, after }| {
         let kind = match (before, after) {
             (None, Some(Entry::Folder { .. })) => Kind::NewFolder,
             (Some(Entry::Folder { .. }), None | Some(Entry::Folder { .. })) => Kind::OldFolder,
             _ => Kind::Other,
         };
-        let later = if before.is_some() && after.is_some() { forward.apply(place) } else { place.clone() };
-        ([place.clone(), later], kind)
+        ([place.clone(), change.later_place(&forward)], kind)
     });
     let moves = set.moves.iter().map(|moved| ([moved.from.clone(), moved.to.clone()], Kind::Other));
     changes.chain(moves).map(|(places, kind)| Unit { places, kind, is_chosen: false }).collect()
