@@ -44,7 +44,7 @@ impl Draft {
             for record in changes.drafted() {
                 ledger.add_to(&mut next.layer, record)?;
                 for call in record.stands_for().iter().filter_map(|call| changes.record(call)).chain([record]) {
-                    call.subject.iter().for_each(|subject| next.sign(&call.tool, subject));
+                    call.subject.iter().for_each(|subject| next.credit(&call.tool, subject));
                 }
             }
             next.state = changes.draft;
@@ -78,7 +78,7 @@ impl Draft {
         }
         bundle.sync_with_name()?;
         let committed = commit()?;
-        next.sign(tool, subject);
+        next.credit(tool, subject);
         *guard = core.ledger.draft(&self.run).ok().map(|state| Known { state, ..next });
         Ok(committed)
     }
@@ -113,7 +113,7 @@ impl Known {
         self.layer.overlay()
     }
 
-    fn sign(&mut self, tool: &str, subject: &Subject) {
+    fn credit(&mut self, tool: &str, subject: &Subject) {
         if self.authors.iter().all(|(_, known)| known.digest != subject.digest) {
             self.authors.push((tool.to_owned(), subject.clone()));
         }

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Calls, Clash, Held, Layer, Node, Stacking, Written, names};
+use super::{Calls, Clash, Layer, Located, Node, Stacking, Written, names};
 use crate::contract::change::{Change, ChangeSet, Entry, Move, Moved, Place, Stamp};
 use crate::contract::{Result, Time};
 
@@ -94,7 +94,7 @@ impl<'a> Adding<'a> {
     fn remove(&mut self, place: &Place, old: &Entry) -> Result<()> {
         // Two calls that did not see each other may remove the same thing.
         if self.layer.removed.get(&self.path(place)).is_some_and(|(removed, _)| removed.has_content_of(old))
-            && matches!(self.layer.overlay.at(&self.path(place)), Held::Gone)
+            && matches!(self.layer.overlay.at(&self.path(place)), Located::Gone)
         {
             if !old.is_folder() {
                 self.clash(place, &Calls::new(), "was removed twice", true);
@@ -166,7 +166,7 @@ impl<'a> Adding<'a> {
     /// Takes out the node at a place, on behalf of this call. None, with a clash, if the earlier calls left none there.
     fn take(&mut self, place: &Place) -> Option<Node> {
         let path = self.path(place);
-        if matches!(self.layer.overlay.at(&path), Held::Unmade) {
+        if matches!(self.layer.overlay.at(&path), Located::Unmade) {
             self.layer.give_up_folders(&path);
         }
         let slot = self.layer.reach(&path).is_some().then(|| self.layer.slot(&path)).flatten();
@@ -175,13 +175,13 @@ impl<'a> Adding<'a> {
             return None;
         };
         let mut node = Arc::unwrap_or_clone(node);
-        self.sign(place, &mut node.calls);
+        self.credit(place, &mut node.calls);
         Some(node)
     }
 
     fn put(&mut self, place: &Place, node: Node) {
         let path = self.path(place);
-        if path.parent().is_some_and(|folder| matches!(self.layer.overlay.at(folder), Held::Unmade)) {
+        if path.parent().is_some_and(|folder| matches!(self.layer.overlay.at(folder), Located::Unmade)) {
             self.layer.give_up_folders(&path);
         }
         let stacking = self.layer.stacking;
@@ -213,7 +213,7 @@ impl<'a> Adding<'a> {
             }
         }
         for path in set.sensitive.iter().filter_map(|place| set.real_path(place)) {
-            if matches!(self.layer.overlay.at(&path), Held::Node(_)) {
+            if matches!(self.layer.overlay.at(&path), Located::Node(_)) {
                 self.layer.reach(&path).into_iter().for_each(|node| node.is_sensitive = true);
             }
             self.layer.sensitive.insert(path);
@@ -222,7 +222,7 @@ impl<'a> Adding<'a> {
 
     fn made(&self, place: &Place, entry: &Entry) -> Node {
         let mut node = Node { now: Some(self.written(entry.clone())), ..Node::default() };
-        self.sign(place, &mut node.calls);
+        self.credit(place, &mut node.calls);
         node
     }
 
@@ -231,7 +231,7 @@ impl<'a> Adding<'a> {
     }
 
     /// Adds the calls behind this piece's change of a place. A piece that sums up many calls names them itself.
-    fn sign(&self, place: &Place, calls: &mut Calls) {
+    fn credit(&self, place: &Place, calls: &mut Calls) {
         match self.piece.set.authors_of(place) {
             [] if calls.last() == Some(&self.piece.call) => {}
             [] => calls.push(self.piece.call.clone()),
@@ -244,7 +244,7 @@ impl<'a> Adding<'a> {
 
     fn clash(&mut self, place: &Place, calls: &Calls, problem: &'static str, is_merged: bool) {
         let mut calls = calls.clone();
-        self.sign(place, &mut calls);
+        self.credit(place, &mut calls);
         let calls = calls.iter().map(ToString::to_string).collect();
         self.layer.clashes.push(Clash { at: self.path(place), problem, calls, is_merged });
     }

@@ -88,7 +88,7 @@ pub(super) struct Written {
 }
 
 /// What an overlay has at a path.
-pub(super) enum Held<'a> {
+pub(super) enum Located<'a> {
     Node(&'a Arc<Node>),
     /// Whatever is at this real path.
     Real(PathBuf),
@@ -142,9 +142,9 @@ impl Overlay {
             let Some(path) = set.real_path(place) else { return true };
             let [then, now] = [seen, self].map(|overlay| overlay.at(&path));
             match (&then, &now) {
-                (Held::Node(then), Held::Node(now)) if Arc::ptr_eq(then, now) => false,
-                (_, Held::Node(now)) if removed_folders.contains(place) && !now.is_hollow() => true,
-                (_, Held::Node(now)) if made_folders.contains(place) && now.origin.is_none() && now.is_folder() => {
+                (Located::Node(then), Located::Node(now)) if Arc::ptr_eq(then, now) => false,
+                (_, Located::Node(now)) if removed_folders.contains(place) && !now.is_hollow() => true,
+                (_, Located::Node(now)) if made_folders.contains(place) && now.origin.is_none() && now.is_folder() => {
                     false
                 }
                 _ => then.version() != now.version(),
@@ -154,20 +154,20 @@ impl Overlay {
         if Arc::ptr_eq(&self.top, &seen.top) { None } else { used.find(has_changed) }
     }
 
-    pub(super) fn at(&self, path: &Path) -> Held<'_> {
-        names(path).fold(Held::Node(&self.top), |held, name| match held {
-            Held::Node(node) => match (node.children.get(name), &node.origin) {
-                (Some(child), _) => child.as_ref().map_or(Held::Gone, Held::Node),
-                (None, Some(origin)) => Held::Real(origin.join(name)),
-                (None, None) => Held::Unmade,
+    pub(super) fn at(&self, path: &Path) -> Located<'_> {
+        names(path).fold(Located::Node(&self.top), |at, name| match at {
+            Located::Node(node) => match (node.children.get(name), &node.origin) {
+                (Some(child), _) => child.as_ref().map_or(Located::Gone, Located::Node),
+                (None, Some(origin)) => Located::Real(origin.join(name)),
+                (None, None) => Located::Unmade,
             },
-            Held::Real(folder) => Held::Real(folder.join(name)),
-            Held::Gone | Held::Unmade => held,
+            Located::Real(folder) => Located::Real(folder.join(name)),
+            Located::Gone | Located::Unmade => at,
         })
     }
 }
 
-impl Held<'_> {
+impl Located<'_> {
     /// Where its content comes from, or None if nothing is there. Two equal versions read alike.
     fn version(&self) -> Option<(Option<&Path>, Option<&Entry>)> {
         match self {

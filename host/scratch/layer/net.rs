@@ -119,17 +119,17 @@ impl Summing {
         };
         let Some((from, to)) = self.set.place_of(origin).zip(self.set.place_of(path)) else { return };
         self.set.reads.extend(node.judged.map(|stamp| (from.clone(), stamp)));
-        self.sign([&from, &to], &node.calls);
+        self.credit([&from, &to], &node.calls);
         self.set.moves.push(Move { from, to, what });
     }
 
     fn change(&mut self, at: &Path, now_at: &Path, before: Option<Entry>, after: Option<Entry>, calls: &Calls) {
         let Some((place, later)) = self.set.place_of(at).zip(self.set.place_of(now_at)) else { return };
-        self.sign([&place, &later], calls);
+        self.credit([&place, &later], calls);
         self.set.changes.push(Change { place, before, after });
     }
 
-    fn sign(&mut self, places: [&Place; 2], calls: &Calls) {
+    fn credit(&mut self, places: [&Place; 2], calls: &Calls) {
         for place in places {
             let known = self.authors.entry(place.clone()).or_default();
             let mut seen: BTreeSet<String> = known.iter().cloned().collect();

@@ -8,7 +8,7 @@ use crate::contract::change::{Entry, Stamp};
 use crate::contract::{Code, Failure};
 use crate::os::real;
 use crate::scratch::content::Content;
-use crate::scratch::layer::{self, Held, Overlay, Written};
+use crate::scratch::layer::{self, Located, Overlay, Written};
 use crate::scratch::protect::Ruling;
 use crate::scratch::{Guard, Mount, Result};
 
@@ -26,8 +26,8 @@ impl Drafted {
     /// What the draft has in a mount's root.
     pub(super) fn of_root(overlay: &Overlay, mount: &Mount) -> Result<Option<Box<Self>>, Failure> {
         match overlay.at(&mount.root) {
-            Held::Real(path) if path == mount.root => Ok(None),
-            Held::Node(node) if node.origin.as_ref() == Some(&mount.root) => {
+            Located::Real(path) if path == mount.root => Ok(None),
+            Located::Node(node) if node.origin.as_ref() == Some(&mount.root) => {
                 Ok(Some(Self { node: Some(node.clone()), ..Self::default() }.into()))
             }
             _ => {
