@@ -20,7 +20,7 @@ use crate::runtime::call::Runner;
 use crate::runtime::call::reply::Call;
 use crate::runtime::core::{Core, Reading};
 use crate::runtime::run::Run;
-use crate::runtime::session::{Caller, Session, Step, Tool, WATCH_INTERVAL};
+use crate::runtime::session::{Answer, Caller, Session, Step, Tool, WATCH_INTERVAL};
 use crate::runtime::toolset::skills::Skill;
 
 type Approver = Arc<dyn Fn(Approval) -> Pin<Box<dyn Future<Output = bool> + Send>> + Send + Sync>;
@@ -211,7 +211,8 @@ impl Host {
             };
             let Some(approver) = &self.approver else { return Ok(question.unanswered()) };
             match caller.cancel.run_until_cancelled(approver(question.shown().clone())).await {
-                Some(approves) => step = self.session.answer(question, approves, &caller).await?,
+                Some(true) => step = self.session.answer(question, Answer::Approve, &caller).await?,
+                Some(false) => step = self.session.answer(question, Answer::Reject, &caller).await?,
                 None => return Ok(question.unanswered()),
             }
         }
@@ -222,6 +223,17 @@ impl Host {
     /// This is a person's decision: never offer it to the model as a tool.
     pub async fn approve(&self, call: &str) -> Result<Call> {
         self.operator.approve(call.parse()?, None, Default::default()).await
+    }
+
+    /// As [`approve`](Self::approve), and allows more of the same for the rest of the call's run, for up to 24 hours.
+    ///
+    /// For staged changes, the run's later file changes then land without a question, but for sensitive files. For a
+    /// call that is held for where it can send, the run may send there through that server. Any other call is refused
+    /// with the code `not_allowable`, and still waits.
+    pub async fn approve_and_allow(&self, call: &str) -> Result<Call> {
+        let call = call.parse()?;
+        let approval = self.blocking(move |host| host.operator.approval_offering(&call, None)).await?;
+        self.operator.approve_and_allow(approval, Default::default()).await
     }
 
     /// Drops a staged call for good.

@@ -147,11 +147,18 @@ impl Shell {
                 format!("it was not done, since nobody can be asked here: read the review, and add {flag}"),
             ));
         }
-        let _ = write!(io::stderr(), "{} [y/N] ", text::one_line(question));
+        self.choose(question, None).map(drop)
+    }
+
+    /// Asks the person at the terminal for consent. True if they gave it by the letter `more`, and not by a yes.
+    pub(super) fn choose(&self, question: &str, more: Option<&str>) -> Result<bool> {
+        let letter = more.map(|letter| format!("/{letter}")).unwrap_or_default();
+        let _ = write!(io::stderr(), "{} [y/N{letter}] ", text::one_line(question));
         let mut answer = String::new();
         io::stdin().lock().read_line(&mut answer).cannot("read", "the answer")?;
         match answer.trim().to_ascii_lowercase().as_str() {
-            "y" | "yes" => Ok(()),
+            "y" | "yes" => Ok(false),
+            answer if Some(answer) == more => Ok(true),
             _ => Err(Error::refused(Code::Declined, "declined, so it was not done")),
         }
     }

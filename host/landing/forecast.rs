@@ -4,9 +4,9 @@
 use super::folders::Folders;
 use super::plan::Direction;
 use super::planner;
-use crate::contract::Error;
 use crate::contract::change::{ChangeSet, Entry};
 use crate::contract::limits::{MAX_FORECAST_BYTES, MAX_FORECAST_PATHS};
+use crate::contract::{Error, Result};
 use crate::ledger::CallId;
 
 pub(crate) enum Forecast {
@@ -40,11 +40,22 @@ impl Forecaster {
         let left = self.paths.checked_sub(paths).zip(self.bytes.checked_sub(sizes.fold(0, u64::saturating_add)));
         let Some(left) = left else { return Forecast::Unchecked };
         (self.paths, self.bytes) = left;
-        match planner::plan(call, set, direction, &mut Folders::new(&set.roots)) {
-            Ok(_) => Forecast::Clear,
-            Err(error) => Forecast::Blocked(error),
-        }
+        check(call, set, direction).map_or_else(Forecast::Blocked, |()| Forecast::Clear)
     }
+}
+
+/// Whether the files are as the call found them, so that its changes could land.
+pub(crate) fn is_as_found(call: &CallId, set: &ChangeSet) -> bool {
+    check(call, set, Direction::Land).is_ok()
+}
+
+/// Whether the files that a landed call read or changed are as it left them.
+pub(crate) fn is_as_left(call: &CallId, set: &ChangeSet) -> bool {
+    check(call, &ChangeSet { reads: set.reads.clone(), ..set.inverse() }, Direction::Undo).is_ok()
+}
+
+fn check(call: &CallId, set: &ChangeSet, direction: Direction) -> Result<()> {
+    planner::plan(call, set, direction, &mut Folders::new(&set.roots)).map(drop)
 }
 
 #[cfg(test)]

@@ -99,6 +99,8 @@ pub(crate) enum Action {
         calls: usize,
         client: String,
     },
+    /// Something was allowed for the rest of the run that is the subject.
+    Allow(Allowed),
     /// A token was made, or withdrawn. Its holder is there to be shown.
     Token(Value),
     Withdraw(Value),
@@ -126,6 +128,20 @@ pub(crate) enum Action {
     Note {
         notes: Vec<String>,
     },
+}
+
+/// What a person allowed for the rest of a run.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Allowed {
+    /// `changes` or `destination`.
+    pub(crate) allows: String,
+    pub(crate) destinations: Vec<String>,
+    /// The run's client, for which alone it holds.
+    pub(crate) client: String,
+    /// The call that was approved with it.
+    pub(crate) call: CallId,
+    /// The client through which the person answered.
+    pub(crate) through: String,
 }
 
 /// A pack as it was explored.

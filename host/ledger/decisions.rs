@@ -6,8 +6,8 @@ use super::Ledger;
 use super::action::{Decision, PastDecision};
 use super::columns::Json;
 use super::local::database::Survives;
-use super::store::Store;
-use crate::contract::Result;
+use super::store::{Row, Store};
+use crate::contract::{Result, Time};
 
 /// Which decisions to read.
 #[derive(Clone, Copy)]
@@ -37,6 +37,13 @@ impl Ledger {
         Ok(latest(self.local(), wanted, i64::MAX, i64::MAX)?.into_iter().rev().collect())
     }
 
+    /// What people have allowed for a run on this host, since a time.
+    pub(crate) fn allowances(&self, run: &str, since: Time) -> Result<Vec<PastDecision>> {
+        // The `+` keeps SQLite to the index on `subject`.
+        let sql = "SELECT *, seq AS number FROM decisions WHERE subject = ? AND +action = 'allow' AND at >= ?";
+        self.local().all(sql, params![run, since], read)
+    }
+
     /// The decisions of any host whose number is below `before`, newest first.
     pub(crate) fn history(&self, wanted: Decided, before: i64, most: i64) -> Result<Vec<PastDecision>> {
         latest(self.fleet_or_local(), wanted, before, most)
@@ -59,16 +66,18 @@ fn latest(store: &dyn Store, wanted: Decided, before: i64, most: i64) -> Result<
          WHERE {column} = ? AND {0} < ? ORDER BY {0} DESC LIMIT ?",
         store.order()
     );
-    store.all(&sql, params![value, before, most], |row| {
-        Ok(PastDecision {
-            at: row.get("at")?,
-            who: row.get("who")?,
-            action: row.get("action")?,
-            pack: row.get("pack")?,
-            subject: row.get("subject")?,
-            detail: row.get::<Json<_>>("detail")?.0,
-            host: row.get("host")?,
-            number: row.get("number")?,
-        })
+    store.all(&sql, params![value, before, most], read)
+}
+
+fn read(row: &Row) -> rusqlite::Result<PastDecision> {
+    Ok(PastDecision {
+        at: row.get("at")?,
+        who: row.get("who")?,
+        action: row.get("action")?,
+        pack: row.get("pack")?,
+        subject: row.get("subject")?,
+        detail: row.get::<Json<_>>("detail")?.0,
+        host: row.get("host")?,
+        number: row.get("number")?,
     })
 }

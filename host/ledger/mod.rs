@@ -32,13 +32,14 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-pub(crate) use self::action::{Action, Decision, Explored, PastDecision, Revocation};
+pub(crate) use self::action::{Action, Allowed, Decision, Explored, PastDecision, Revocation};
 pub(crate) use self::batches::{Batch, FateStep, Settlement};
 pub(crate) use self::chain::hashed::Keep;
 pub(crate) use self::decisions::Decided;
 use self::fleet::Fleet;
 pub(crate) use self::fleet::{Address, Url};
 pub(crate) use self::kept::bundle::Bundle;
+pub(crate) use self::kept::reminder::{Likeness, Lookup, Reminder};
 pub(crate) use self::kept::retention::{Pruned, Retention};
 pub(crate) use self::kept::runs::{Changer, RunChanges};
 use self::local::LocalStore;
@@ -48,6 +49,7 @@ pub(crate) use self::query::exposure::Exposure;
 pub(crate) use self::query::following::Bookmark;
 pub(crate) use self::query::runs::RunSummary;
 pub(crate) use self::query::search::{Filter, Page, Weight};
+pub(crate) use self::query::traces::{TraceCursor, Traced};
 pub(crate) use self::record::{CallId, Record, Request, Subject, UNSIGNED, Whose};
 pub(crate) use self::sharing::Health;
 pub(crate) use self::stages::{

@@ -16,9 +16,9 @@ use crate::contract::limits::{MAX_ANSWER_HOPS, MAX_OPEN_QUESTIONS, MAX_QUESTION_
 use crate::contract::{Code, Failure};
 use crate::net::listener::Stop;
 use crate::os::random_bytes;
-use crate::runtime::session::{Approval, Question, Session};
+use crate::runtime::session::{Answer, Approval, Question, Session};
 
-/// Names the one question of a round, and the one field of its form.
+/// Names the one question of a round, and the required field of its form.
 const APPROVE: &str = "approve";
 /// After this the call stays staged, for `toolpen approve`.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -40,24 +40,33 @@ pub(super) fn way(context: &RequestContext<RoleServer>, approval: &Approval) -> 
     }
 }
 
-/// Some clients accept a form with no fields by themselves, so consent is a field that a person must set.
+/// Some clients decline a form by themselves, or accept it with its defaults. So each answer is a box that a person
+/// must tick, and only `approve` is required.
 fn question(approval: &Approval) -> Result<ElicitRequest, ErrorData> {
-    let field = json!({"type": "boolean", "title": "Approve", "default": false});
-    let form = json!({"type": "object", "properties": {APPROVE: field}, "required": [APPROVE]});
+    let unticked = |title: &str| json!({"type": "boolean", "title": title, "default": false});
+    let mut boxes = json!({APPROVE: unticked("Approve")});
+    if let Some(offer) = &approval.offer {
+        boxes[Answer::allowing(offer.kind()).word()] =
+            unticked(&format!("If approved, also allow {}", offer.describe()));
+    }
+    boxes[Answer::Reject.word()] = unticked("Reject for good");
+    let form = json!({"type": "object", "properties": boxes, "required": [APPROVE]});
     typed(json!({"mode": "form", "message": approval.text(), "requestedSchema": form})).map(ElicitRequest::new)
 }
 
-/// Whether an answer approves. None if the person dismissed the question.
-fn reading(answer: &Value) -> Option<bool> {
-    match answer["action"].as_str()? {
-        "accept" => answer["content"][APPROVE].as_bool(),
-        "decline" => Some(false),
+/// What a person said. None unless the form was accepted with exactly one of `approve` and `reject` ticked.
+fn reading(reply: &Value) -> Option<Answer> {
+    let is_ticked = |answer: &Answer| reply["action"] == "accept" && reply["content"][answer.word()] == true;
+    let allowing = [Answer::AllowChanges, Answer::AllowDestination].into_iter().find(is_ticked);
+    match (is_ticked(&Answer::Approve), is_ticked(&Answer::Reject)) {
+        (true, false) => Some(allowing.unwrap_or(Answer::Approve)),
+        (false, true) => Some(Answer::Reject),
         _ => None,
     }
 }
 
-/// Asks by elicitation, and gives whether the person approves. None if no answer comes.
-pub(super) async fn elicit(context: &RequestContext<RoleServer>, approval: &Approval, stop: &Stop) -> Option<bool> {
+/// Asks by elicitation, and gives what the person said. None if no such answer comes.
+pub(super) async fn elicit(context: &RequestContext<RoleServer>, approval: &Approval, stop: &Stop) -> Option<Answer> {
     let request = ServerRequest::ElicitRequest(question(approval).ok()?);
     let mut asked = context.peer.send_cancellable_request(request, PeerRequestOptions::no_options()).await.ok()?;
     tokio::select! {
@@ -76,7 +85,7 @@ pub(super) async fn elicit(context: &RequestContext<RoleServer>, approval: &Appr
 struct Answered<'a> {
     state: &'a str,
     hops: u8,
-    answer: Option<bool>,
+    answer: Option<Answer>,
 }
 
 impl<'a> Answered<'a> {
@@ -123,7 +132,7 @@ impl Questions {
         &self,
         request: &CallToolRequestParams,
         arguments: &Value,
-    ) -> Result<Option<(Question, Option<bool>)>, Failure> {
+    ) -> Result<Option<(Question, Option<Answer>)>, Failure> {
         let Some(Answered { state, answer, .. }) = Answered::of(request) else { return Ok(None) };
         let mut open = self.0.lock();
         let is_meant = |(given, asked): &(String, Question)| {

@@ -88,21 +88,21 @@ impl Server {
                 return Err(ErrorData::invalid_params(stale.message, None));
             }
             Ok(None) => session.call(&request.name, arguments, &caller).await,
-            Ok(Some((question, Some(approves)))) => Box::pin(session.answer(question, approves, &caller)).await,
-            Ok(Some((question, None))) => return Ok(Ended::Call(question.unanswered())),
+            Ok(Some((question, Some(answer)))) => Box::pin(session.answer(question, answer, &caller)).await,
+            Ok(Some((question, None))) => return Ok(Ended::Call(question.undecided())),
         };
         loop {
             let question = match step.map_err(unavailable)? {
                 Step::Ended(call) => return Ok(Ended::Call(call)),
                 Step::Asks(question) => question,
             };
-            let approves = match approval::way(context, question.shown()) {
+            let answer = match approval::way(context, question.shown()) {
                 Some(Way::InputRequired) => return Ok(Ended::Question(question)),
                 Some(Way::Elicitation) => Box::pin(approval::elicit(context, question.shown(), &client.stop)).await,
-                None => None,
+                None => return Ok(Ended::Call(question.unanswered())),
             };
-            let Some(approves) = approves else { return Ok(Ended::Call(question.unanswered())) };
-            step = Box::pin(session.answer(question, approves, &caller)).await;
+            let Some(answer) = answer else { return Ok(Ended::Call(question.undecided())) };
+            step = Box::pin(session.answer(question, answer, &caller)).await;
         }
     }
 

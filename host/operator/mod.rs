@@ -32,6 +32,7 @@ use tokio_util::sync::CancellationToken;
 use crate::contract::{Code, Digest, Error, Result};
 use crate::ledger::{Action, CallId};
 use crate::policy::{self, Folder, Lock};
+use crate::runtime::allowance::AllowanceKind;
 use crate::runtime::approval::Approval;
 use crate::runtime::call::Runner;
 use crate::runtime::call::reply::Call;
@@ -77,6 +78,20 @@ impl Operator {
     /// Lands a staged call's changes, or runs a held call. With `shown`, only if the call still has that seal.
     pub(crate) async fn approve(&self, id: CallId, shown: Option<Digest>, cancel: CancellationToken) -> Result<Call> {
         self.runner.approve(id, shown, None, cancel).await
+    }
+
+    /// What to ask a person about a call that they may approve with an allowance, of this kind if one is given.
+    pub(crate) fn approval_offering(&self, id: &CallId, kind: Option<AllowanceKind>) -> Result<Approval> {
+        self.runner.approval_offering(id, kind)
+    }
+
+    /// Approves a call as it was shown, and allows what it offered for the rest of the call's run.
+    pub(crate) async fn approve_and_allow(&self, shown: Approval, cancel: CancellationToken) -> Result<Call> {
+        let mut call = self.approve(shown.id().parse()?, Some(shown.seal), cancel).await?;
+        if let Some(allowance) = shown.offer {
+            self.runner.allow(allowance, &mut call).await;
+        }
+        Ok(call)
     }
 
     pub(crate) fn reject(&self, id: &CallId, shown: Option<Digest>) -> Result<()> {

@@ -11,6 +11,7 @@ use crate::contract::limits::{MAX_GRANTS_OF_A_KIND, MAX_SECRET_BYTES, Overrides}
 use crate::contract::{Code, EffectsMode, Failure, Label, PackName, Secret};
 use crate::os::files;
 use crate::pack::ToolManifest;
+use crate::review::monitor::Destination;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -19,11 +20,12 @@ pub(crate) struct ServerSettings {
     pub(crate) env: BTreeMap<String, Given>,
     pub(crate) headers: BTreeMap<String, Given>,
     pub(crate) assume_read_only: BTreeSet<String>,
-    // These four mean what they do for a pack, and are read through `Settings::pack`.
+    // These are read through `Settings::pack`.
     pub(super) effects: EffectsMode,
     pub(super) disabled: BTreeSet<String>,
     pub(super) limits: Overrides,
     pub(super) accepts_data_from: BTreeSet<PackName>,
+    pub(super) sends_to: BTreeSet<Destination>,
 }
 
 /// The value of a variable or a header. Each but a literal may have a prefix, such as `Bearer `.

@@ -17,6 +17,7 @@ use crate::contract::{
 use crate::ledger::{Keep, Retention, Url};
 use crate::net::address::AllowedAddresses;
 use crate::os::files;
+use crate::review::monitor::Destination;
 use crate::scratch::{ProtectSettings, Protection};
 
 const VERSION: u32 = 1;
@@ -59,6 +60,9 @@ pub(crate) struct PackSettings {
     pub(crate) allow_addresses: AllowedAddresses,
     /// The packs and servers whose results its tools may be given to send, without a person's approval.
     pub(crate) accepts_data_from: BTreeSet<PackName>,
+    /// The destinations that the operator has named for a server. A pack's HTTP rules name its own.
+    #[serde(skip)]
+    pub(crate) sends_to: BTreeSet<Destination>,
     /// Tools that are neither listed nor run.
     pub(crate) disabled: BTreeSet<String>,
     limits: Overrides,
@@ -106,12 +110,12 @@ impl Settings {
         for (name, server) in &settings.servers {
             let bad = |problem: &str| Error::usage(Code::BadFile, format!("[servers.{name}]: {problem}"));
             server.check().map_err(|problem| bad(&problem))?;
-            let ServerSettings { effects, disabled, limits, accepts_data_from, .. } = server.clone();
+            let ServerSettings { effects, disabled, limits, accepts_data_from, sends_to, .. } = server.clone();
             if settings
                 .packs
                 .insert(
                     name.clone(),
-                    PackSettings { effects, disabled, limits, accepts_data_from, ..PackSettings::default() },
+                    PackSettings { effects, disabled, limits, accepts_data_from, sends_to, ..PackSettings::default() },
                 )
                 .is_some()
             {
@@ -178,7 +182,13 @@ impl PackSettings {
         let secrets = self.secrets.iter().map(|(name, source)| format!("the secret {name}, from {source}"));
         let addresses = self.allow_addresses.0.iter().map(|range| format!("the addresses {range}"));
         let data = self.accepts_data_from.iter().map(|pack| format!("the results of {pack}, to send unasked"));
-        variables.chain(secrets).chain(addresses).chain(data).collect()
+        let destinations = self.sends_to.iter().map(|destination| format!("leave to send to {destination} unasked"));
+        variables.chain(secrets).chain(addresses).chain(data).chain(destinations).collect()
+    }
+
+    /// Whether `accepts_data_from` names the pack.
+    pub(crate) fn accepts(&self, pack: &str) -> bool {
+        self.accepts_data_from.iter().any(|from| &**from == pack)
     }
 
     /// Whether `disabled` names the tool, with or without its pack's prefix.
@@ -213,6 +223,8 @@ mod tests {
             ("version = 1\n[packs.a.limits]\nqueue = 1", "whole host"),
             ("version = 1\n[packs.a]\nmounts = { state = '.' }", "takes no binding"),
             ("version = 1\n[packs.a]\nallow_addresses = ['lan']", "`lan` is not an address"),
+            ("version = 1\n[servers.a]\nsends_to = ['docs.rs']", "line 3: this is not one destination"),
+            ("version = 1\n[packs.a]\nsends_to = []", "unknown key `sends_to`"),
             ("version = 1\n[protect]\nhidden = ['!a']", "cannot be negated"),
             ("version = 1\nmonitor = 'hold'\nledger.keep = 'hashes'", "would miss"),
             ("version = 1\nledger = 'postgres://a:hunter2@b'", "line 2: this cannot stand here"),

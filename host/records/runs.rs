@@ -94,8 +94,8 @@ impl Records {
             let page = ledger.page(&filter)?;
             for call @ Record { trace, .. } in &page.records {
                 // Nobody sees what a server reads, and a call's trace is recorded when it ends.
-                has_all_reads &= !call.is_unfinished() && !(call.is_of_server() && call.has_run());
-                has_all_reads &= trace.totals.reads == trace.reads().count() as u64;
+                let is_untraced = call.is_unfinished() || (call.is_of_server() && call.has_run());
+                has_all_reads &= !is_untraced && trace.totals.reads == trace.reads().count() as u64;
                 for read in trace.reads().filter(|read| read.kind != EventKind::Fetch) {
                     let has_room = reads.len() < MAX_RUN_READS_LISTED || reads.contains(&read.path);
                     has_all_reads &= has_room;

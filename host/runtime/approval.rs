@@ -3,16 +3,17 @@
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::allowance::{Allowance, AllowanceKind};
 use super::call::reply::Call;
 use super::call::requested::{Order, Reason};
-use super::call::{Runner, recheck};
+use super::call::{Runner, recheck, repeat};
 use super::draft::Draft;
 use crate::contract::limits::MAX_DIFF_BYTES;
 use crate::contract::{
-    Code, Digest, Error, ErrorKind, Failure, Fate, Listener, Outcome, Purpose, Result, Time, pack_of, text,
+    Code, Digest, Error, ErrorKind, Failure, Fate, Listener, Outcome, Purpose, Result, Time, pack_of, text, words,
 };
 use crate::landing::{self, Direction};
-use crate::ledger::{Action, Bundle, CallId, Decision, Record, Whose};
+use crate::ledger::{Action, Bundle, CallId, Decision, Record, Reminder, Whose};
 use crate::policy;
 use crate::review::{grants, patch};
 
@@ -23,6 +24,29 @@ pub struct Approval {
     diff: Option<String>,
     text: String,
     pub(crate) seal: Digest,
+    /// What the person may allow with it, for the rest of the call's run.
+    pub(crate) offer: Option<Allowance>,
+}
+
+words! {
+    /// What a person has said about a call that waits.
+    pub(crate) enum Answer {
+        Approve = "approve",
+        /// Approves, and allows the rest of the run's file changes.
+        AllowChanges = "allow_changes",
+        /// Approves, and allows the call's destinations for the rest of the run.
+        AllowDestination = "allow_destination",
+        Reject = "reject",
+    }
+}
+
+impl Answer {
+    pub(crate) fn allowing(kind: AllowanceKind) -> Self {
+        match kind {
+            AllowanceKind::Changes => Self::AllowChanges,
+            AllowanceKind::Destination => Self::AllowDestination,
+        }
+    }
 }
 
 impl Approval {
@@ -89,7 +113,23 @@ impl Runner {
             // Its changes have been pruned, so there is nothing to show.
             _ => return Ok(None),
         };
-        Ok(Some(Approval { text: text::printable(&text).into_owned(), diff, call: call.clone(), seal }))
+        let (text, offer) = (text::printable(&text).into_owned(), self.offer(record)?);
+        Ok(Some(Approval { text, diff, call: call.clone(), seal, offer }))
+    }
+
+    /// What to ask about a call that is to be approved with an allowance, of this kind if one is given.
+    pub(crate) fn approval_offering(&self, id: &CallId, kind: Option<AllowanceKind>) -> Result<Approval> {
+        self.to_decide(id, None, &[Fate::Pending, Fate::Held], "approved")?;
+        let is_wanted = |offer: &Allowance| kind.is_none_or(|kind| kind == offer.kind());
+        let approval = self.approval(&Call::new(self.core.ledger.call(id)?, None))?;
+        approval.filter(|approval| approval.offer.as_ref().is_some_and(is_wanted)).ok_or_else(|| {
+            let message = format!(
+                "the call {id} offers no such allowance, so nothing was done. `changes` goes with staged changes under \
+                 `effects = \"ask\"`, and `destination` with a call that is held for where it can send, each unless \
+                 the run has it already. `toolpen approve {id}` approves the call alone"
+            );
+            Error::refused(Code::NotAllowable, message)
+        })
     }
 
     /// Stands for what a person is shown of a call. A held call that runs may stage changes under the same id, and an
@@ -125,7 +165,7 @@ impl Runner {
             return self.blocking(move |this| this.land_staged(&waiting.id, shown)).await;
         }
         let held = waiting.id.clone();
-        let mut order = self.blocking(move |this| this.release(&waiting)).await?;
+        let (mut order, reminder) = self.blocking(move |this| this.release(&waiting)).await?;
         order.listener = listener;
         let mut call = self.perform(order, cancel).await?;
         if let (Some(refusal), true) = (&call.record.failure, call.record.id != held) {
@@ -133,14 +173,24 @@ impl Runner {
             return Err(Error::from(refusal.clone()).reworded(|why| format!("the call {held} did not run: {why}")));
         }
         // It has taken over the held call's record, which says who asked for it and when.
-        let stored = self.blocking(move |this| this.core.ledger.call(&held)).await?;
+        let stored;
+        (stored, call) = self
+            .blocking(move |this| {
+                let Record { is_hashed, result, failure, .. } = &call.record;
+                let failure = failure.as_ref().filter(|failure| failure.code != Code::Staged);
+                reminder.inspect(|kept| repeat::warn_unless(kept.keep(*is_hashed, result.as_ref(), failure)));
+                Ok((this.core.ledger.call(&held)?, call))
+            })
+            .await?;
         call.record =
             Record { result: call.record.result, failure: call.record.failure, result_digest: None, ..stored };
         Ok(call)
     }
 
     /// The order that runs a held call. Its approval is spent in the transaction that admits it.
-    fn release(&self, held: &Record) -> Result<Order> {
+    ///
+    /// The call's reminder comes with it, if it has one. A repeat of the call waits for as long as that is held.
+    fn release(&self, held: &Record) -> Result<(Order, Option<Reminder>)> {
         let (ledger, toolset, cannot_run) =
             (&self.core.ledger, self.core.toolset()?, |error| cannot("run", &held.id, error));
         if held.started < Time::now().before(toolset.settings.retention.age) {
@@ -149,10 +199,11 @@ impl Runner {
         }
         let arguments = ledger.arguments_to_run(held).map_err(cannot_run)?;
         let tool = recheck::may_go_on(&toolset, held, |subject| ledger.fresh_facts(subject)).map_err(cannot_run)?;
+        let reminder = repeat::reminder_of(&self.core, held, &arguments)?;
         ledger.decide(&self.decision(held, |tool, client| Action::Approve { tool, client }))?;
         let mut order = Order::new(&held.tool, arguments, Reason::Approval(held.id.clone(), tool.subject.identity));
         order.draft = Some(Draft::of(&held.run, true));
-        Ok(order)
+        Ok((order, reminder))
     }
 
     fn land_staged(&self, id: &CallId, shown: Option<Digest>) -> Result<Call> {

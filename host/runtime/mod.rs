@@ -5,9 +5,11 @@
 //! - [`core`] is what a process shares: the folder, the ledger, the current toolset and the [`slots`].
 //! - [`run`] is one conversation of one client, with its [`draft`]. [`traceparent`] checks a client's trace context.
 //! - [`call`] takes a call through its stages. Start there.
-//! - [`approval`] carries out a person's answer about a call that waits.
+//! - [`approval`] carries out a person's answer about a call that waits, and [`allowance`] is what they can allow
+//!   with it for the rest of the run.
 //! - [`session`] is all that a front which serves a model is given.
 
+pub(crate) mod allowance;
 pub(crate) mod approval;
 pub(crate) mod backend;
 pub(crate) mod call;

@@ -1,6 +1,7 @@
 //! One run: a conversation of one client, with what it has been shown and what the monitor knows of it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -8,10 +9,10 @@ use parking_lot::Mutex;
 use super::draft::Draft;
 use crate::contract::limits::MAX_NAME_CHARS;
 use crate::contract::{Digest, PackName, Result, text};
-use crate::ledger::{Bookmark, Spender};
+use crate::ledger::{Bookmark, Spender, TraceCursor};
 use crate::os::random_bytes;
 use crate::policy::tokens::{Holder, Scope};
-use crate::review::monitor::Memory;
+use crate::review::monitor::{Memory, flow};
 
 pub(crate) struct Run {
     pub(crate) id: String,
@@ -28,6 +29,8 @@ pub(crate) struct Run {
     pub(super) skills_seen: Mutex<Option<Digest>>,
     pub(super) monitor: Mutex<Monitor>,
     pub(super) draft: Arc<Draft>,
+    pub(super) flow: Mutex<Flow>,
+    has_one_call: AtomicBool,
 }
 
 pub(super) struct Seen {
@@ -48,6 +51,13 @@ pub(super) struct Monitor {
     pub(super) resources: Backlog,
     pub(super) data: Backlog,
     pub(super) memory: Memory,
+}
+
+/// What a run's calls have shown it, as far as their traces have been read.
+#[derive(Default)]
+pub(super) struct Flow {
+    pub(super) cursor: TraceCursor,
+    pub(super) seen: flow::Seen,
 }
 
 #[derive(Default)]
@@ -71,6 +81,8 @@ impl Run {
             seen: Mutex::new(None),
             skills_seen: Mutex::new(None),
             monitor: Mutex::new(Monitor { is_shared: name.is_some(), ..Monitor::default() }),
+            flow: Mutex::default(),
+            has_one_call: false.into(),
         })
     }
 
@@ -95,6 +107,16 @@ impl Run {
             self.spender.get_or_init(|| Spender::self_named(&tidy(client)));
             *self.client.lock() = tidy(client);
         }
+    }
+
+    /// Says that this process makes one call. Unless the run has a name, that is then its only one.
+    pub(super) fn expect_one_call(&self) {
+        self.has_one_call.store(!self.monitor.lock().is_shared, Ordering::Relaxed);
+    }
+
+    /// Whether it ends with its first call, so that nothing need be kept for a repeat.
+    pub(super) fn has_one_call(&self) -> bool {
+        self.has_one_call.load(Ordering::Relaxed)
     }
 
     /// Whether it may see only some of the tools.

@@ -1,5 +1,8 @@
 //! Approving a staged call in the client, and by the library's callback.
 
+mod allowing;
+mod repeating;
+
 use std::io::Write;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
@@ -8,6 +11,82 @@ use serde_json::{Value, json};
 use toolpen::{Approval, Host, Outcome};
 
 use crate::support::{Client, HttpServer, Operator, Web, assert_has, stateless, text, wait_until};
+
+fn rejecting() -> Value {
+    json!({"action": "accept", "content": {"approve": false, "reject": true}})
+}
+
+/// The two ways in which a client is asked.
+#[derive(Clone, Copy, Debug)]
+pub enum Way {
+    Elicitation,
+    InputRequired,
+}
+
+/// A client that can be asked, in a process of its own.
+pub struct Asked {
+    pub client: Client,
+    way: Way,
+}
+
+impl Way {
+    pub const BOTH: [Self; 2] = [Self::Elicitation, Self::InputRequired];
+
+    pub fn connect(self, operator: &Operator, flags: &[&str]) -> Asked {
+        let client = match self {
+            Self::Elicitation => able(operator, flags),
+            Self::InputRequired => Client::start(operator.command(&[&["serve"], flags].concat())),
+        };
+        Asked { client, way: self }
+    }
+}
+
+impl Asked {
+    /// Makes a call, and gives `answer` to a question. Returns the question's form, if there was one, and the result.
+    pub fn call(&mut self, call: &Value, answer: Value) -> (Option<Value>, Value) {
+        if let Way::InputRequired = self.way {
+            let mut call = stateless(call.clone(), json!({"elicitation": {}}));
+            let first = self.client.request("tools/call", call.clone())["result"].take();
+            let Some(state) = first.get("requestState") else { return (None, first) };
+            (call["requestState"], call["inputResponses"]) = (state.clone(), json!({"approve": answer}));
+            let form = first["inputRequests"]["approve"]["params"]["requestedSchema"].clone();
+            return (Some(form), self.client.request("tools/call", call)["result"].take());
+        }
+        let id = self.client.send("tools/call", call.clone());
+        let is_reply = |message: &Value| message["id"] == id && message.get("method").is_none();
+        let mut first = self.client.wait_for(|message| message["method"] == "elicitation/create" || is_reply(message));
+        if is_reply(&first) {
+            return (None, first["result"].take());
+        }
+        self.client.write_line(&json!({"jsonrpc": "2.0", "id": first["id"], "result": answer}).to_string());
+        (Some(first["params"]["requestedSchema"].take()), self.client.wait_for(is_reply)["result"].take())
+    }
+}
+
+/// An accepted form with these boxes ticked.
+pub fn ticking(boxes: &[&str]) -> Value {
+    json!({"action": "accept", "content": Value::from_iter(boxes.iter().map(|name| (*name, true)))})
+}
+
+/// A form's boxes, in alphabetical order.
+pub fn boxes(form: Option<Value>) -> Vec<String> {
+    let form = form.expect("a question");
+    let fields = form["properties"].as_object().unwrap();
+    assert!(form["required"] == json!(["approve"]) && fields.values().all(|field| field["default"] == false));
+    let mut names = Vec::from_iter(fields.keys().cloned());
+    names.sort();
+    names
+}
+
+/// A client that cannot be asked, in a process of its own, in a named run.
+pub fn in_run(operator: &Operator, run: &str, client: &str) -> Client {
+    Client::start(operator.command(&["serve", "--run", run])).initialized(client)
+}
+
+/// The id of the call that a result is about.
+pub fn id_of(result: &Value) -> &str {
+    text(&result["_meta"]["toolpen/call"]["id"])
+}
 
 fn write(name: &str) -> Value {
     json!({"name": "probe_work", "arguments": {"steps": [["write", format!("/workspace/{name}"), "new\u{1b}[2J\n"]]}})
@@ -34,7 +113,7 @@ fn answered(client: &mut Client, call: Value, answer: impl FnOnce() -> Value) ->
     (text(&question["params"]["message"]).to_owned(), reply["result"].clone())
 }
 
-fn said(result: &Value) -> &str {
+pub fn said(result: &Value) -> &str {
     text(&result["content"][0]["text"])
 }
 
@@ -49,18 +128,19 @@ fn a_person_is_shown_the_diff_by_elicitation_and_only_their_yes_lands_it() {
     assert_has(&operator.run(&["history"]).stdout, "client: editor");
 
     let hidden = json!({"name": "probe_work", "arguments": {"steps": [["write", "/workspace/a", "\0"]]}});
-    assert_has(&answered(&mut client, hidden, || accept(false)).0, "1 file is NOT shown");
+    assert_has(&answered(&mut client, hidden, rejecting).0, "1 file is NOT shown");
 
     for (answer, error, fate) in [
-        (accept(false), "declined", "rejected"),
-        (json!({"action": "decline"}), "declined", "rejected"),
+        (rejecting(), "the user rejected", "rejected"),
         (json!({"action": "cancel", "content": {"approve": true}}), "staged, not applied", "pending"),
         (json!({"action": "accept", "content": {}}), "staged, not applied", "pending"),
         (json!({"action": "accept", "content": {"approve": "true"}}), "staged, not applied", "pending"),
     ] {
         let (_, result) = answered(&mut client, write("b"), || answer);
         assert_has(said(&result), error);
-        assert!(result["isError"] == true && operator.calls(&[])[0]["fate"] == fate && !operator.has("b"));
+        assert!(
+            result["isError"] == true && operator.ok(&["show", id_of(&result)])["fate"] == fate && !operator.has("b")
+        );
     }
     let (_, result) = answered(&mut client, write("b"), || {
         operator.write("b", "a person's");
@@ -68,6 +148,27 @@ fn a_person_is_shown_the_diff_by_elicitation_and_only_their_yes_lands_it() {
     });
     assert!(result["isError"] == true && !said(&result).contains(operator.workspace.to_str().unwrap()));
     assert_eq!(operator.read("b"), "a person's");
+}
+
+#[test]
+fn what_a_client_may_answer_by_itself_leaves_the_change_approvable() {
+    let operator = Operator::with_probe("ask");
+    let defaults = json!({"action": "accept", "content": {"approve": false, "allow_changes": false, "reject": false}});
+    let declined = json!({"action": "decline", "content": {"reject": true}});
+    let answers = [declined, defaults, ticking(&["approve", "allow_changes", "reject"]), ticking(&["allow_changes"])];
+    for way in Way::BOTH {
+        let mut asked = way.connect(&operator, &[]);
+        for (n, answer) in answers.iter().enumerate() {
+            let name = format!("{way:?}{n}");
+            let (form, result) = asked.call(&write(&name), answer.clone());
+            assert!(form.is_some() && !operator.has(&name));
+            assert_has(said(&result), "It may have declined without showing the user");
+            operator.ok(&["approve", id_of(&result)]);
+            assert!(operator.has(&name));
+        }
+        let (_, result) = asked.call(&write("no"), rejecting());
+        assert_has(&operator.refused(&["approve", id_of(&result)], "wrong_outcome"), "rejected already");
+    }
 }
 
 #[test]

@@ -141,7 +141,7 @@ fn sdk_tours(interpreter: &str, program: &Path) -> [Value; 2] {
         assert_eq!(seen["read-only before"], json!([]));
         assert_eq!(seen["read-only after the notice"], json!(["files_read"]));
 
-        assert_has(text(&seen["declined"]["error"]), "declined");
+        assert_has(text(&seen["declined"]["error"]), "neither approved nor rejected");
         assert_has(text(&seen["question"]), "approved.txt");
         assert_eq!(seen["approved"].get("error"), None);
         assert_eq!(files(&operator), ["approved.txt", "notes.txt"]);

@@ -1,5 +1,9 @@
 //! The monitor, over real calls of several packs.
 
+mod flow;
+mod measured;
+mod servers;
+
 use std::sync::{Arc, Barrier};
 
 use serde_json::{Value, json};

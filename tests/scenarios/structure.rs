@@ -74,5 +74,5 @@ fn a_session_gives_out_nothing_that_can_decide_and_approves_only_by_a_question()
     let powerful = Regex::new(r"\b(?:Runner|Core|Ledger|Folder|Lock|Toolset|PinnedPack|PinnedTool|CallId)\b").unwrap();
     let found = visible.find_iter(&source).map(|item| item.as_str().trim()).filter(|item| powerful.is_match(item));
     assert_eq!(Vec::from_iter(found), ["pub(crate) fn new(runner: Runner) -> Self"]);
-    assert_eq!([".approve(", ".reject("].map(|decision| source.matches(decision).count()), [1, 1]);
+    assert_eq!([".approve(", ".reject(", ".allow("].map(|decision| source.matches(decision).count()), [1, 1, 1]);
 }

@@ -11,7 +11,8 @@ use crate::cli::shell::{Reply, Shell, pretty, read_input};
 use crate::cli::view;
 use crate::contract::limits::MAX_MESSAGE_BYTES;
 use crate::contract::{Code, Digest, Error, Fate, Outcome, Result, json};
-use crate::runtime::session::{Call, Caller};
+use crate::runtime::allowance::{Allowance, AllowanceKind};
+use crate::runtime::session::{Answer, Approval, Call, Caller, Step};
 
 #[derive(Args)]
 pub(crate) struct Run {
@@ -56,18 +57,24 @@ pub(crate) async fn call(shell: &Shell, args: &CallTool) -> Result<Reply> {
         .caused_by(error)
     })?;
     let host = args.run.host(shell, "cli").await?.with_traceparent(args.traceparent.as_deref().unwrap_or_default());
-    let caller = Caller { listener: Some(shell.listener()), ..Caller::default() };
-    let call = host.session.call(&args.tool, arguments, &caller).await?.unanswered();
-    if call.record.subject.is_none() {
-        host.records.status()?.problems.iter().for_each(|problem| shell.note(&format!("warning: {problem}")));
-    }
-    if call.outcome() != Outcome::Staged || !shell.is_interactive {
-        return Ok(reply(&call));
-    }
-    match ask(shell, &host, &call) {
-        Ok(shown) => Ok(reply(&host.operator.approve(call.record.id, shown, Default::default()).await?)),
-        Err(_) => Ok(Reply { text: String::new(), ..reply(&call) }),
-    }
+    let caller = Caller { listener: Some(shell.listener()), can_ask: shell.is_interactive, ..Caller::default() };
+    host.session.expect_one_call();
+    let question = match host.session.call(&args.tool, arguments, &caller).await? {
+        Step::Asks(question) => question,
+        Step::Ended(call) => {
+            if call.record.subject.is_none() {
+                host.records.status()?.problems.iter().for_each(|problem| shell.note(&format!("warning: {problem}")));
+            }
+            return Ok(reply(&call));
+        }
+    };
+    let offer = if args.run.name().is_some() { Offer::Open } else { Offer::Pointless };
+    let answer = match (ask(shell, question.shown(), offer), &question.shown().offer) {
+        (Ok(true), Some(allowance)) => Answer::allowing(allowance.kind()),
+        (Ok(_), _) => Answer::Approve,
+        (Err(_), _) => return Ok(Reply { text: String::new(), ..reply(&question.unanswered()) }),
+    };
+    Ok(reply(&host.session.answer(question, answer, &caller).await?.unanswered()))
 }
 
 #[derive(Args)]
@@ -86,26 +93,56 @@ pub(crate) struct Approve {
     /// On a terminal, do not show the diff and ask first
     #[arg(long, short)]
     yes: bool,
+    /// Also allow, for the rest of the call's run, its file `changes` or this call's `destination`
+    #[arg(long, value_name = "WHAT", conflicts_with = "run")]
+    allow: Option<AllowanceKind>,
 }
 
 pub(crate) async fn approve(shell: &Shell, host: &Host, args: &Approve) -> Result<Reply> {
     if let Some(run) = &args.run {
         return runs::approve(shell, host, run, args.digest, &args.only);
     }
-    let id = args.call.as_deref().unwrap_or_default().parse()?;
-    let shown = match shell.is_interactive && !args.yes {
-        true => ask(shell, host, &host.records.details(&id, 0)?.call)?,
-        false => None,
+    let (id, asks) = (args.call.as_deref().unwrap_or_default().parse()?, shell.is_interactive && !args.yes);
+    let shown = match args.allow {
+        Some(kind) => Some(host.operator.approval_offering(&id, Some(kind))?),
+        // If there is nothing to approve, the host will say why.
+        None if asks => host.operator.approval(&host.records.details(&id, 0)?.call)?,
+        None => None,
     };
-    Ok(reply(&host.operator.approve(id, shown, Default::default()).await?))
+    let allows = match &shown {
+        Some(shown) if asks => ask(shell, shown, if args.allow.is_some() { Offer::Taken } else { Offer::Open })?,
+        _ => args.allow.is_some(),
+    };
+    Ok(reply(&match shown {
+        Some(shown) if allows => host.operator.approve_and_allow(shown, Default::default()).await?,
+        shown => host.operator.approve(id, shown.map(|shown| shown.seal), Default::default()).await?,
+    }))
 }
 
-/// Gives the seal of what the person agreed to. If there is nothing to approve, the host will say why.
-fn ask(shell: &Shell, host: &Host, call: &Call) -> Result<Option<Digest>> {
-    let Some(approval) = host.operator.approval(call)? else { return Ok(None) };
+/// What the terminal's prompt does with the allowance that a call offers.
+enum Offer {
+    /// It leaves it out, because the run ends with this call.
+    Pointless,
+    Open,
+    /// A flag has asked for it, so a yes gives it.
+    Taken,
+}
+
+/// Asks the person at the terminal, and fails unless they approve. True if they also give the call's allowance.
+fn ask(shell: &Shell, approval: &Approval, offer: Offer) -> Result<bool> {
     shell.show(approval.text(), true);
-    shell.confirm(if approval.diff().is_some() { "Apply these changes?" } else { "Run it?" }, "--yes")?;
-    Ok(Some(approval.seal))
+    let question = if approval.diff().is_some() { "Apply these changes?" } else { "Run it?" };
+    match (approval.offer.as_ref().map(Allowance::describe), offer) {
+        (Some(allowance), Offer::Open) => {
+            shell.note(&format!("Answer `a` to approve, and also allow {allowance}."));
+            shell.choose(question, Some("a"))
+        }
+        (Some(allowance), Offer::Taken) => {
+            shell.note(&format!("A yes also allows {allowance}."));
+            shell.choose(question, None).map(|_| true)
+        }
+        _ => shell.choose(question, None),
+    }
 }
 
 #[derive(Args)]

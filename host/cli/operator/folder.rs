@@ -170,8 +170,22 @@ pub(crate) fn history(host: &Host, pack: Option<&str>) -> Result<Reply> {
             other => other.as_str().map(str::to_owned),
         };
         let keys = [
-            "version", "accepted", "changes", "evidence", "rule", "tool", "client", "name", "packs", "reason",
-            "records", "calls", "record", "notes",
+            "version",
+            "accepted",
+            "changes",
+            "evidence",
+            "rule",
+            "tool",
+            "client",
+            "name",
+            "packs",
+            "reason",
+            "records",
+            "calls",
+            "record",
+            "notes",
+            "allows",
+            "destinations",
         ];
         let details: Vec<String> = keys.iter().filter_map(|key| Some(format!("{key}: {}", words(key)?))).collect();
         [at.to_string(), who, action.clone(), pack.clone().unwrap_or_default(), subject, details.join("; ")]

@@ -58,7 +58,14 @@ pub(in crate::console) fn call(host: &Host, frame: &Frame, id: &CallId, query: &
     let subject = record.subject.as_ref();
     let on_record = facts([
         ("Client", Some(html! { (line(&record.client)) ", run " (view::run_link(&record.run)) })),
-        (if record.purpose == Purpose::Replay { "Replays" } else { "Approves" }, record.cause.as_ref().map(call_link)),
+        (
+            match record.purpose {
+                Purpose::Replay => "Replays",
+                Purpose::Approval => "Approves",
+                _ => "Repeats",
+            },
+            record.cause.as_ref().map(call_link),
+        ),
         (
             "Standing then",
             record.standing.map(

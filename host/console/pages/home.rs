@@ -39,7 +39,7 @@ pub(in crate::console) fn home(host: &Host, frame: &Frame) -> Result<Page> {
                 " has a staged call of a version that is revoked or no longer pinned."
             }
             _ if let Some(blocked) = &blocked => blocked,
-            Some(Fate::Held) if !call.marks.is_empty() => " waits to run: its arguments come from another pack.",
+            Some(Fate::Held) if !call.marks.is_empty() => " waits to run: the monitor has marked it.",
             Some(Fate::Held) => " waits to run: what it sends cannot be taken back.",
             _ => " has changes that wait to land.",
         };

@@ -55,6 +55,7 @@ codes! {
     PinChanged = "pin_changed",
     UnboundMount = "unbound_mount",
     NoSecret = "no_secret",
+    Repeated = "repeated",
 
     // A call has run, and has no result.
     ToolError = "tool_error",
@@ -120,6 +121,7 @@ codes! {
     NotObservable = "not_observable",
     NotReadOnly = "not_read_only",
     NotQuarantined = "not_quarantined",
+    NotAllowable = "not_allowable",
     NotReplayable = "not_replayable",
     RawDescriptions = "raw_descriptions",
     SecretElsewhere = "secret_elsewhere",

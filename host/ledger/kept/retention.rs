@@ -96,7 +96,9 @@ impl Ledger {
             }
             Ok(kept)
         })?;
-        self.sweep_held(|call| !self.own_call(call).is_ok_and(|call| call.started >= oldest_kept));
+        let is_due = |call: &CallId| !self.own_call(call).is_ok_and(|call| call.started >= oldest_kept);
+        self.sweep_held(is_due);
+        self.sweep_reminders(is_due);
         self.sweep(&kept)
     }
 

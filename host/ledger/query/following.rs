@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use rusqlite::params;
 
-use crate::contract::Result;
 use crate::contract::limits::{MAX_MONITORED_BYTES, MAX_MONITORED_RECORDS};
+use crate::contract::{Fate, Result};
 use crate::ledger::Ledger;
 use crate::ledger::record::Record;
 use crate::ledger::store::Store;
@@ -13,7 +13,7 @@ use crate::ledger::store::Store;
 /// How many calls that have not ended are waited for. One whose process died never ends.
 const MOST_OPEN: usize = 256;
 /// In a fleet, a call may arrive after later ones. This is two seconds' worth of places.
-const OVERLAP: i64 = 2000 << 20;
+pub(super) const OVERLAP: i64 = 2000 << 20;
 
 /// How far a run's calls have been read: this host's own, and the other hosts'.
 #[derive(Default)]
@@ -25,7 +25,7 @@ struct Progress {
     read_up_to: i64,
     /// Later calls that have been met.
     met: BTreeSet<i64>,
-    /// Calls that were still running.
+    /// Calls that were still running, or held.
     open: Vec<i64>,
 }
 
@@ -51,7 +51,8 @@ impl Ledger {
     fn ended(&self, store: &dyn Store, run: &str, bookmark: &mut Progress) -> Result<Vec<Record>> {
         let (order, passed_over) = (store.order(), if store.is_shared() { self.writer() } else { "" });
         let sql = format!(
-            "SELECT {order} FROM calls WHERE run = ? AND {order} > ? AND writer != ? ORDER BY {order} DESC LIMIT {MAX_MONITORED_RECORDS}"
+            "SELECT {order} FROM calls WHERE run = ? AND {order} > ? AND writer != ? AND purpose != 'batch'
+             ORDER BY {order} DESC LIMIT {MAX_MONITORED_RECORDS}"
         );
         let mut new: Vec<i64> = store.column(&sql, params![run, bookmark.read_up_to, passed_over])?;
         new.retain(|place| !bookmark.met.contains(place));
@@ -66,8 +67,13 @@ impl Ledger {
             {
                 Some((record, _)) if record.micros.is_none() => open.extend((open.len() < MOST_OPEN).then_some(*place)),
                 Some((record, size)) => {
-                    bytes += size.min(MAX_MONITORED_BYTES / 8);
-                    ended.push(record);
+                    // An approval gives a held call's record a result, which the model may then get.
+                    let is_held = record.fate == Some(Fate::Held);
+                    open.extend((is_held && open.len() < MOST_OPEN).then_some(*place));
+                    if !is_held || !bookmark.open.contains(place) {
+                        bytes += size.min(MAX_MONITORED_BYTES / 8);
+                        ended.push(record);
+                    }
                 }
                 None => {}
             }

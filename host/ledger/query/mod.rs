@@ -1,7 +1,8 @@
 //! Reading records back. Each query is written once, and runs on either store.
 //!
-//! This file finds one call. [`search`] finds many, [`runs`] their runs, [`following`] follows a run's for the monitor, and [`exposure`] has
-//! what each run was shown. [`audit`] checks the chains, and [`export`] writes them out.
+//! This file finds one call. [`search`] finds many, and [`runs`] their runs. [`following`] and [`traces`] follow a run's
+//! calls for the monitor, and [`exposure`] has what each run was shown. [`audit`] checks the chains, and [`export`]
+//! writes them out.
 
 pub(super) mod audit;
 mod export;
@@ -9,6 +10,7 @@ pub(super) mod exposure;
 pub(super) mod following;
 pub(super) mod runs;
 pub(super) mod search;
+pub(super) mod traces;
 
 use std::collections::BTreeMap;
 
@@ -48,6 +50,11 @@ impl Ledger {
                 .shown_to_model())
             }
         }
+    }
+
+    /// A call as this host's own file has it. None if it has been pruned, or was never here.
+    pub(crate) fn call_if_own(&self, id: &CallId) -> Result<Option<Record>> {
+        self.find(self.local(), id)
     }
 
     /// The arguments that a held call is to run with.

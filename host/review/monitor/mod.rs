@@ -2,8 +2,12 @@
 //!
 //! [`Memory`] keeps where a run first met each resource (`resources`) and each piece of data (`data`). A lead is a
 //! resource that another pack named first. What the model itself said first belongs to no pack.
+//!
+//! [`flow`] compares no text. It judges a call by what its run has seen, and by its `destination`.
 
 mod data;
+mod destination;
+pub(crate) mod flow;
 mod resources;
 #[cfg(test)]
 mod tests;
@@ -15,6 +19,7 @@ use std::sync::{Arc, LazyLock};
 use foldhash::HashMap;
 use serde_json::Value;
 
+pub(crate) use self::destination::Destination;
 use self::resources::Found;
 use super::unveil::unveil;
 use crate::contract::limits::{MAX_MARKS, MAX_MONITORED_KEYS, MAX_QUOTE_BYTES, MAX_RECORDED_BYTES};
@@ -131,6 +136,7 @@ impl Memory {
                             self.keep(found_key(resource), &nobody);
                         }
                     }),
+                    MarkKind::Flow => {}
                 }
             });
         }
@@ -225,7 +231,7 @@ fn add(marks: &mut Vec<Mark>, kind: MarkKind, written: &str, origin: Option<Orig
     // The cap is for each pack, so that data which may be sent cannot crowd out data which may not.
     let has_room = |(pack, _): &Origin| marks.iter().filter(|mark| mark.pack == *pack).count() < MAX_MARKS;
     let Some((pack, call)) = origin.filter(has_room) else { return };
-    let mark = Mark { kind, value: text::cut(written, MAX_QUOTE_BYTES).into_owned(), pack, call };
+    let mark = Mark { kind, value: text::cut(written, MAX_QUOTE_BYTES).into_owned(), pack, call, outside: None };
     marks.extend((!marks.contains(&mark)).then_some(mark));
 }
 

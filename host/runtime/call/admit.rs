@@ -7,6 +7,7 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use super::handle::Handle;
+use super::repeat::{self, Candidate, Earlier};
 use super::requested::Requested;
 use super::{arguments, drafting, monitor};
 use crate::contract::{Class, Code, EffectsMode, Error, Failure, Limits, Purpose, Result, Time};
@@ -36,6 +37,8 @@ pub(super) struct Admitted<'a> {
     pub(super) overlay: Option<Overlay>,
     pub(super) ticket: Ticket,
     pub(super) at: Instant,
+    /// Set if the model may repeat it, should it have to wait.
+    pub(super) repeatable: Option<Candidate<'a>>,
     /// It keeps its slot and its tool's turn until its record is complete on this host.
     _place: (OwnedSemaphorePermit, Option<ToolTurn>),
 }
@@ -56,6 +59,8 @@ pub(super) enum Stop {
     /// Its start is on record, and it was then held, or refused by the fleet. The error is why its record could not be
     /// completed.
     Recorded(Result<Box<Ended>>),
+    /// It is the same as an earlier call, for which the model was told to wait.
+    Repeats(Box<Earlier>),
     /// The folder changed while it waited, so it must be looked up again.
     Stale,
     /// The host cannot work, and nothing of the call is on record.
@@ -104,7 +109,7 @@ pub(super) async fn admit<'a>(
         wait_for_landing(host.blocking().await)?;
     }
     if asked.purpose.is_the_models() {
-        asked.marks = monitor::marks(host, run, toolset, tool, &asked.arguments).await?;
+        asked.marks = monitor::marks(host, run, toolset, tool, asked).await?;
     }
     if tool.pack.is_revoked {
         return Err(Failure::revoked(tool.name()).into());
@@ -117,11 +122,15 @@ pub(super) async fn admit<'a>(
     let prepared = prepare(host, asked, toolset, tool, granted, effects).await?;
 
     // A request cannot be taken back, so unless all lands at once, a tool that may send an unsafe one is approved first.
-    let suspicion = monitor::reason_to_hold(&toolset.settings, &tool.pack.pin, &asked.marks);
-    if suspicion.is_some() || (asks_before_sending(effects, asked.purpose) && tool.is_irreversible()) {
+    let notes = monitor::reasons_to_hold(&toolset.settings, &tool.pack.pin, &asked.marks);
+    let repeatable = Candidate::of(run, asked, toolset, tool);
+    if !notes.is_empty() || (asks_before_sending(effects, asked.purpose) && tool.is_irreversible()) {
+        let core = host.blocking().await;
+        let reminder = repeatable.map(|call| call.check_before_holding(core, &notes)).transpose()?.flatten();
         let ticket = start(host, asked, tool, &granted.limits, true).await?.ok_or(Stop::Stale)?;
-        let held = host.blocking().await.ledger.hold(asked, &ticket);
-        return Err(Stop::Recorded(held.map(|held| Ended { notes: Vec::from_iter(suspicion), ..held.into() }.into())));
+        let held = core.ledger.hold(asked, &ticket);
+        reminder.filter(|_| held.is_ok()).inspect(|reminder| repeat::warn_unless(reminder.set(&ticket.id)));
+        return Err(Stop::Recorded(held.map(|held| Ended { notes, ..held.into() }.into())));
     }
 
     let mut needs_turn = !tool.declared.is_promoted;
@@ -131,6 +140,9 @@ pub(super) async fn admit<'a>(
             true => Some(host.slots().turn::<Stop>(name, &host.folder().lock_named(name), timeout, cancel).await?),
             false => None,
         };
+        if let Some(call) = &repeatable {
+            call.check_before_running(host.blocking().await)?;
+        }
         let slot = host.slots().slot(cancel).await?;
         let may_have_waited = needs_turn || looked.elapsed() > FRESH;
         if asked.purpose != Purpose::Replay && may_have_waited && toolset.is_stale_for(name) {
@@ -148,6 +160,7 @@ pub(super) async fn admit<'a>(
                 overlay,
                 ticket,
                 at: Instant::now(),
+                repeatable,
                 _place: (slot, turn),
             });
         }
@@ -216,7 +229,7 @@ pub(super) fn effects(mode: EffectsMode, purpose: Purpose, is_irreversible: bool
 }
 
 /// Whether a call that may send an unsafe request is held first. One that a person has approved is not held again.
-fn asks_before_sending(effects: EffectsMode, purpose: Purpose) -> bool {
+pub(crate) fn asks_before_sending(effects: EffectsMode, purpose: Purpose) -> bool {
     matches!(effects, EffectsMode::Ask | EffectsMode::Draft) && purpose != Purpose::Approval
 }
 

@@ -15,6 +15,7 @@ use crate::contract::{
 use crate::landing::{self, Direction};
 use crate::ledger::{Bundle, End, Ending, Observation};
 use crate::policy::standing;
+use crate::runtime::allowance;
 use crate::runtime::backend::Finished;
 use crate::runtime::core::Core;
 use crate::sandbox::{Changes, Ran};
@@ -151,8 +152,8 @@ impl Settling<'_> {
             // Changes that build on the draft cannot land without it.
             _ if self.changes.has_met_draft() => return self.draft(result, &bundle),
             EffectsMode::Draft => return self.draft(result, &bundle),
-            EffectsMode::Ask => Ending::Staged(result, kept),
-            EffectsMode::Auto => match self.land(&result, &bundle) {
+            EffectsMode::Ask if !self.is_allowed() => Ending::Staged(result, kept),
+            EffectsMode::Ask | EffectsMode::Auto => match self.land(&result, &bundle) {
                 Ok(Landing::Landed(ended)) => return Ok(*ended),
                 Ok(Landing::Waits(sensitive)) => {
                     notes.extend(sensitive.map(|place| recheck::why_sensitive(self.call.tool, &place)));
@@ -164,7 +165,14 @@ impl Settling<'_> {
             },
         };
         let diff = bundle.patch(MAX_REPLY_DIFF_BYTES)?;
-        Ok(Ended { diff: Some(diff), notes, ..self.finish(ending)? })
+        let ended = Ended { diff: Some(diff), notes, ..self.finish(ending)? };
+        self.call.repeatable.as_ref().inspect(|call| call.remember_staged(self.core, &self.call.ticket.id, &ended));
+        Ok(ended)
+    }
+
+    /// Whether a person has allowed the rest of the run's changes. If that cannot be read, they wait.
+    fn is_allowed(&self) -> bool {
+        allowance::covers_changes(self.core, self.call.asked, self.call.tool).unwrap_or(false)
     }
 
     fn draft(&self, result: Value, bundle: &Bundle) -> Result<Ended> {
@@ -183,7 +191,9 @@ impl Settling<'_> {
         let (core, Admitted { asked, tool, ticket, .. }) = (self.core, self.call);
         let turn = core.landing_turn()?;
         let Conditions { effects, sensitive } = recheck::may_land(core, &asked.tool, &tool.subject, &bundle.set)?;
-        if sensitive.is_some() || admit::effects(effects, asked.purpose, tool.is_irreversible()) != EffectsMode::Auto {
+        let effects = admit::effects(effects, asked.purpose, tool.is_irreversible());
+        let lands = effects == EffectsMode::Auto || (effects == EffectsMode::Ask && self.is_allowed());
+        if sensitive.is_some() || !lands {
             return Ok(Landing::Waits(sensitive));
         }
         if self.cancel.is_cancelled() {

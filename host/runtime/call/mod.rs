@@ -2,7 +2,8 @@
 //!
 //! 1. [`requested`]: the tool is looked up.
 //! 2. [`admit`]: all that can refuse or hold the call is checked, including its [`arguments`] and what the [`monitor`]
-//!    makes of them. Then its start goes on record.
+//!    makes of them and of the run's [`flow`]. A [`repeat`] of a call that had to wait ends here. Otherwise its start
+//!    goes on record.
 //! 3. [`running`]: the backend runs it, and the host watches.
 //! 4. [`judge`]: what it did is judged, its changes land after a [`recheck`], and its record is completed.
 //!
@@ -11,10 +12,12 @@
 pub(crate) mod admit;
 mod arguments;
 mod drafting;
+mod flow;
 mod handle;
 mod judge;
 mod monitor;
 pub(crate) mod recheck;
+pub(super) mod repeat;
 pub(crate) mod reply;
 pub(crate) mod requested;
 mod running;
@@ -31,7 +34,7 @@ use self::requested::{Order, Requested};
 use super::core::Core;
 use super::run::Run;
 use super::traceparent;
-use crate::contract::Result;
+use crate::contract::{Code, Result};
 use crate::os;
 
 /// Makes calls for one run. It can reach the whole core, so no front is given one.
@@ -77,7 +80,7 @@ async fn perform(
     mut order: Order,
     cancel: &CancellationToken,
 ) -> Result<Call> {
-    let waited = Instant::now();
+    let (waited, mut repeated) = (Instant::now(), None);
     let (requested, Ended { end, receipt, diff, notes }) = loop {
         let mut requested = Requested::look_up(host, run, traceparent.as_deref(), &mut order).await?;
         let ran =
@@ -92,6 +95,10 @@ async fn perform(
             Ok(ended) => ended,
             Err(Stop::Recorded(ended)) => *ended?,
             Err(Stop::Refused(failure)) => admit::refuse(host.blocking().await, &mut requested, failure)?,
+            Err(Stop::Repeats(earlier)) => {
+                requested.asked.cause = Some(earlier.id().clone());
+                admit::refuse(host.blocking().await, &mut requested, repeated.insert(earlier).refusal())?
+            }
             Err(Stop::Broken(error)) => host.blocking().await.ledger.abandon(&mut requested.asked, error)?.into(),
             Err(Stop::Stale) => {
                 order.arguments = requested.asked.arguments;
@@ -109,5 +116,10 @@ async fn perform(
     }
     // No call is answered before the fleet has its record.
     reach.check()?;
-    Ok(Call::new(record, tool.as_deref().ok()).with(diff, notes))
+    let call = Call::new(record, tool.as_deref().ok()).with(diff, notes);
+    // A tool that has been stopped since is refused for that, and its result stays withheld.
+    let (Some(earlier), Some(Code::Repeated), Ok(tool)) = (repeated, call.code(), &tool) else { return Ok(call) };
+    let earlier = earlier.hand_over(!cancel.is_cancelled())?;
+    monitor::note_ended(host, run, &toolset, tool, &earlier.record).await;
+    Ok(earlier)
 }

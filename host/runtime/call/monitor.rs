@@ -4,23 +4,43 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::flow;
 use super::handle::Handle;
 use crate::contract::limits::{MAX_MONITORED_DIFFS, MAX_REPLY_DIFF_BYTES};
 use crate::contract::{Limit, Mark, MarkKind, MonitorMode, Outcome, Result, SkillFile, json, pack_of};
-use crate::ledger::Record;
+use crate::ledger::{Asked, Record};
 use crate::policy::{Pin, Settings};
-use crate::review::monitor::{self, Intent, Memory, Mentions, Past};
+use crate::review::monitor::{self, Destination, Intent, Memory, Mentions, Past};
 use crate::review::render;
 use crate::runtime::core::Core;
 use crate::runtime::run::{Backlog, Monitor, Run};
 use crate::runtime::toolset::Toolset;
 use crate::runtime::toolset::pinned::PinnedTool;
 
-/// Why a call with these marks must wait for a person, if it must.
-pub(super) fn reason_to_hold(settings: &Settings, pin: &Pin, marks: &[Mark]) -> Option<String> {
+/// Why a call with these marks must wait for a person. Empty if it need not.
+pub(super) fn reasons_to_hold(settings: &Settings, pin: &Pin, marks: &[Mark]) -> Vec<String> {
+    reason_in_values(settings, pin, marks).into_iter().chain(reason_in_flow(settings, pin, marks)).collect()
+}
+
+fn reason_in_flow(settings: &Settings, pin: &Pin, marks: &[Mark]) -> Option<String> {
     let (pack, kind) = (&pin.name, pin.kind());
-    let is_accepted = |mark: &Mark| settings.pack(pack).accepts_data_from.iter().any(|from| **from == mark.pack);
-    let data = marks.iter().find(|mark| mark.kind == MarkKind::Data && !is_accepted(mark));
+    let mut flows = marks.iter().filter(|mark| mark.kind == MarkKind::Flow).peekable();
+    let holds = matches!(settings.monitor, MonitorMode::Hold | MonitorMode::HoldData);
+    flows.peek().filter(|mark| holds && !settings.pack(pack).accepts(&mark.pack))?;
+    let values = Vec::from_iter(flows.map(|mark| &mark.value));
+    let reason = "This run has read private files and taken in outside content, and no operator has named";
+    Some(match values.iter().all(|value| Destination::try_from((*value).clone()).is_ok()) {
+        true => format!(
+            "{reason} where the call can send. An operator can do that for good with `sends_to = {values:?}` under \
+             [{kind}s.{pack}] in toolpen.toml"
+        ),
+        false => format!("{reason} {values:?}"),
+    })
+}
+
+fn reason_in_values(settings: &Settings, pin: &Pin, marks: &[Mark]) -> Option<String> {
+    let (pack, kind) = (&pin.name, pin.kind());
+    let data = marks.iter().find(|mark| mark.kind == MarkKind::Data && !settings.pack(pack).accepts(&mark.pack));
     match (settings.monitor, data) {
         (MonitorMode::Record | MonitorMode::Off, _) => None,
         (_, Some(Mark { pack: from, .. })) => Some(format!(
@@ -56,15 +76,28 @@ pub(super) async fn marks(
     run: &Run,
     toolset: &Toolset,
     tool: &PinnedTool,
-    arguments: &Value,
+    asked: &Asked,
 ) -> Result<Vec<Mark>> {
-    let (pack, manifest) = (&tool.pack.pin.name, tool.manifest());
     // A call with larger arguments is refused in any case.
     if toolset.settings.monitor == MonitorMode::Off
-        || json::size(arguments) > toolset.settings.limits(pack).get(Limit::ArgumentBytes)
+        || json::size(&asked.arguments) > toolset.settings.limits(&tool.pack.pin.name).get(Limit::ArgumentBytes)
     {
         return Ok(Vec::new());
     }
+    let mut marks = marks_by_value(host, run, toolset, tool, &asked.arguments).await?;
+    marks.extend(flow::marks(host, run, toolset, tool, asked).await?);
+    Ok(marks)
+}
+
+/// The marks for resources and data that the arguments share with other packs' text and results.
+async fn marks_by_value(
+    host: &Handle,
+    run: &Run,
+    toolset: &Toolset,
+    tool: &PinnedTool,
+    arguments: &Value,
+) -> Result<Vec<Mark>> {
+    let (pack, manifest) = (&tool.pack.pin.name, tool.manifest());
     let has_network = manifest.grants.reaches_network();
     let mentions = match toolset.mentions.get() {
         Some(known) => known,

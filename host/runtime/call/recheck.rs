@@ -23,14 +23,14 @@ pub(crate) struct Conditions {
 
 /// Checks a call's changes against the pins, standing and settings of this moment. The caller has the landing turn.
 pub(crate) fn may_land(core: &Core, tool: &str, subject: &Subject, set: &ChangeSet) -> Result<Conditions> {
-    let (tool, judges, mut sensitive) = may_change_places(core, tool, subject, set)?;
+    let (mut conditions, judges) = may_change_places(core, tool, subject, set)?;
     let left = left_behind(set);
     for Move { from, to, .. } in set.moves.iter().filter(|moved| matches!(moved.what, Moved::Folder { .. })) {
         let judge = judges.get(&from.mount).ok_or_else(|| rebound(&from.mount))?;
         let protected = check_cargo(judge, [from, to], |path| left.contains(&from.at(path)))?;
-        sensitive = sensitive.or(protected);
+        conditions.sensitive = conditions.sensitive.or(protected);
     }
-    Ok(Conditions { effects: tool.effects, sensitive })
+    Ok(conditions)
 }
 
 /// Checks a call's changes before they join a draft. What a moved folder really holds is judged when the draft lands.
@@ -72,13 +72,13 @@ pub(crate) fn may_land_together(core: &Core, calls: &HashMap<String, (&str, &Sub
     Ok(())
 }
 
-/// The tool, the judges of its mounts, and the first of the changed places that needs a person.
+/// The conditions that the changed places themselves set, and the judges of the tool's mounts.
 fn may_change_places(
     core: &Core,
     tool: &str,
     subject: &Subject,
     set: &ChangeSet,
-) -> Result<(Arc<PinnedTool>, HashMap<Label, Judge>, Option<Place>)> {
+) -> Result<(Conditions, HashMap<Label, Judge>)> {
     let toolset = core.reload_if(Toolset::is_stale)?;
     let tool = may_change(core, &toolset, tool, subject)?;
     let judges = judges(tool.granted.as_ref().map_err(Failure::clone)?, set);
@@ -88,7 +88,7 @@ fn may_change_places(
             sensitive.get_or_insert_with(|| place.clone());
         }
     }
-    Ok((tool.clone(), judges, sensitive))
+    Ok((Conditions { effects: tool.effects, sensitive }, judges))
 }
 
 fn may_change<'a>(core: &Core, toolset: &'a Toolset, tool: &str, subject: &Subject) -> Result<&'a Arc<PinnedTool>> {

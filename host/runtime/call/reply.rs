@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::contract::{Code, Effect, Failure, Fate, Outcome, WRAPPED_RESULT, content, text};
+use crate::contract::{Code, Effect, Failure, Fate, MarkKind, Outcome, WRAPPED_RESULT, content, text};
 use crate::ledger::Record;
 use crate::runtime::toolset::pinned::PinnedTool;
 
@@ -47,6 +47,9 @@ impl Call {
         };
         let waiting = match record.fate {
             Some(Fate::Pending) => Some("the changes wait for a person's approval"),
+            Some(Fate::Held) if record.marks.iter().any(|mark| mark.kind == MarkKind::Flow) => {
+                Some("it could send private data away, so it has not run")
+            }
             Some(Fate::Held) if !record.marks.is_empty() => {
                 Some("its arguments come from another pack's text or result, so it has not run")
             }
@@ -59,10 +62,8 @@ impl Call {
         let id = record.id.to_string();
         if let Some(why) = waiting {
             let ask = format!("Ask the user to run `toolpen approve {id}`{}", record.on_host());
-            record.failure = Some(Failure::new(
-                Code::Staged,
-                format!("staged, not applied: {why}. {ask}, and do not repeat the call"),
-            ));
+            let then = "After that, the same call in this run gives its result, and does not run a second time";
+            record.failure = Some(Failure::new(Code::Staged, format!("staged, not applied: {why}. {ask}. {then}")));
         }
         Self { record, id, diff: None, notes: Vec::new(), form }
     }
@@ -75,6 +76,12 @@ impl Call {
             None => self.notes = notes,
         }
         Self { diff, ..self }
+    }
+
+    /// Adds one sentence for the caller, as [`Self::with`] does.
+    pub(crate) fn with_note(mut self, note: &str) -> Self {
+        let diff = self.diff.take();
+        self.with(diff, vec![note.to_owned()])
     }
 
     pub(crate) fn code(&self) -> Option<&Code> {

@@ -1,8 +1,8 @@
 //! [`Session`]: all that a front which serves a model can do. It lists, it calls, and it asks a person.
 //!
-//! It cannot pin, grant or promote, and it gives out nothing that can. It approves only through a [`Question`], which
-//! stands for one of its own calls and is spent by its answer. Its other methods are in [`listing`], [`tokens`] and
-//! [`telemetry`].
+//! It cannot pin, grant or promote, and it gives out nothing that can. It approves and allows only through a
+//! [`Question`], which stands for one of its own calls and is spent by its answer. Its other methods are in
+//! [`listing`], [`tokens`] and [`telemetry`].
 
 mod listing;
 mod telemetry;
@@ -11,8 +11,8 @@ mod tokens;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::call::Runner;
 use super::call::requested::{Order, Reason};
+use super::call::{Runner, repeat};
 use crate::contract::{Code, Failure, Fate, Limits, Listener, Result};
 use crate::os;
 
@@ -22,6 +22,7 @@ pub(crate) use self::listing::WATCH_INTERVAL;
 pub(crate) use self::telemetry::Vitals;
 #[cfg(feature = "cli")]
 pub(crate) use self::tokens::TokenFiles;
+pub(crate) use super::approval::Answer;
 pub use super::approval::Approval;
 pub use super::call::reply::Call;
 pub use super::toolset::skills::Skill;
@@ -72,6 +73,13 @@ impl Question {
     pub(crate) fn unanswered(self) -> Call {
         self.0.call
     }
+
+    /// As [`Self::unanswered`], for a question that was put to a client and got no word that a person must have set.
+    pub(crate) fn undecided(self) -> Call {
+        let note = "The client was asked, and neither approved nor rejected it. It may have declined without showing \
+                    the user, so ask them what they want";
+        self.0.call.with_note(note)
+    }
 }
 
 impl Session {
@@ -85,6 +93,11 @@ impl Session {
 
     pub(crate) fn set_client(&self, client: &str) {
         self.0.run.set_client(client);
+    }
+
+    /// Says that this process makes one call and ends.
+    pub(crate) fn expect_one_call(&self) {
+        self.0.run.expect_one_call();
     }
 
     /// The host's limits, as they were when it started.
@@ -116,35 +129,51 @@ impl Session {
 
     /// Carries out a person's answer. If that is refused, as when a file has changed meanwhile, the call says why.
     /// A held call that runs may stage changes in its turn, so a second question may follow.
-    pub(crate) async fn answer(&self, Question(approval): Question, approves: bool, caller: &Caller) -> Result<Step> {
-        let Approval { mut call, seal, .. } = approval;
+    ///
+    /// An answer can allow only what its question offered. Otherwise it approves the call alone.
+    pub(crate) async fn answer(&self, Question(approval): Question, answer: Answer, caller: &Caller) -> Result<Step> {
+        let Approval { mut call, seal, offer, .. } = approval;
         let id = call.record.id.clone();
-        let decided = match approves {
-            true => {
+        let decided = match answer {
+            Answer::Reject => self.0.blocking(move |runner| runner.reject(&id, None)).await.map(|()| None),
+            Answer::Approve | Answer::AllowChanges | Answer::AllowDestination => {
                 Box::pin(self.0.approve(id, Some(seal), caller.listener.clone(), caller.cancel.clone())).await.map(Some)
             }
-            false => self.0.blocking(move |runner| runner.reject(&id, None)).await.map(|()| None),
         };
-        call.record.failure = Some(match decided {
+        let call = match decided {
             Ok(Some(mut approved)) => {
-                // The ledger keeps only the start of a long result.
+                // The ledger may keep only a hash, or the start of a long result.
+                approved.record.arguments = call.record.arguments;
                 if call.record.fate == Some(Fate::Pending) {
                     (approved.record.result, approved.record.result_digest) = (call.record.result, None);
                 }
-                return self.step(approved, caller).await;
+                if let Some(allowance) = offer.filter(|offer| Answer::allowing(offer.kind()) == answer) {
+                    self.0.allow(allowance, &mut approved).await;
+                }
+                approved
             }
             Ok(None) => {
-                call.record.fate = Some(Fate::Rejected);
-                Failure::new(
-                    Code::Rejected,
-                    "the user declined, and no file changed. Do not repeat the call unless they ask",
-                )
+                (call.record.fate, call.record.failure) = (Some(Fate::Rejected), Some(repeat::rejection(&call.record)));
+                call
             }
             // A fleet that lacks the record is the host's fault, and no refusal.
-            Err(error) if error.is_shown_to_model() && error.code != Code::Unshared => error.for_model(),
+            Err(error) if error.is_shown_to_model() && error.code != Code::Unshared => {
+                call.record.failure = Some(error.for_model());
+                return Ok(Step::Ended(call));
+            }
             Err(error) => return Err(error),
-        });
-        Ok(Step::Ended(call))
+        };
+        if call.code() == Some(&Code::Staged) || caller.cancel.is_cancelled() {
+            return self.step(call, caller).await;
+        }
+        // The model is about to hear how the call ended, so an equal call is a new one.
+        self.0
+            .blocking(|runner| {
+                let reminder = repeat::reminder_of(&runner.core, &call.record, &call.record.arguments);
+                repeat::warn_unless(reminder.and_then(|found| found.map_or(Ok(()), |reminder| reminder.clear())));
+                Ok(Step::Ended(call))
+            })
+            .await
     }
 
     async fn step(&self, call: Call, caller: &Caller) -> Result<Step> {

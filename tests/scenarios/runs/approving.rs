@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{Agent, LINES, RUN, approve, each, fate, project, shown};
+use super::{Agent, LINES, Meanwhile, RUN, approve, each, fate, project, shown};
 use crate::support::{Client, Operator, Output, assert_has, snapshot, text};
 use crate::terminal::on_terminal;
 
@@ -63,7 +63,7 @@ fn a_draft_merges_with_edits_made_meanwhile_and_its_undo_leaves_those() {
 
 #[test]
 fn one_overlap_refuses_the_whole_approval_and_the_draft_stays() {
-    let meanwhile: [(&str, fn(&Operator)); 5] = [
+    let meanwhile: [(&str, Meanwhile); 5] = [
         ("a.txt", |operator| operator.write("a.txt", LINES.replace("two", "mine"))),
         ("a.txt", |operator| fs::remove_file(operator.workspace.join("a.txt")).unwrap()),
         ("b.txt", |operator| operator.write("b.txt", "edited, and the draft deletes it")),
@@ -121,7 +121,7 @@ fn a_call_of_which_only_some_files_were_chosen_says_so() {
 
 #[test]
 fn a_draft_lands_only_under_the_settings_of_that_moment() {
-    let changes: [(&str, fn(&Operator)); 4] = [
+    let changes: [(&str, Meanwhile); 4] = [
         ("protected", |operator| operator.add_settings("[protect]\nalso_read_only = ['a.txt']")),
         ("dry_run", |operator| operator.edit("toolpen.toml", |all| all.replace("\"draft\"", "\"dry-run\""))),
         ("mount_changed", |operator| operator.edit("toolpen.toml", |all| all.replace("project\"", "project/src\""))),

@@ -13,6 +13,9 @@ use crate::support::{Client, Operator, text};
 pub const RUN: &str = "task";
 const LINES: &str = "one\ntwo\nthree\nfour\nfive\nsix\nseven\n";
 
+/// What a person does while a run goes on.
+type Meanwhile = fn(&Operator);
+
 /// An MCP client of the `files` sample.
 pub struct Agent(pub Client);
 
