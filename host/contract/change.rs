@@ -209,6 +209,13 @@ pub(crate) enum Moved {
     },
 }
 
+impl Moved {
+    /// The files that are known to move with a folder.
+    pub(crate) fn files(&self) -> &[String] {
+        if let Self::Folder { files } = self { files } else { &[] }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ChangeSet {

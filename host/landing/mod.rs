@@ -35,7 +35,7 @@ pub(crate) use self::forecast::{Forecast, Forecaster, is_as_found, is_as_left};
 use self::journal::Journal;
 pub(crate) use self::plan::Direction;
 use self::plan::{Phase, Plan};
-pub(crate) use self::rebase::{Rebased, rebase};
+pub(crate) use self::rebase::{Rebased, rebase, unlisted_cargo};
 use crate::contract::change::Place;
 use crate::contract::{Code, Error, ErrorKind, Fate, Result};
 use crate::ledger::{Bundle, CallId, Ledger};

@@ -61,6 +61,37 @@ pub(crate) fn rebase(Net { set, mut blobs, clashes }: Net) -> Result<Rebased> {
     Ok(Rebased { net: Net { set: ChangeSet { changes, ..set }, blobs, clashes }, kept, is_exact })
 }
 
+/// A clash, which may pass, for each moved folder that holds a file which these changes know nothing of.
+pub(crate) fn unlisted_cargo(set: &ChangeSet) -> Result<Vec<Clash>> {
+    let (mut folders, mut clashes) = (Folders::new(&set.roots), Vec::new());
+    let changed: HashSet<&Place> = set.places().collect();
+    // An empty list may stand for too many files.
+    for Move { from, what, .. } in set.moves.iter().filter(|moved| !moved.what.files().is_empty()) {
+        let listed: HashSet<Place> = what.files().iter().map(|file| from.child(file)).collect();
+        let is_known = |place: &Place| listed.contains(place) || changed.contains(place);
+        if holds_other_file(&mut folders, from, &is_known).cannot("read", from.to_string())? {
+            let (problem, calls) = ("holds files that the diff does not list, which move along", set.authors_of(from));
+            clashes.push(Clash { at: from.clone(), problem, calls: calls.to_vec(), is_merged: true });
+        }
+    }
+    Ok(clashes)
+}
+
+fn holds_other_file(folders: &mut Folders, top: &Place, is_known: &dyn Fn(&Place) -> bool) -> io::Result<bool> {
+    let mut pending = Vec::from_iter(folders.look(top)?.filter(Metadata::is_dir).map(|_| top.clone()));
+    while let Some(folder) = pending.pop() {
+        for entry in folders.open(&folder.mount, &folder.path)?.entries()? {
+            let entry = entry?;
+            match entry.file_name().to_str().map(|name| folder.child(name)) {
+                Some(place) if is_known(&place) => {}
+                Some(place) if entry.file_type()?.is_dir() => pending.push(place),
+                _ => return Ok(true),
+            }
+        }
+    }
+    Ok(false)
+}
+
 impl Rebaser<'_> {
     fn check_reads(&mut self) -> Result<()> {
         for (place, stamp) in &self.set.reads {

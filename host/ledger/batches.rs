@@ -16,6 +16,10 @@ use super::record::CallId;
 use super::stages::{Asked, Kept, Spender};
 use crate::contract::{Code, Digest, Error, Failure, Fate, Outcome, Purpose, Result, Time};
 
+/// A query for each batch that has kept changes, and the `seq` of each call that it stands for.
+pub(super) const MEMBERS: &str = "SELECT seq AS batch, CAST(value AS INTEGER) AS member
+    FROM bundles JOIN calls ON seq = call, json_each(CASE purpose WHEN 'batch' THEN arguments END, '$.calls')";
+
 /// What a batch did. It is stored as its record's arguments, so nothing here may be renamed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "batch", rename_all = "snake_case")]
@@ -24,7 +28,8 @@ pub(crate) enum Batch {
     Approval { calls: Vec<CallId> },
     /// It landed a part of these calls, or merged them with other edits. Only its own changes say what landed.
     Merge { calls: Vec<CallId> },
-    /// It stands in the draft for what is left of these calls, after some files were chosen.
+    /// It stands in the draft for what is left of these calls, after some files were chosen. Its fate is `approved` once
+    /// a later approval has landed it, or left another in its place.
     Rest { calls: Vec<CallId> },
     /// It took changes back. Taking it back in its turn reverses these steps.
     Undo { steps: Vec<FateStep> },

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::core::Core;
-use crate::contract::{Code, Error, Failure, Fate, Result, Time};
+use crate::contract::{Code, Error, Failure, Fate, Result, Time, text};
 use crate::ledger::{Bundle, CallId, DraftState, Ledger, Subject};
 use crate::scratch::layer::{Layer, Overlay, Stacking};
 
@@ -43,9 +43,7 @@ impl Draft {
             }
             for record in changes.drafted() {
                 ledger.add_to(&mut next.layer, record)?;
-                for call in record.stands_for().iter().filter_map(|call| changes.record(call)).chain([record]) {
-                    call.subject.iter().for_each(|subject| next.credit(&call.tool, subject));
-                }
+                changes.authors(record)?.into_iter().for_each(|(_, tool, subject)| next.credit(tool, subject));
             }
             next.state = changes.draft;
         }
@@ -66,15 +64,19 @@ impl Draft {
         let known = self.refresh(&core.ledger, &mut guard)?;
         let empty = Layer::new(Stacking::Waiting);
         if let Some(place) = known.layer.overlay().first_change_since(seen.unwrap_or(empty.overlay()), &bundle.set) {
-            return Err(conflict(&format!("{place} has changed in the draft since the call used it")));
+            let message = format!("{place} has changed in the draft since the call used it");
+            return Err(Error::refused(Code::Conflict, message).shown_to_model());
         }
         let mut next = guard.take().unwrap_or_default();
         let clashes = next.layer.clashes();
         next.layer.add(&bundle.as_piece(call, Time::now()))?;
         if next.layer.clashes() > clashes {
-            return Err(conflict(
-                "someone has changed the real files under the draft, so that this change does not fit it",
-            ));
+            let message = format!(
+                "someone has changed the real files under the draft, so that this change does not fit it. Ask the user to \
+                 look at `toolpen show --run {}`",
+                text::shell_word(&self.run)
+            );
+            return Err(Error::refused(Code::Changed, message).shown_to_model());
         }
         bundle.sync_with_name()?;
         let committed = commit()?;
@@ -96,7 +98,7 @@ impl Draft {
         let message = format!(
             "this run's draft has changes by `{tool}`, which has been revoked, so the draft is stopped. Ask the user to \
              drop it with `toolpen reject --run {}`",
-            self.run
+            text::shell_word(&self.run)
         );
         Failure::new(Code::Revoked, message)
     }
@@ -118,8 +120,4 @@ impl Known {
             self.authors.push((tool.to_owned(), subject.clone()));
         }
     }
-}
-
-fn conflict(what: &str) -> Error {
-    Error::refused(Code::Conflict, what).shown_to_model()
 }

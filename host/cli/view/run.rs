@@ -61,9 +61,9 @@ pub(in crate::cli) fn json(report: &RunReport) -> Value {
     json
 }
 
-fn stack_json(Stack { calls, digest, folders, diff, obstacles, stopped, .. }: &Stack<String>) -> Value {
+fn stack_json(Stack { calls, digest, files, folders, diff, obstacles, stopped }: &Stack<String>) -> Value {
     let stopped = stopped.as_ref().map(ToString::to_string);
-    json!({"calls": calls, "digest": digest, "folders": folders, "diff": diff, "obstacles": obstacles, "stopped": stopped})
+    json!({"calls": calls, "digest": digest, "folders": folders, "files": files, "diff": diff, "obstacles": obstacles, "stopped": stopped})
 }
 
 pub(in crate::cli) fn screen(report: &RunReport) -> String {

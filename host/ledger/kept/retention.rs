@@ -10,6 +10,7 @@ use serde::{Deserialize, Deserializer, Serialize, de};
 use crate::contract::limits::{LONGEST_COUNTED_PAUSE, Unit};
 use crate::contract::{IoContext, Result, Time};
 use crate::ledger::Ledger;
+use crate::ledger::batches::MEMBERS;
 use crate::ledger::chain::{self, Kind};
 use crate::ledger::local::database::{Statements, Survives, Transaction, abort};
 use crate::ledger::record::CallId;
@@ -56,11 +57,11 @@ impl Ledger {
         let (now, with_slack) = (Time::now(), retention.age.saturating_add(retention.age / 16));
         let size = i64::try_from(retention.size).unwrap_or(i64::MAX);
         self.local.read(|db| {
-            let drafted = "(SELECT coalesce(sum(bytes), 0) FROM drafts)";
-            let sql = format!(
-                "SELECT 1 FROM bundles GROUP BY landed IS NULL HAVING sum(bytes) - (landed IS NULL) * {drafted} > ?"
-            );
-            let is_too_large = db.any(&sql, [size])?;
+            // Drafts do not count. It takes a join to leave them out, so that is only done if it matters.
+            let is_over =
+                |kept| db.any(&format!("SELECT 1 FROM {kept} GROUP BY landed IS NULL HAVING sum(bytes) > ?"), [size]);
+            let is_too_large =
+                is_over("bundles")? && is_over("bundles JOIN calls ON seq = call WHERE fate IS NOT 'drafted'")?;
             if !is_too_large && !db.any("SELECT 1 FROM bundles WHERE at < ? LIMIT 1", [now.before(with_slack)])? {
                 return Ok(None);
             }
@@ -105,15 +106,15 @@ impl Ledger {
     /// The calls of a pack or a publisher that can be undone, the last to land first. An approval that is undone only
     /// whole stands for its calls.
     pub(crate) fn undoable(&self, subject: &str) -> Result<Vec<CallId>> {
-        let sql = "WITH landings AS (SELECT * FROM bundles JOIN calls ON seq = call WHERE landed IS NOT NULL),
-                        merged AS (SELECT seq AS batch, CAST(value AS INTEGER) AS member FROM landings,
-                                   json_each(CASE purpose WHEN 'batch' THEN arguments END, '$.calls'))
-                   SELECT seq, nonce FROM bundles JOIN calls ON seq = call
-                   WHERE landed IS NOT NULL AND seq NOT IN (SELECT member FROM merged)
-                     AND (?1 IN (calls.digest, publisher)
-                          OR seq IN (SELECT batch FROM merged JOIN calls ON seq = member WHERE ?1 IN (digest, publisher)))
-                   ORDER BY landed DESC";
-        self.local.read(|db| db.all(sql, [subject], |row| Ok(CallId { seq: row.get(0)?, nonce: row.get(1)? })))
+        let sql = format!(
+            "WITH merged AS ({MEMBERS} WHERE landed IS NOT NULL)
+             SELECT seq, nonce FROM bundles JOIN calls ON seq = call
+             WHERE landed IS NOT NULL AND seq NOT IN (SELECT member FROM merged)
+               AND (?1 IN (calls.digest, publisher)
+                    OR seq IN (SELECT batch FROM merged JOIN calls ON seq = member WHERE ?1 IN (digest, publisher)))
+             ORDER BY landed DESC"
+        );
+        self.local.read(|db| db.all(&sql, [subject], |row| Ok(CallId { seq: row.get(0)?, nonce: row.get(1)? })))
     }
 
     /// The calls that landed after this one and can be undone, the last to land first.
@@ -154,7 +155,8 @@ impl Ledger {
         let calls = format!(
             "INSERT INTO doomed SELECT 'call', seq, link FROM calls WHERE started < ? AND seq < (SELECT max(seq) FROM calls)
                AND outcome != 'violation' AND micros IS NOT NULL AND (fate IS NOT 'held' OR started < ?)
-               AND seq NOT IN (SELECT call FROM bundles) AND seq NOT IN (SELECT call FROM evidence) ORDER BY seq LIMIT {PRUNED_AT_ONCE}"
+               AND seq NOT IN (SELECT call FROM bundles) AND seq NOT IN (SELECT call FROM evidence)
+               AND seq NOT IN (SELECT member FROM ({MEMBERS})) ORDER BY seq LIMIT {PRUNED_AT_ONCE}"
         );
         let requests = "INSERT INTO doomed SELECT 'request', seq, link FROM requests
                         WHERE call IN (SELECT seq || '-' || nonce FROM calls WHERE seq IN (SELECT seq FROM doomed))";

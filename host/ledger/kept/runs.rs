@@ -1,6 +1,6 @@
 //! A run's changes as this host keeps them: which calls wait, which have landed, and in what order they stack.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use rusqlite::params;
 use serde_json::json;
@@ -18,6 +18,7 @@ use crate::scratch::layer::{Layer, Stacking};
 pub(crate) struct RunChanges {
     pub(crate) records: Vec<Changer>,
     pub(crate) draft: Option<DraftState>,
+    positions: HashMap<CallId, usize>,
 }
 
 /// A call or a batch that has, or had, changes.
@@ -46,7 +47,9 @@ impl Ledger {
             let _same_moment = db.unchecked_transaction()?;
             let draft = db.draft(run)?;
             let since = known.filter(|known| draft.is_some_and(|draft| draft.base == known.base));
-            Ok(RunChanges { records: changers(db, run, since.map_or(0, |known| known.version))?, draft })
+            let records = changers(db, run, since.map_or(0, |known| known.version))?;
+            let positions = records.iter().map(|record| record.id.clone()).zip(0..).collect();
+            Ok(RunChanges { records, draft, positions })
         })
     }
 
@@ -93,7 +96,17 @@ impl Ledger {
 
 impl RunChanges {
     pub(crate) fn record(&self, id: &CallId) -> Option<&Changer> {
-        self.records.iter().find(|record| record.id == *id)
+        self.positions.get(id).map(|position| &self.records[*position])
+    }
+
+    /// The calls whose changes a record has, each with its tool and its pack. Unless all are known, nobody can tell
+    /// whether those changes may land.
+    pub(crate) fn authors<'a>(&'a self, record: &'a Changer) -> Result<Vec<(&'a CallId, &'a str, &'a Subject)>> {
+        let author = |id| {
+            let known = self.record(id).and_then(|call| Some((id, &*call.tool, call.subject.as_ref()?)));
+            known.ok_or_else(|| Error::refused(Code::Pruned, format!("the record of the call {id} is gone")))
+        };
+        record.calls().iter().map(author).collect()
     }
 
     /// The draft, in the order in which it stacks.

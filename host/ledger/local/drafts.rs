@@ -4,6 +4,7 @@ use rusqlite::params;
 
 use super::database::{Statements, Transaction};
 use crate::contract::{Fate, Time};
+use crate::ledger::batches::MEMBERS;
 use crate::ledger::record::CallId;
 
 /// How far a run's draft has come.
@@ -42,9 +43,9 @@ impl Transaction<'_> {
         let drafted = "FROM calls JOIN bundles ON call = seq WHERE run = ?1 AND +fate = 'drafted'";
         self.run(&format!("DELETE FROM drafts WHERE run = ?1 AND NOT EXISTS (SELECT 1 {drafted})"), [run])?;
         let last = "(SELECT max(n) FROM links)";
-        let sql = format!(
-            "UPDATE drafts SET version = {last}, base = {last}, bytes = (SELECT sum(bundles.bytes) {drafted}) WHERE run = ?1"
-        );
+        let stood_for = format!("SELECT member FROM ({MEMBERS} WHERE run = ?1 AND +fate = 'drafted')");
+        let bytes = format!("(SELECT sum(bundles.bytes) {drafted} AND seq NOT IN ({stood_for}))");
+        let sql = format!("UPDATE drafts SET version = {last}, base = {last}, bytes = {bytes} WHERE run = ?1");
         self.run(&sql, [run]).map(drop)
     }
 

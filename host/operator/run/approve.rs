@@ -106,7 +106,8 @@ impl Operator {
         if shown.is_some_and(|shown| Changer::digests(&changes.waiting()).last() != Some(shown)) {
             return Err(Failure::changed_since_shown(&format!("the run {run}")).into());
         }
-        let calls: Vec<_> = waiting.filter(|record| record.batch.is_none()).map(|record| record.id.clone()).collect();
+        let mut seen = HashSet::new();
+        let calls: Vec<_> = waiting.flat_map(Changer::calls).filter(|call| seen.insert(*call)).cloned().collect();
         let action = Action::RejectRun { calls: calls.len(), client: self.runner.run.client() };
         let decision = policy::decision(action, None, run);
         ledger.settle_run(&Settlement { run, steps: &steps, batches: Vec::new(), decision }).map(|()| calls)
@@ -158,10 +159,11 @@ fn as_shown<'a>(run: &str, mut waiting: Vec<&'a Changer>, shown: Digest) -> Resu
 
 /// Fails unless the pins, standings and settings of this moment let these records' net changes land.
 pub(super) fn check_may_land(core: &Core, changes: &RunChanges, records: &[&Changer], net: &ChangeSet) -> Result<()> {
-    let calls: HashSet<&CallId> = records.iter().flat_map(|record| record.calls()).collect();
-    let calls = changes.records.iter().filter(|record| calls.contains(&record.id));
-    let tools = calls.filter_map(|call| Some((call.id.to_string(), (&*call.tool, call.subject.as_ref()?))));
-    recheck::may_land_together(core, &tools.collect::<HashMap<_, _>>(), net)?;
+    let mut tools = HashMap::new();
+    for record in records {
+        tools.extend(changes.authors(record)?.into_iter().map(|(id, tool, subject)| (id.to_string(), (tool, subject))));
+    }
+    recheck::may_land_together(core, &tools, net)?;
     let oldest_kept = Time::now().before(core.toolset()?.settings.retention.age);
     if changes.draft.is_some_and(|draft| draft.at < oldest_kept) {
         return Err(Error::refused(Code::Pruned, "its draft is older than `age` under [retention] in toolpen.toml"));
@@ -172,9 +174,10 @@ pub(super) fn check_may_land(core: &Core, changes: &RunChanges, records: &[&Chan
 /// Fits the net changes of `records` to the real files.
 pub(super) fn fit(core: &Core, records: &[&Changer], net: Net, names: Names) -> Result<Fitted> {
     let changed: HashSet<_> = net.set.changes.iter().filter_map(|change| net.set.real_path(&change.place)).collect();
+    let cargo = landing::unlisted_cargo(&net.set)?;
     let rebased = landing::rebase(net)?;
-    let mut obstacles: Vec<_> =
-        rebased.net.clashes.iter().map(|clash| Obstacle::new(names.name(&clash.at), clash)).collect();
+    let clashes = rebased.net.clashes.iter().chain(&cargo);
+    let mut obstacles: Vec<_> = clashes.map(|clash| Obstacle::new(names.name(&clash.at), clash)).collect();
     // A staged call rests on what it read, as it does when it is approved alone. A draft is reviewed as a diff.
     for record in records.iter().filter(|record| record.fate == Fate::Pending) {
         let ChangeSet { roots, reads, .. } = core.ledger.changes_of(record)?.set;
@@ -202,12 +205,11 @@ fn steps(
     let in_rest: HashSet<_> = rest.iter().flat_map(|rest| authors(records, rest)).collect();
     let undone = changes.records.iter().filter(|record| record.fate == Fate::Undone);
     let partly_undone: HashSet<&CallId> = undone.flat_map(Changer::stands_for).collect();
-    let by_id: HashMap<_, _> = changes.records.iter().map(|record| (&record.id, record)).collect();
     let (mut calls, mut steps) = (Vec::new(), Vec::new());
     for record in records {
         steps.extend(record.batch.is_some().then(|| record.step_to(Fate::Approved)));
         let landing = record.calls().iter().filter(|call| in_chosen.contains(*call) || !in_rest.contains(*call));
-        for call in landing.filter_map(|call| by_id.get(call)) {
+        for call in landing.filter_map(|call| changes.record(call)) {
             let is_whole = !in_rest.contains(&call.id) && !partly_undone.contains(&call.id);
             steps.push(call.step_to(if is_whole { Fate::Landed } else { Fate::PartlyLanded }));
             calls.push(call.id.clone());

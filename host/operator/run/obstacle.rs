@@ -23,11 +23,21 @@ pub(crate) struct Obstacle {
     pub(crate) later_calls: Vec<String>,
     /// Whether a merge keeps both sides' changes.
     pub(crate) can_merge: bool,
+    /// Whether the other change was made between two of the calls, and not after them.
+    #[serde(skip)]
+    pub(super) is_between_calls: bool,
 }
 
 impl Obstacle {
     pub(super) fn new(path: String, Clash { problem, calls, is_merged, .. }: &Clash) -> Self {
-        Self { path, problem, calls: calls.clone(), later_calls: Vec::new(), can_merge: *is_merged }
+        Self {
+            path,
+            problem,
+            calls: calls.clone(),
+            later_calls: Vec::new(),
+            can_merge: *is_merged,
+            is_between_calls: false,
+        }
     }
 
     /// One line for each, up to a limit.

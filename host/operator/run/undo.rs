@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::batch::Work;
 use super::obstacle::Obstacle;
-use crate::contract::change::ChangeSet;
+use crate::contract::change::{ChangeSet, Place};
 use crate::contract::{Code, Digest, Error, Failure, Fate, Result, text};
 use crate::landing::{self, Rebased};
 use crate::ledger::{Action, Batch, CallId, Changer, FateStep, RunChanges};
@@ -163,12 +163,12 @@ impl Operator {
             let Some(record) = changes.record(call).filter(|record| record.fate == *from) else {
                 return Err(Error::refused(Code::AlreadyDecided, format!("the call {call} is no longer `{from}`")));
             };
-            if let (Some(subject), Fate::Landed | Fate::PartlyLanded, Fate::Undone | Fate::Drafted) =
-                (&record.subject, to, from)
-                && self.core.ledger.facts(subject)?.is_revoked
-            {
-                let message = format!("it would bring back changes by `{}`, which has been revoked", record.tool);
-                return Err(Error::refused(Code::Revoked, message));
+            let is_brought_back = (*from, *to) == (Fate::Undone, Fate::Landed);
+            for (_, tool, subject) in if is_brought_back { changes.authors(record)? } else { Vec::new() } {
+                if self.core.ledger.facts(subject)?.is_revoked {
+                    let message = format!("it would bring back changes by `{tool}`, which has been revoked");
+                    return Err(Error::refused(Code::Revoked, message));
+                }
             }
         }
         Ok(())
@@ -193,18 +193,28 @@ impl Operator {
 
 /// Fits the inverse of the net changes of `records` to the real files, and names the other calls that are in its way.
 pub(super) fn fit(core: &Core, records: &[&Changer], net: Net) -> Result<(Rebased, Vec<Obstacle>)> {
-    let names = Names::of(&net.set);
-    let rebased = landing::rebase(Net { set: net.set.inverse(), ..net })?;
+    let (names, inverse, between_calls) = (Names::of(&net.set), net.set.inverse(), net.clashes.len());
+    let mut as_wanted: HashSet<Place> = inverse.changes.iter().map(|change| change.place.clone()).collect();
+    let rebased = landing::rebase(Net { set: inverse, ..net })?;
     let Net { set, clashes, .. } = &rebased.net;
     let later = if clashes.is_empty() && set.moves.is_empty() { Vec::new() } else { later_changes(core, records)? };
     let by = |is_it: &dyn Fn(&PathBuf) -> bool| {
         Vec::from_iter(later.iter().filter(|(_, paths)| paths.iter().any(is_it)).map(|(call, _)| call.to_string()))
     };
+    set.changes.iter().for_each(|change| _ = as_wanted.remove(&change.place));
     let mut obstacles = Vec::new();
-    for clash in clashes {
-        let real = set.real_path(&clash.at).unwrap_or_default();
-        let later_calls = by(&|path| real.starts_with(path));
-        obstacles.push(Obstacle { later_calls, ..Obstacle::new(names.name(&clash.at), clash) });
+    for (index, clash) in clashes.iter().enumerate() {
+        let (real, obstacle) =
+            (set.real_path(&clash.at).unwrap_or_default(), Obstacle::new(names.name(&clash.at), clash));
+        obstacles.push(match index < between_calls {
+            // Where the undo has nothing left to do, it can lose nobody's edit.
+            true => Obstacle {
+                can_merge: clash.is_merged || as_wanted.contains(&clash.at),
+                is_between_calls: true,
+                ..obstacle
+            },
+            false => Obstacle { later_calls: by(&|path| real.starts_with(path)), ..obstacle },
+        });
     }
     // A move is taken back with whatever it holds by now. Another call's change in it could then not be undone.
     for from in set.moves.iter().map(|moved| &moved.from).filter(|from| clashes.iter().all(|clash| clash.at != **from))
@@ -219,6 +229,7 @@ pub(super) fn fit(core: &Core, records: &[&Changer], net: Net) -> Result<(Rebase
                 calls,
                 later_calls,
                 can_merge: true,
+                is_between_calls: false,
             });
         }
     }
@@ -237,7 +248,8 @@ fn later_changes(core: &Core, records: &[&Changer]) -> Result<Vec<(CallId, Vec<P
 
 /// Each record's next fate, the last to have landed first.
 fn steps(changes: &RunChanges, records: &[&Changer]) -> Vec<FateStep> {
-    let others = changes.records.iter().filter(|other| records.iter().all(|record| record.id != other.id));
+    let own: HashSet<&CallId> = records.iter().map(|record| &record.id).collect();
+    let others = changes.records.iter().filter(|other| !own.contains(&other.id));
     let [landed, drafted] = [Fate::Landed, Fate::Drafted].map(|fate| {
         others.clone().filter(|other| other.fate == fate).flat_map(Changer::stands_for).collect::<HashSet<_>>()
     });
@@ -267,8 +279,11 @@ fn in_the_way(obstacles: &[Obstacle], merges: bool) -> String {
     let [overlapping, mergeable] = [false, true].map(|can| obstacles.iter().filter(move |it| it.can_merge == can));
     let mut message = String::new();
     if overlapping.clone().next().is_some() {
-        message += &format!("these overlap with other changes:{}\n", Obstacle::list(overlapping));
-        message += "Put those files back as the calls left them, or undo the later calls first";
+        message += &format!("these overlap with other changes:{}\n", Obstacle::list(overlapping.clone()));
+        message += match overlapping.clone().any(|obstacle| obstacle.is_between_calls) {
+            true => "Put those files back as they were before the calls, or undo only the later calls with --since",
+            false => "Put those files back as the calls left them, or undo the later calls first",
+        };
     }
     if !merges && mergeable.clone().next().is_some() {
         message += if message.is_empty() { "these have other changes:" } else { ". These have other changes too:" };

@@ -47,6 +47,8 @@ pub(crate) struct Stack<D> {
 #[derive(Serialize)]
 pub(crate) struct ChangedFile {
     pub(crate) path: String,
+    /// Where it is on this host, or was.
+    pub(crate) real_path: Option<PathBuf>,
     pub(crate) change: patch::Kind,
     /// Its path before, if it is renamed.
     pub(crate) from: Option<String>,
@@ -150,5 +152,12 @@ fn changed_file(set: &ChangeSet, names: Names, patch::File { path, kind, place, 
     calls.retain(|call| own(&place).is_none_or(|own| !own.contains(call)));
     calls.extend(own(&place).into_iter().flatten().cloned());
     let sensitive = from.iter().chain([&place]).any(|place| set.sensitive.binary_search(place).is_ok());
-    ChangedFile { path, change: kind, from: from.map(|from| names.name(&from)), calls, sensitive }
+    ChangedFile {
+        path,
+        real_path: set.real_path(&place),
+        change: kind,
+        from: from.map(|from| names.name(&from)),
+        calls,
+        sensitive,
+    }
 }

@@ -4,7 +4,7 @@ use super::admit::{Admitted, Stop};
 use super::handle::Handle;
 use super::recheck;
 use crate::contract::limits::Unit;
-use crate::contract::{Code, Error, Failure, Limit, Result};
+use crate::contract::{Code, Error, Failure, Limit, Result, text};
 use crate::ledger::{Bundle, Subject};
 use crate::runtime::core::Core;
 use crate::runtime::draft::{Draft, Known};
@@ -58,7 +58,7 @@ fn unusable(draft: &Draft, error: Error) -> Stop {
         return error.into();
     }
     let Failure { code, message } = error.logged_for_model();
-    let next = format!("Ask the user to drop it with `toolpen reject --run {}`", draft.run);
+    let next = format!("Ask the user to drop it with `toolpen reject --run {}`", text::shell_word(&draft.run));
     Failure::new(code, format!("this run's draft cannot be used: {message}. {next}")).into()
 }
 

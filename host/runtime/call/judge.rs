@@ -114,8 +114,10 @@ impl Settling<'_> {
         let ended = settle(self);
         self.core.ledger.discard_bundle(&self.call.ticket.id);
         // The call is on record. If old changes cannot be dropped now, `prune` will say why.
-        // A throwaway folder's settings have no say over the operator's changes.
-        if self.call.asked.purpose != Purpose::Explore {
+        // A throwaway folder's settings have no say over the operator's changes, and a draft that grows displaces none.
+        let has_grown_draft = self.call.overlay.is_some()
+            && ended.as_ref().is_ok_and(|ended| matches!(ended.end.ending, Ending::Drafted(..)));
+        if self.call.asked.purpose != Purpose::Explore && !has_grown_draft {
             let _ = self.prune_if_due();
         }
         ended

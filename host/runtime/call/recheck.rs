@@ -67,7 +67,12 @@ pub(crate) fn may_land_together(core: &Core, calls: &HashMap<String, (&str, &Sub
     let left: HashSet<PathBuf> = left_behind(set).into_iter().filter_map(|place| set.real_path(place)).collect();
     for Move { from, to, .. } in set.moves.iter().filter(|moved| matches!(moved.what, Moved::Folder { .. })) {
         let (judge, ends) = as_mounted(&[from, to]).pop().ok_or_else(|| rebound(&from.mount))?;
-        check_cargo(judge, [&ends[0], &ends[1]], |path| left.contains(&judge.root().join(path)))?;
+        let protected = check_cargo(judge, [&ends[0], &ends[1]], |path| left.contains(&judge.root().join(path)))?;
+        let is_pointed_out = |place: &Place| place.way().any(|path| [from, to].contains(&&place.at(path)));
+        if let Some(unseen) = protected.filter(|_| !set.sensitive.iter().any(is_pointed_out)) {
+            let message = format!("{from} now holds {unseen}, which is protected, and which the diff does not show");
+            return Err(Failure::new(Code::Conflict, message).into());
+        }
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::others::keep_others_permissions;
 use super::{Calls, Clash, Layer, Located, Node, Stacking, Written, names};
 use crate::contract::change::{Change, ChangeSet, Entry, Move, Moved, Place, Stamp};
 use crate::contract::{Result, Time};
@@ -84,7 +85,7 @@ impl<'a> Adding<'a> {
     }
 
     fn edit(&mut self, place: &Place, old: &Entry, new: &Entry) -> Result<()> {
-        let Some(mut node) = self.take(place) else { return Ok(()) };
+        let Some(mut node) = self.take(place, Some(old)) else { return Ok(()) };
         let new = self.follow(place, &mut node, old, Some(new))?.unwrap_or_else(|| new.clone());
         node.now = Some(self.written(new));
         self.put(place, node);
@@ -101,10 +102,16 @@ impl<'a> Adding<'a> {
             }
             return Ok(());
         }
-        let Some(mut node) = self.take(place) else { return Ok(()) };
+        let Some(mut node) = self.take(place, Some(old)) else { return Ok(()) };
         self.follow(place, &mut node, old, None)?;
-        if self.layer.stacking == Stacking::Waiting && !node.is_hollow() {
-            self.clash(place, &node.calls, "is removed by one call, while another puts a file in it", false);
+        match self.layer.stacking {
+            _ if node.is_hollow() => {}
+            Stacking::Waiting => {
+                self.clash(place, &node.calls, "is removed by one call, while another puts a file in it", false)
+            }
+            Stacking::Landed => {
+                self.clash(place, &node.calls, "was emptied by someone else between two of the calls", true)
+            }
         }
         self.forget_origin(&mut node);
         Ok(())
@@ -112,7 +119,8 @@ impl<'a> Adding<'a> {
 
     /// Takes a moved node from its place.
     fn lift(&mut self, Move { from, what, .. }: &Move) -> Option<Node> {
-        let mut node = self.take(from)?;
+        what.files().iter().for_each(|file| self.layer.give_up_folders(&self.path(&from.child(file))));
+        let mut node = self.take(from, None)?;
         match (what, &node.moved_as) {
             // A file with a new, sensitive name is shown whole, so it counts as a new one.
             (Moved::File { shown: Some(_), .. }, _) => self.forget_origin(&mut node),
@@ -164,11 +172,9 @@ impl<'a> Adding<'a> {
     }
 
     /// Takes out the node at a place, on behalf of this call. None, with a clash, if the earlier calls left none there.
-    fn take(&mut self, place: &Place) -> Option<Node> {
+    fn take(&mut self, place: &Place, found: Option<&Entry>) -> Option<Node> {
         let path = self.path(place);
-        if matches!(self.layer.overlay.at(&path), Located::Unmade) {
-            self.layer.give_up_folders(&path);
-        }
+        self.allow_for_others(place, found);
         let slot = self.layer.reach(&path).is_some().then(|| self.layer.slot(&path)).flatten();
         let Some(node) = slot.and_then(Option::take) else {
             self.clash(place, &Calls::new(), "is changed by one call after another has removed or moved it", false);
@@ -181,9 +187,7 @@ impl<'a> Adding<'a> {
 
     fn put(&mut self, place: &Place, node: Node) {
         let path = self.path(place);
-        if path.parent().is_some_and(|folder| matches!(self.layer.overlay.at(folder), Located::Unmade)) {
-            self.layer.give_up_folders(&path);
-        }
+        self.allow_for_others(&place.parent(), None);
         let stacking = self.layer.stacking;
         let Some(slot) = self.layer.slot(&path) else {
             return self.clash(place, &Calls::new(), "lies in a folder that another call has removed or moved", false);
@@ -191,23 +195,36 @@ impl<'a> Adding<'a> {
         let is_new_folder = node.origin.is_none() && node.is_folder() && node.children.is_empty();
         match slot.as_deref() {
             Some(there) if is_new_folder && there.is_folder() => {}
-            Some(there)
-                if stacking == Stacking::Waiting
-                    && (there.now.is_some() || there.moved_as.is_some() || !there.is_hollow()) =>
-            {
+            Some(there) if stacking == Stacking::Waiting && there.is_changed() => {
                 let is_same = there.entry().zip(node.entry()).is_some_and(|(there, new)| there.has_content_of(new));
                 let (calls, is_same) = (there.calls.clone(), is_same && node.origin.is_none());
                 self.clash(place, &calls, "is made by calls that did not see each other", is_same);
             }
-            // If the calls have landed, someone else had removed what was there.
+            Some(there) if there.origin.is_some() && there.is_changed() => {
+                let mut replaced = there.clone();
+                *slot = Some(node.into());
+                self.clash(place, &replaced.calls, "was removed by someone else between two of the calls", true);
+                self.forget_origin(&mut replaced);
+            }
             _ => *slot = Some(node.into()),
         }
+    }
+
+    /// This call has `found` something at a place. If the earlier calls left nothing there, someone else put it there.
+    fn allow_for_others(&mut self, place: &Place, found: Option<&Entry>) {
+        let path = self.path(place);
+        if self.layer.stacking == Stacking::Landed
+            && let Some(removers) = self.layer.forget_removals(&path, found)
+        {
+            self.clash(place, &removers, "was put back by someone else between two of the calls", true);
+        }
+        self.layer.give_up_folders(&path);
     }
 
     fn note_cargo_and_sensitive_files(&mut self) {
         let set = self.piece.set;
         for Move { to, what, .. } in &set.moves {
-            for file in if let Moved::Folder { files } = what { &files[..] } else { &[] } {
+            for file in what.files() {
                 let path = self.path(&to.child(file));
                 self.layer.reach(&path).into_iter().for_each(|node| node.is_cargo = true);
             }
@@ -274,21 +291,6 @@ impl Layer {
         let name = path.file_name()?.to_str()?;
         Some(self.reach(path.parent()?)?.children.entry(name.into()).or_default())
     }
-
-    /// Someone else has put something in a folder that the calls made. The folders on the way to it then count as
-    /// having been there before, since no undo could remove them.
-    fn give_up_folders(&mut self, path: &Path) {
-        let mut folder = Arc::make_mut(&mut self.overlay.top);
-        for name in names(path) {
-            let real = folder.origin.as_ref().map(|origin| origin.join(name));
-            let Some(Some(child)) = folder.children.get_mut(name) else { return };
-            folder = Arc::make_mut(child);
-            if let (None, Some(real)) = (&folder.origin, real.filter(|_| folder.is_folder())) {
-                self.removed.remove(&real);
-                (folder.origin, folder.now) = (Some(real), None);
-            }
-        }
-    }
 }
 
 impl Node {
@@ -297,16 +299,5 @@ impl Node {
         if self.before.as_ref().zip(self.entry()).is_some_and(|(before, now)| before.is_same(now)) {
             (self.before, self.now) = (None, None);
         }
-    }
-}
-
-/// If someone else has changed a file's mode or owner between two calls, that is no change of the calls'.
-fn keep_others_permissions(before: &mut Entry, left: &Entry, found: &Entry) {
-    if let (Entry::File { permissions: Some(first), .. }, Some(left), Some(found)) =
-        (before, left.permissions(), found.permissions())
-        && first.without_privilege() == left.without_privilege()
-        && !left.agrees_with(found)
-    {
-        *first = found.clone();
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! A [`Layer`] is a tree over the machine's real paths, so the calls may come from any pack, under any mount's name.
 //! Each node stands for one file or folder through all of its moves and edits. [`add`] stacks one more call on it,
-//! [`net`] sums it up as one set of changes, and [`choose`] cuts that in two. The bytes stay in [`blobs`].
+//! leaving out what [`others`] did meanwhile. [`net`] sums it up as one set of changes, and [`choose`] cuts that in two.
+//! The bytes stay in [`blobs`].
 //!
 //! A call of a run with a draft sees the layer through an [`Overlay`]. Only that call's own lookups walk it, so its size
 //! costs a call nothing.
@@ -11,6 +12,7 @@ mod add;
 mod blobs;
 mod choose;
 mod net;
+mod others;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
@@ -185,6 +187,11 @@ impl Node {
 
     fn is_folder(&self) -> bool {
         self.entry().map_or(!self.children.is_empty(), Entry::is_folder)
+    }
+
+    /// Whether a call has written it, moved it, or put something in it.
+    fn is_changed(&self) -> bool {
+        self.now.is_some() || self.moved_as.is_some() || !self.is_hollow()
     }
 
     /// Whether nothing in it has been written or moved there.

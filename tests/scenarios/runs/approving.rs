@@ -1,10 +1,11 @@
 //! `approve --run`: what lands, and what goes on waiting.
 
+use std::collections::HashSet;
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Agent, LINES, Meanwhile, RUN, approve, each, fate, project, shown};
+use super::{Agent, LINES, Meanwhile, RUN, approve, each, fate, project, shown, write_two_files};
 use crate::support::{Client, Operator, Output, assert_has, snapshot, text};
 use crate::terminal::on_terminal;
 
@@ -106,17 +107,65 @@ fn chosen_files_land_and_the_rest_stays_in_the_draft() {
 #[test]
 fn a_call_of_which_only_some_files_were_chosen_says_so() {
     let operator = Operator::with_probe("draft");
-    let steps = json!({"steps": [["write", "/workspace/a", "a"], ["write", "/workspace/b", "b"]]}).to_string();
-    let call = operator.ok(&["call", "probe_work", "--run", RUN, "--args", &steps])["id"].take();
+    let call = write_two_files(&operator);
     approve(&operator, &["--only", "a"], 0);
-    assert_eq!(fate(&operator, text(&call)), "partly-landed");
+    assert_eq!(fate(&operator, &call), "partly-landed");
     operator.ok(&["undo", "--run", RUN]);
-    assert_eq!((fate(&operator, text(&call)), operator.has("a")), ("drafted".into(), false));
+    assert_eq!((fate(&operator, &call), operator.has("a")), ("drafted".into(), false));
     approve(&operator, &[], 0);
-    assert_eq!(
-        (fate(&operator, text(&call)), operator.has("a"), operator.has("b")),
-        ("partly-landed".into(), false, true)
-    );
+    assert_eq!((fate(&operator, &call), operator.has("a"), operator.has("b")), ("partly-landed".into(), false, true));
+}
+
+#[test]
+fn what_is_left_of_a_call_counts_once_and_is_rejected_as_that_call() {
+    let operator = Operator::with_probe("draft");
+    operator.add_settings("[limits]\ndraft_bytes = '1MiB'");
+    let call = write_two_files(&operator);
+    let write = |path: &str| {
+        let arguments = json!({"steps": [["write", format!("/workspace/{path}"), "x"]]}).to_string();
+        operator.ok(&["call", "probe_work", "--run", RUN, "--args", &arguments])["id"].take()
+    };
+    write("chosen");
+    approve(&operator, &["--only", "chosen"], 0);
+    let later = write("later");
+    approve(&operator, &["--only", "a"], 0);
+    let rejected = operator.ok(&["reject", "--run", RUN])["calls"].take();
+    assert_eq!(HashSet::<&Value>::from_iter(rejected.as_array().unwrap()), HashSet::from([&json!(call), &later]));
+}
+
+#[test]
+fn pruning_keeps_the_record_of_a_call_that_an_approval_stands_for() {
+    let operator = Operator::with_probe("draft");
+    let call = write_two_files(&operator);
+    approve(&operator, &["--only", "a"], 0);
+    let ledger = rusqlite::Connection::open(operator.state.join("ledger.sqlite")).unwrap();
+    ledger.execute("UPDATE bundles SET at = 0 WHERE call = (SELECT min(call) FROM bundles)", []).unwrap();
+    operator.ok(&["prune", "--older-than", "1h", "--records", "0s"]);
+    assert_eq!(fate(&operator, &call), "partly-landed");
+    operator.ok(&["revoke", text(&operator.status("probe_work")["digest"])]);
+    assert_eq!((&approve(&operator, &[], 1)["code"], operator.has("b")), (&json!("revoked"), false));
+}
+
+#[test]
+fn a_moved_folder_says_that_it_has_gained_files_and_takes_no_protected_one_along_unseen() {
+    let operator = project("draft");
+    let mut agent = Agent::of(&operator);
+    agent.rename("src", "lib");
+    agent.delete("lib/util.rs");
+    assert_eq!(shown(&operator)["waiting"]["obstacles"], json!([]));
+    operator.write("src/deep/mine.rs", "mine\n");
+    assert_has(text(&shown(&operator)["waiting"]["obstacles"][0]["problem"]), "files that the diff does not list");
+    operator.write("src/CLAUDE.md", "Be brief.\n");
+    assert_has(text(&approve(&operator, &[], 1)["error"]), "now holds /workspace/src/CLAUDE.md");
+    fs::remove_file(operator.workspace.join("src/CLAUDE.md")).unwrap();
+    assert_eq!(approve(&operator, &[], 0)["merged"], json!(["src"]));
+    assert_eq!(operator.read("lib/deep/mine.rs"), "mine\n");
+
+    operator.write("lib/CLAUDE.md", "Be brief.\n");
+    agent.rename("lib", "one");
+    agent.rename("one", "two");
+    approve(&operator, &[], 0);
+    assert!(operator.has("two/CLAUDE.md"));
 }
 
 #[test]

@@ -89,6 +89,14 @@ pub fn project(effects: &str) -> Operator {
     operator
 }
 
+/// Has the probe write the files `a` and `b` in one call, and gives that call.
+#[track_caller]
+fn write_two_files(operator: &Operator) -> String {
+    let (a, b) = (["fill", "/workspace/a", "1"], ["fill", "/workspace/b", "600000"]);
+    let arguments = json!({"steps": [a, b]}).to_string();
+    text(&operator.ok(&["call", "probe_work", "--run", RUN, "--args", &arguments])["id"]).to_owned()
+}
+
 #[track_caller]
 pub fn shown(operator: &Operator) -> Value {
     operator.ok(&["show", "--run", RUN])

@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use super::{Agent, LINES, RUN, each, fate, project, shown};
-use crate::support::{assert_has, snapshot, text};
+use super::{Agent, LINES, RUN, approve, each, fate, project, shown, write_two_files};
+use crate::support::{Operator, assert_has, snapshot, text};
 
 #[test]
 fn a_run_is_undone_whole_with_its_folders_and_the_undo_is_taken_back_in_its_turn() {
@@ -166,4 +166,90 @@ fn a_revoked_packs_run_is_undone_and_not_brought_back() {
     let undone = operator.ok(&["undo", "--run", RUN]);
     operator.refused(&["undo", text(&undone["undo"])], "revoked");
     assert_eq!(operator.read("a.txt"), LINES);
+}
+
+#[test]
+fn the_later_part_of_a_revoked_packs_call_is_not_brought_back_either() {
+    let operator = Operator::with_probe("draft");
+    let call = write_two_files(&operator);
+    approve(&operator, &["--only", "a"], 0);
+    approve(&operator, &[], 0);
+    let refusal = operator.refused(&["undo", &call], "wrong_outcome");
+    let later = refusal.split("toolpen undo ").nth(1).unwrap().trim_end_matches('`');
+    let undone = operator.ok(&["undo", later]);
+    operator.ok(&["revoke", text(&operator.status("probe_work")["digest"])]);
+    operator.refused(&["undo", text(&undone["undo"])], "revoked");
+    assert_eq!((operator.has("a"), operator.has("b")), (true, false));
+}
+
+#[test]
+fn a_file_that_a_person_moved_away_between_two_writes_gets_its_first_content_back() {
+    let operator = project("auto");
+    let mut agent = Agent::of(&operator);
+    agent.write("a.txt", "first\n");
+    fs::rename(operator.workspace.join("a.txt"), operator.workspace.join("a.old")).unwrap();
+    agent.write("a.txt", "second\n");
+    assert_has(&operator.refused(&["undo", "--run", RUN], "conflict"), "a.txt was removed by someone else");
+    operator.ok(&["undo", "--run", RUN, "--merge"]);
+    assert_eq!([operator.read("a.txt"), operator.read("a.old")], [LINES, "first\n"]);
+}
+
+#[test]
+fn a_folder_that_a_person_emptied_before_the_run_removed_it_is_named() {
+    let operator = project("auto");
+    let mut agent = Agent::of(&operator);
+    agent.edit("src/main.rs", "main", "start");
+    fs::remove_file(operator.workspace.join("src/main.rs")).unwrap();
+    agent.delete("src");
+    assert_has(&operator.refused(&["undo", "--run", RUN], "conflict"), "src was emptied by someone else");
+    operator.ok(&["undo", "--run", RUN, "--merge"]);
+    assert_eq!((operator.has("src/main.rs"), operator.has("src/util.rs")), (false, true));
+}
+
+#[test]
+fn a_persons_file_goes_back_with_a_folder_that_the_run_made_and_moved() {
+    let operator = project("auto");
+    let mut agent = Agent::of(&operator);
+    agent.write("one/made.txt", "made\n");
+    operator.write("one/mine.txt", "mine\n");
+    agent.rename("one", "two");
+    operator.ok(&["undo", "--run", RUN]);
+    assert_eq!(operator.read("one/mine.txt"), "mine\n");
+    assert!(!operator.has("two") && !operator.has("one/made.txt"));
+}
+
+#[test]
+fn what_a_person_put_back_after_the_run_removed_it_does_not_stop_a_merge() {
+    let operator = project("auto");
+    let (before, mut agent) = (snapshot(&operator.workspace), Agent::of(&operator));
+    agent.delete("a.txt");
+    agent.delete("src");
+    operator.write("a.txt", LINES);
+    operator.write("src/main.rs", "fn main() {}\n");
+    agent.edit("a.txt", "two", "2");
+    agent.write("src/new.rs", "fn new() {}\n");
+    agent.edit("src/main.rs", "main", "start");
+    assert_has(text(&shown(&operator)["diff"]), "-two\n+2\n");
+    assert_has(&operator.refused(&["undo", "--run", RUN], "conflict"), "a.txt was put back by someone else");
+    operator.ok(&["undo", "--run", RUN, "--merge"]);
+    assert_eq!(snapshot(&operator.workspace), before);
+
+    agent.delete("b.txt");
+    operator.write("b.txt", "another\n");
+    agent.edit("b.txt", "another", "edited");
+    operator.refused(&["undo", "--run", RUN, "--merge"], "conflict");
+}
+
+#[test]
+fn an_overlap_between_two_calls_is_out_of_the_way_once_its_file_is_as_before_the_run() {
+    let operator = project("auto");
+    let (before, mut agent) = (snapshot(&operator.workspace), Agent::of(&operator));
+    agent.edit("b.txt", "two", "2");
+    agent.write("made.txt", LINES);
+    operator.write("made.txt", format!("{LINES}mine\n"));
+    agent.edit("made.txt", "two", "2");
+    assert_has(&operator.refused(&["undo", "--run", RUN, "--merge"], "conflict"), "as they were before the calls");
+    fs::remove_file(operator.workspace.join("made.txt")).unwrap();
+    operator.ok(&["undo", "--run", RUN, "--merge"]);
+    assert_eq!(snapshot(&operator.workspace), before);
 }
