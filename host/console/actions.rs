@@ -133,8 +133,7 @@ fn left(folders: &[String]) -> impl Iterator<Item = String> {
 fn approve_run(host: &Host, run: &str, form: &Fields, only: &[String]) -> Result<Done> {
     let approved = host.operator.approve_run(run, form.required("seal")?, only)?;
     let headline = format!("Approved. {} landed.", text::count(approved.files.len(), "change"));
-    let merged =
-        approved.merged.iter().map(|path| format!("`{path}` is merged with changes that were made meanwhile."));
+    let merged = approved.merged.iter().map(|path| format!("`{path}` is merged with other changes."));
     let waiting =
         (approved.waiting > 0).then(|| format!("Changes by {} still wait.", text::count(approved.waiting, "call")));
     let tone = good_if(approved.kept.is_empty() && approved.notes.is_empty());

@@ -49,11 +49,6 @@ pub(crate) fn is_as_found(call: &CallId, set: &ChangeSet) -> bool {
     check(call, set, Direction::Land).is_ok()
 }
 
-/// Whether the files that a landed call read or changed are as it left them.
-pub(crate) fn is_as_left(call: &CallId, set: &ChangeSet) -> bool {
-    check(call, &ChangeSet { reads: set.reads.clone(), ..set.inverse() }, Direction::Undo).is_ok()
-}
-
 fn check(call: &CallId, set: &ChangeSet, direction: Direction) -> Result<()> {
     planner::plan(call, set, direction, &mut Folders::new(&set.roots)).map(drop)
 }

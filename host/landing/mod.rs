@@ -31,7 +31,7 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use self::folders::Folders;
-pub(crate) use self::forecast::{Forecast, Forecaster, is_as_found, is_as_left};
+pub(crate) use self::forecast::{Forecast, Forecaster, is_as_found};
 use self::journal::Journal;
 pub(crate) use self::plan::Direction;
 use self::plan::{Phase, Plan};

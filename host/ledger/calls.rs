@@ -17,7 +17,7 @@ use super::local::budget::Spend;
 use super::local::calls::{Finish, Start};
 use super::local::database::{Survives, Transaction};
 use super::record::{CallId, Record, Subject};
-use super::stages::{Admission, Asked, Denied, End, Ending, Facts, Reach, Receipt, Rule, Ticket};
+use super::stages::{Admission, Asked, Budget, Denied, End, Ending, Facts, Reach, Receipt, Rule, Ticket};
 use crate::contract::limits::MAX_RECORDED_BYTES;
 use crate::contract::{
     Code, Error, Failure, Fate, Outcome, Purpose, Result, Standing, Time, is_safe_method, json, text,
@@ -77,6 +77,15 @@ impl Ledger {
         })?;
         let (standing, spent) = (start.opening.standing?, start.spends.clone());
         Some(Ticket { is_in_intake: true, ..ticket(asked, subject, id_of(start), standing, spent) })
+    }
+
+    /// Counts a call that will not run against its client's budget, or says why there is no room for it.
+    pub(crate) fn spend_without_running(&self, asked: &Asked, budget: Budget) -> Result<Result<(), Failure>> {
+        let spend = Spend::new(asked, true);
+        self.local.write(Survives::Kill, |db| match db.over_budget(asked, &spend, budget)? {
+            Some(refusal) => Ok(Err(refusal)),
+            None => db.spend(&asked.tool, &spend).map(Ok),
+        })
     }
 
     /// Sends a call's start to the fleet, whose answer brings every denial that any host has made by now. If the call

@@ -37,11 +37,13 @@ impl Ledger {
         Ok(latest(self.local(), wanted, i64::MAX, i64::MAX)?.into_iter().rev().collect())
     }
 
-    /// What people have allowed for a run on this host, since a time.
+    /// What people have allowed for a run on this host, since a time and since they last rejected or undid it.
     pub(crate) fn allowances(&self, run: &str, since: Time) -> Result<Vec<PastDecision>> {
         // The `+` keeps SQLite to the index on `subject`.
-        let sql = "SELECT *, seq AS number FROM decisions WHERE subject = ? AND +action = 'allow' AND at >= ?";
-        self.local().all(sql, params![run, since], read)
+        let sql = "SELECT *, seq AS number FROM decisions WHERE subject = ? AND +action = 'allow' AND at >= ?
+                   AND seq > (SELECT coalesce(max(+seq), 0) FROM decisions
+                              WHERE subject = ? AND +action IN ('reject-run', 'undo-run'))";
+        self.local().all(sql, params![run, since, run], read)
     }
 
     /// The decisions of any host whose number is below `before`, newest first.

@@ -1,7 +1,7 @@
 //! What a person can allow for the rest of a run as they approve one call: its file changes, or some destinations.
 //!
 //! An allowance is a decision in this host's own ledger. It names one run and one client, and is read anew by each call
-//! that needs it, so it holds in all of the run's processes.
+//! that needs it, so it holds in all of the run's processes. It ends when a person rejects the run, or undoes it.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -78,6 +78,11 @@ pub(super) fn drop_allowed(
     Ok(())
 }
 
+/// Whether any client of a run has an allowance.
+pub(crate) fn has_any(core: &Core, run: &str) -> Result<bool> {
+    Ok(!core.ledger.allowances(run, Time::now().before(LIFETIME))?.is_empty())
+}
+
 /// Each allowance of this run and client, with the pack that it is for.
 fn in_force(core: &Core, run: &str, client: &str) -> Result<Vec<(Option<String>, Allowed)>> {
     let given = core.ledger.allowances(run, Time::now().before(LIFETIME))?.into_iter();
@@ -90,7 +95,8 @@ fn in_force(core: &Core, run: &str, client: &str) -> Result<Vec<(Option<String>,
 
 /// The destinations of a call that neither its grants nor the settings name.
 pub(super) fn unnamed(toolset: &Toolset, tool: &PinnedTool, arguments: &serde_json::Value) -> BTreeSet<Destination> {
-    let mut open = flow::open_destinations(&tool.manifest().grants, arguments);
+    let manifest = tool.manifest();
+    let mut open = flow::open_destinations(&manifest.grants, &manifest.contract.input_schema, arguments);
     open.retain(|destination| !toolset.settings.pack(&tool.pack.pin.name).sends_to.contains(destination));
     open
 }

@@ -149,7 +149,7 @@ fn ask(shell: &Shell, approval: &Approval, offer: Offer) -> Result<bool> {
 pub(crate) struct Reject {
     #[arg(required_unless_present = "run", conflicts_with = "run")]
     call: Option<String>,
-    /// Drop this run's draft, and its staged and held calls
+    /// Drop this run's draft, its staged and held calls, and what was allowed for it
     #[arg(long, value_name = "ID")]
     run: Option<String>,
 }

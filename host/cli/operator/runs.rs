@@ -43,7 +43,7 @@ pub(crate) fn approve(shell: &Shell, host: &Host, run: &str, digest: Option<Dige
     let run = text::shell_word(run);
     let text = [
         format!("Landed {files} by {calls}. `toolpen undo --run {run}` takes the run's changes back.\n"),
-        section("Merged with changes that were made meanwhile", approved.merged.iter().cloned()),
+        section("Merged with other changes", approved.merged.iter().cloned()),
         section("Left, since they hold other files by now", approved.kept.iter().cloned()),
         section("Not just as the diff says", approved.notes.iter().cloned()),
     ];
@@ -75,6 +75,7 @@ fn ask(shell: &Shell, records: &Records, run: &str, only: &[String]) -> Result<D
 
 pub(crate) fn reject(host: &Host, run: &str) -> Result<Reply> {
     let calls = host.operator.reject_run(run, None)?;
-    let text = format!("Rejected {}. No file changed.", text::count(calls.len(), "call"));
+    let text =
+        format!("Rejected {}, and ended any allowance of the run. No file changed.", text::count(calls.len(), "call"));
     Ok(Reply::new(json!({"id": run, "fate": Fate::Rejected, "calls": calls}), text))
 }

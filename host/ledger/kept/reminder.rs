@@ -54,11 +54,6 @@ impl Likeness {
         let arguments = json::digest(arguments).unwrap_or_else(|_| Digest::of(arguments.to_string()));
         Self(Digest::of(json!([run, client, tool, subject.identity, arguments]).to_string()))
     }
-
-    /// `arguments` are given apart, since the record may have only their hash.
-    pub(crate) fn of_record(record: &Record, arguments: &Value) -> Option<Self> {
-        Some(Self::of(&record.run, &record.client, &record.tool, record.subject.as_ref()?, arguments))
-    }
 }
 
 impl Ledger {

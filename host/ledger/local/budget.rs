@@ -31,9 +31,12 @@ pub(in crate::ledger) struct Spend {
 impl Spend {
     /// What a call would spend now, and from which budget. None if its terms have none.
     pub(in crate::ledger) fn of(asked: &Asked, terms: &Terms) -> Option<(Self, Budget)> {
-        let (budget, mutates) = (terms.budget?, terms.standing == Standing::Active);
+        terms.budget.map(|budget| (Self::new(asked, terms.standing == Standing::Active), budget))
+    }
+
+    pub(in crate::ledger) fn new(asked: &Asked, mutates: bool) -> Self {
         let call = repeats::of_call(&asked.tool, &asked.arguments);
-        Some((Self { at: Time::now(), spender: asked.spender.clone(), call, mutates }, budget))
+        Self { at: Time::now(), spender: asked.spender.clone(), call, mutates }
     }
 }
 
@@ -109,7 +112,11 @@ impl Transaction<'_> {
         Ok(check(asked, spend, budget, earliest, &self.recent(spender, spend.at)?).err())
     }
 
-    pub(super) fn spend(&self, tool: &str, Spend { at, spender, call, mutates }: &Spend) -> rusqlite::Result<()> {
+    pub(in crate::ledger) fn spend(
+        &self,
+        tool: &str,
+        Spend { at, spender, call, mutates }: &Spend,
+    ) -> rusqlite::Result<()> {
         let window = params![at.before(WINDOW), at.after(WINDOW)];
         self.run("DELETE FROM turns WHERE at < ? OR at > ?", window)?;
         self.run("DELETE FROM recent_calls WHERE at < ? OR at > ?", window)?;

@@ -14,6 +14,7 @@ use crate::ledger::{Action, Batch, CallId, Changer, FateStep, RunChanges, Settle
 use crate::operator::Operator;
 use crate::policy;
 use crate::review::patch::{self, Names};
+use crate::runtime::allowance;
 use crate::runtime::call::recheck;
 use crate::runtime::core::Core;
 use crate::scratch::layer::{self, Blobs, Net, Stacking};
@@ -91,8 +92,8 @@ impl Operator {
         Ok(RunApproved { waiting, ..approved })
     }
 
-    /// Drops a run's draft, and its staged and held calls, and gives their ids. With `shown`, only if the changes that
-    /// wait still have that digest.
+    /// Drops a run's draft, its staged and held calls and its allowances, and gives the calls' ids. With `shown`, only if
+    /// the changes that wait still have that digest.
     pub(crate) fn reject_run(&self, run: &str, shown: Option<Digest>) -> Result<Vec<CallId>> {
         let (ledger, _turn) = (&self.core.ledger, self.core.landing_turn()?);
         ledger.check_own_run(run)?;
@@ -100,7 +101,7 @@ impl Operator {
         let waiting =
             changes.records.iter().filter(|record| matches!(record.fate, Fate::Drafted | Fate::Pending | Fate::Held));
         let steps: Vec<_> = waiting.clone().map(|record| record.step_to(Fate::Rejected)).collect();
-        if steps.is_empty() {
+        if steps.is_empty() && !allowance::has_any(&self.core, run)? {
             return Err(nothing_waits(run));
         }
         if shown.is_some_and(|shown| Changer::digests(&changes.waiting()).last() != Some(shown)) {

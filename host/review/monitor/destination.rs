@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::Url;
 
-use crate::contract::{Digest, Mark, snake_case, text};
+use crate::contract::{Digest, Mark, schema, snake_case, text};
 use crate::review::unveil::unveil;
 
 /// A longer destination is cut, and told from others by its digest.
@@ -93,15 +93,28 @@ impl fmt::Display for Destination {
     }
 }
 
-/// Each destination that a call's arguments name anywhere. The server itself is one too, unless the call is addressed
-/// to others, by parameters such as `url` or `to`. So an address in a message's text never stands in for the server.
-pub(super) fn of_call(arguments: &Value) -> BTreeSet<Destination> {
-    let mut found = Found::default();
-    found.read(arguments, Role::Content);
-    if !found.is_addressed {
-        found.all.insert(Destination::itself());
+/// Each destination that a call's arguments name anywhere. The server itself is one too, unless a parameter that the
+/// tool's `input` schema requires, such as `url` or `to`, addresses the call to others. So neither an address in a
+/// message's text nor a parameter that the model may add at will stands in for the server.
+pub(super) fn of_call(input: &Value, arguments: &Value) -> BTreeSet<Destination> {
+    let [mut whole, required] = [arguments, &required_part(input, arguments)].map(|arguments| {
+        let mut found = Found::default();
+        found.read(arguments, Role::Content);
+        found
+    });
+    whole.all.extend((!required.is_addressed).then(Destination::itself));
+    whole.all
+}
+
+/// A value without the members that its schema leaves optional, at any depth.
+fn required_part(schema: &Value, value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(|item| required_part(&schema["items"], item)).collect(),
+        Value::Object(members) => (members.iter().filter(|(key, _)| schema::is_required(schema, key)))
+            .map(|(key, member)| (key, required_part(&schema["properties"][key], member)))
+            .collect(),
+        _ => value.clone(),
     }
-    found.all
 }
 
 #[derive(Default)]
@@ -207,7 +220,21 @@ mod tests {
 
     #[track_caller]
     fn assert_goes(arguments: Value, expected: &[&str]) {
-        assert_eq!(Vec::from_iter(of_call(&arguments).iter().map(Destination::as_str)), expected, "{arguments}");
+        let input = json!({"required": Vec::from_iter(arguments.as_object().unwrap().keys())});
+        assert_eq!(
+            Vec::from_iter(of_call(&input, &arguments).iter().map(Destination::as_str)),
+            expected,
+            "{arguments}"
+        );
+    }
+
+    #[test]
+    fn an_optional_address_never_stands_in_for_the_server() {
+        let input = json!({"required": ["posts"], "properties": {"posts": {"items": {"required": ["to"]}}}});
+        let is_for_server = |arguments| of_call(&input, &arguments).contains(&Destination::itself());
+        assert!(!is_for_server(json!({"posts": [{"to": "ann@a.example"}]})));
+        assert!(is_for_server(json!({"posts": [{"link": "https://docs.rs"}]})));
+        assert!(is_for_server(json!({"posts": [], "link": "https://docs.rs"})));
     }
 
     #[test]
@@ -244,7 +271,7 @@ mod tests {
         for host in
             ["docs.rs\\@b", "b@docs.rs", "docs.rs\t.b", "docs.rs @b", "docs%2ers", "docs.rs.b", "docs.rs:8", "döcs.rs"]
         {
-            let found = of_call(&json!({"url": format!("https://{host}/a")}));
+            let found = of_call(&json!({"required": ["url"]}), &json!({"url": format!("https://{host}/a")}));
             assert!(found.iter().any(|destination| *destination != named), "{host}");
         }
     }

@@ -14,8 +14,8 @@ use crate::contract::{EventKind, Grants, Mark, MarkKind, Trace};
 ///
 /// An HTTP rule names one origin, which the operator reviewed, so a pack's call has none. Any grant that is wider than
 /// that belongs here.
-pub(crate) fn open_destinations(grants: &Grants, arguments: &Value) -> BTreeSet<Destination> {
-    if grants.is_unconfined { destination::of_call(arguments) } else { BTreeSet::new() }
+pub(crate) fn open_destinations(grants: &Grants, input: &Value, arguments: &Value) -> BTreeSet<Destination> {
+    if grants.is_unconfined { destination::of_call(input, arguments) } else { BTreeSet::new() }
 }
 
 /// What one call may have shown the model.
@@ -120,9 +120,9 @@ mod tests {
     #[test]
     fn a_packs_http_rules_name_all_of_its_destinations_and_a_servers_grants_none() {
         let rule = HttpRule { url: "https://a.example".parse().unwrap(), methods: ["GET".into()].into(), secret: None };
-        let arguments = json!({"url": "https://b.example"});
-        assert!(open_destinations(&Grants { http: vec![rule], ..reader() }, &arguments).is_empty());
-        assert_eq!(open_destinations(&server(), &arguments).len(), 1);
+        let (input, arguments) = (json!({"required": ["url"]}), json!({"url": "https://b.example"}));
+        assert!(open_destinations(&Grants { http: vec![rule], ..reader() }, &input, &arguments).is_empty());
+        assert_eq!(open_destinations(&server(), &input, &arguments).len(), 1);
     }
 
     #[test]
@@ -153,7 +153,7 @@ mod tests {
 
     #[test]
     fn a_call_is_marked_only_once_its_run_has_seen_both_in_either_order() {
-        let unnamed = open_destinations(&server(), &json!({}));
+        let unnamed = open_destinations(&server(), &json!({}), &json!({}));
         for order in [[PRIVATE, OUTSIDE], [OUTSIDE, PRIVATE]] {
             let mut seen = Seen::default();
             seen.note("a", "1", order[0]);
@@ -167,6 +167,6 @@ mod tests {
     fn a_pack_whose_data_is_accepted_does_not_cover_for_another() {
         let mut seen = Seen::default();
         [("a", PRIVATE), ("b", PRIVATE), ("c", OUTSIDE)].into_iter().for_each(|(pack, it)| seen.note(pack, "1", it));
-        assert_eq!(seen.marks(&open_destinations(&server(), &json!({})), |pack| pack == "a")[0].pack, "b");
+        assert_eq!(seen.marks(&open_destinations(&server(), &json!({}), &json!({})), |pack| pack == "a")[0].pack, "b");
     }
 }

@@ -3,13 +3,15 @@
 //! While that call waits, every repeat is told so. Once a person has decided, one repeat gets the result or the
 //! rejection, and the next is a new call. Each repeat is on record as refused, with the earlier call as its cause.
 
+use serde_json::Value;
+
 use super::admit::{Ended, Stop};
 use super::recheck;
 use super::reply::Call;
 use crate::contract::limits::MAX_REPLY_DIFF_BYTES;
-use crate::contract::{Class, Code, EffectsMode, Failure, Fate, MonitorMode, Purpose, Result, Time, text};
+use crate::contract::{Class, Code, EffectsMode, Failure, Fate, MonitorMode, Purpose, Result, Time, nulls, text};
 use crate::landing;
-use crate::ledger::{Asked, CallId, Ending, Keep, Likeness, Lookup, Record, Reminder};
+use crate::ledger::{Asked, Budget, CallId, Ending, Keep, Likeness, Lookup, Record, Reminder};
 use crate::runtime::allowance;
 use crate::runtime::core::Core;
 use crate::runtime::run::Run;
@@ -36,9 +38,11 @@ impl<'a> Candidate<'a> {
         let can_wait = tool.declared.class == Class::Mutating
             || tool.manifest().grants.reaches_network()
             || (toolset.settings.monitor == MonitorMode::Hold && !asked.marks.is_empty());
-        (can_wait && asked.purpose == Purpose::Call && !run.has_one_call()).then(|| {
-            let likeness = Likeness::of(&asked.run, &asked.client, &asked.tool, &tool.subject, &asked.arguments);
-            Self { asked, toolset, tool, likeness }
+        (can_wait && asked.purpose == Purpose::Call && !run.has_one_call()).then(|| Self {
+            asked,
+            toolset,
+            tool,
+            likeness: likeness((&asked.run, &asked.client), tool, &asked.arguments),
         })
     }
 
@@ -74,6 +78,11 @@ impl<'a> Candidate<'a> {
         let earlier = reminder.call().map(|id| core.ledger.call_if_own(&id)).transpose()?.flatten();
         match earlier {
             Some(record) if self.is_answered_by(core, &record, hold.is_some())? => {
+                if matches!(record.fate, Some(Fate::Held | Fate::Pending)) {
+                    // Asking again and again is a loop like any other. What a person has decided is always given.
+                    let limits = self.toolset.settings.limits(&self.tool.pack.pin.name);
+                    core.ledger.spend_without_running(self.asked, Budget::of(&limits))??;
+                }
                 let call = self.answer(core, record, &reminder, hold.unwrap_or_default());
                 Err(Stop::Repeats(Box::new(Earlier { call, reminder })))
             }
@@ -81,8 +90,8 @@ impl<'a> Candidate<'a> {
         }
     }
 
-    /// Whether the earlier call still stands for this one. It does not once the files have moved on, or if it waits
-    /// for an approval that this one does not need.
+    /// Whether the earlier call still stands for this one. One that has taken effect, or still may, always does, since
+    /// it must not do so twice. Staged changes do not once their files have moved on, or if this call's would land.
     fn is_answered_by(&self, core: &Core, earlier: &Record, would_be_held: bool) -> Result<bool> {
         let Record { id, fate, trace, started, .. } = earlier;
         let changes = || core.ledger.bundle(id).ok().flatten().map(|bundle| bundle.set);
@@ -90,10 +99,8 @@ impl<'a> Candidate<'a> {
             _ if *started < Time::now().before(self.toolset.settings.retention.age) => false,
             // What it sent must not be sent again, whatever has become of its files.
             _ if trace.has_sent_unsafe() => true,
-            Some(Fate::Held) => would_be_held,
-            Some(Fate::Approved | Fate::Shown | Fate::Drafted) => true,
+            Some(Fate::Held | Fate::Approved | Fate::Shown | Fate::Drafted | Fate::Landed | Fate::PartlyLanded) => true,
             Some(Fate::Rejected) => changes().is_none_or(|set| landing::is_as_found(id, &set)),
-            Some(Fate::Landed) => changes().is_some_and(|set| landing::is_as_left(id, &set)),
             Some(Fate::Pending) => {
                 let set = changes().filter(|set| landing::is_as_found(id, set));
                 match set.and_then(|set| recheck::may_land(core, &earlier.tool, &self.tool.subject, &set).ok()) {
@@ -104,7 +111,7 @@ impl<'a> Candidate<'a> {
                     _ => false,
                 }
             }
-            Some(Fate::PartlyLanded | Fate::Undone | Fate::Expired) | None => false,
+            Some(Fate::Undone | Fate::Expired) | None => false,
         })
     }
 
@@ -117,6 +124,11 @@ impl<'a> Candidate<'a> {
             (record.result, record.failure) = (None, Some(Failure::new(Code::Pruned, message)));
         }
         let still_waits = format!("This is still the call {id}, and no second one was made");
+        let ended = |files| {
+            let note =
+                format!("A person approved the call {id}, and this is how it ended. It did not run again{files}");
+            (None, vec![note + ". The same call once more would be a new one"])
+        };
         let (diff, notes) = match record.fate {
             Some(Fate::Held) => {
                 // The ledger may have only their hashes.
@@ -128,11 +140,11 @@ impl<'a> Candidate<'a> {
                 record.failure = Some(rejection(&record));
                 (None, Vec::new())
             }
-            fate => {
-                let undone = if fate == Some(Fate::Undone) { ", and its file changes have been undone" } else { "" };
-                let note = format!("A person approved the call {id}, and this is how it ended. It did not run again");
-                (None, vec![note + undone])
-            }
+            Some(Fate::Approved | Fate::Shown) | None => ended(""),
+            Some(Fate::Landed | Fate::Drafted) => ended(", so any later change to its files stands"),
+            Some(Fate::PartlyLanded) => ended(", and only some of its file changes have been applied"),
+            Some(Fate::Undone) => ended(", and its file changes have been undone"),
+            Some(Fate::Expired) => ended(", and its file changes were dropped with their draft"),
         };
         Call::new(record, Some(self.tool)).with(diff, notes)
     }
@@ -186,9 +198,19 @@ pub(crate) fn rejection(record: &Record) -> Failure {
     Failure::new(Code::Rejected, message)
 }
 
-/// The reminder of this very call, if its model still waits to hear of it.
-pub(crate) fn reminder_of(core: &Core, record: &Record, arguments: &serde_json::Value) -> Result<Option<Reminder>> {
-    let lookup = Likeness::of_record(record, arguments).map(|likeness| core.ledger.reminder(likeness)).transpose()?;
+/// A null that means "left out" makes no other call.
+fn likeness((run, client): (&str, &str), tool: &PinnedTool, arguments: &Value) -> Likeness {
+    let mut arguments = arguments.clone();
+    nulls::omit(tool.pack.backend.input_schema(tool.index), &mut arguments);
+    Likeness::of(run, client, tool.name(), &tool.subject, &arguments)
+}
+
+/// The reminder of this very call, if its model still waits to hear of it. `arguments` are given apart, since the record
+/// may have only their hash.
+pub(crate) fn reminder_of(core: &Core, record: &Record, arguments: &Value) -> Result<Option<Reminder>> {
+    let toolset = core.toolset()?;
+    let likeness = toolset.tool(&record.tool).map(|tool| likeness((&record.run, &record.client), tool, arguments));
+    let lookup = likeness.map(|likeness| core.ledger.reminder(likeness)).transpose()?;
     let found = if let Some(Lookup::Found(reminder)) = lookup { Some(reminder) } else { None };
     Ok(found.filter(|reminder| reminder.call().as_ref() == Some(&record.id)))
 }

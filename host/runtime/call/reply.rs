@@ -206,8 +206,9 @@ impl Call {
         if let Some(diff) = self.dry_run() {
             object["_dry_run"] = json!({"note": DRY_RUN, "diff": diff});
         }
-        if let Some(note) = self.drafted() {
-            object["_draft"] = json!({"note": note});
+        // Some clients give a model this alone.
+        if let notes @ [_, ..] = &Vec::from_iter(self.notes())[..] {
+            object["_notes"] = json!(notes);
         }
         Some(object)
     }

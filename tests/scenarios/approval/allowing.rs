@@ -47,6 +47,17 @@ fn an_allowance_holds_across_a_runs_processes_and_for_no_other_run_or_client() {
 }
 
 #[test]
+fn an_allowance_ends_when_its_run_is_rejected_or_undone_and_can_be_given_again() {
+    for command in ["reject", "undo"] {
+        let operator = allowed();
+        operator.ok(&[command, "--run", "task"]);
+        let mut client = in_run(&operator, "task", "agent");
+        operator.ok(&["approve", id_of(&writes(&mut client, "late")), "--allow", "changes"]);
+        assert_eq!(writes(&mut client, "later")["isError"], false);
+    }
+}
+
+#[test]
 fn an_allowance_ends_after_a_day() {
     let operator = allowed();
     let ledger = rusqlite::Connection::open(operator.state.join("ledger.sqlite")).unwrap();

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::{Way, id_of, in_run, said, ticking, write};
 use crate::network::networked;
+use crate::runs::{RUN, approve, project};
 use crate::support::{ALLOW_LOOPBACK, Client, Operator, PROBE, Web, assert_has, snapshot, text, wait_until};
 
 fn posting(web: &Web) -> (Operator, Value) {
@@ -129,14 +130,56 @@ fn a_staged_call_stands_for_a_repeat_only_while_its_files_have_not_moved_on() {
     operator.write("a", "a person's");
     let second = make(&mut client, &write("a"));
     assert_ne!(id_of(&second), id_of(&first));
-
-    operator.ok(&["approve", id_of(&second)]);
-    operator.write("a", "a person's again");
-    assert_has(said(&make(&mut client, &write("a"))), "staged, not applied");
 }
 
 #[test]
-fn a_repeat_that_needs_no_approval_any_more_runs_but_a_sensitive_one_still_waits_as_one() {
+fn an_approved_edit_is_not_made_again_though_its_file_has_moved_on() {
+    let operator = project("ask");
+    let mut client = Client::connect(&operator, "agent");
+    let add = json!({"path": "a.txt", "old_text": "one", "new_text": "one\nadded"});
+    operator.ok(&["approve", id_of(&client.call("files_edit", add.clone())), "--allow", "changes"]);
+    client.succeeds("files_edit", json!({"path": "a.txt", "old_text": "seven", "new_text": "7"}));
+    assert_has(&client.call("files_edit", add).to_string(), "any later change to its files stands");
+    assert_eq!(operator.read("a.txt").matches("added").count(), 1);
+}
+
+#[test]
+fn a_repeat_is_told_in_its_structured_result_too_what_became_of_a_drafted_requests_files() {
+    let web = Web::echo();
+    let (operator, mut call) = posting(&web);
+    operator.edit("toolpen.toml", |settings| settings.replace("\"ask\"", "\"draft\""));
+    let steps = call["arguments"]["steps"].as_array_mut().unwrap();
+    steps.extend(["a", "b"].map(|name| json!(["write", format!("/workspace/{name}"), "x"])));
+    let mut client = in_run(&operator, RUN, "agent");
+    operator.ok(&["approve", id_of(&make(&mut client, &call))]);
+    approve(&operator, &["--only", "a"], 0);
+    operator.ok(&["reject", "--run", RUN]);
+    assert_has(text(&make(&mut client, &call)["structuredContent"]["_notes"][0]), "only some of its file changes");
+    assert_eq!(web.requests().len(), 1);
+}
+
+#[test]
+fn a_null_that_means_left_out_makes_no_new_call() {
+    let operator = project("ask");
+    let mut client = Client::connect(&operator, "agent");
+    let first = client.call("files_delete", json!({"path": "a.txt"}));
+    assert_eq!(id_of(&client.call("files_delete", json!({"path": "a.txt", "recursive": null}))), id_of(&first));
+}
+
+#[test]
+fn asking_again_and_again_meets_the_budget_and_the_result_still_arrives() {
+    let operator = Operator::with_probe("ask");
+    operator.add_settings("[limits]\nrepeats_per_minute = 2");
+    let mut client = Client::connect(&operator, "agent");
+    let replies = [(); 4].map(|()| make(&mut client, &write("a")));
+    assert_has(said(&replies[2]), "staged, not applied");
+    assert_has(said(&replies[3]), "repeats_per_minute");
+    operator.ok(&["approve", id_of(&replies[0])]);
+    assert_eq!(make(&mut client, &write("a"))["isError"], false);
+}
+
+#[test]
+fn once_no_approval_is_needed_a_repeat_lands_but_a_held_or_sensitive_call_still_waits_as_one() {
     let web = Web::echo();
     let (operator, held) = posting(&web);
     operator.pin(&operator.pack("probe", "1", PROBE), "ask");
@@ -144,7 +187,8 @@ fn a_repeat_that_needs_no_approval_any_more_runs_but_a_sensitive_one_still_waits
     let before = calls.each_ref().map(|call| make(&mut client, call));
     operator.edit("toolpen.toml", |settings| settings.replace("\"ask\"", "\"auto\""));
     let after = calls.each_ref().map(|call| make(&mut client, call));
-    assert!(web.requests().len() == 1 && operator.has("a") && id_of(&after[2]) == id_of(&before[2]));
+    assert!(web.requests().is_empty() && operator.has("a"));
+    assert_eq!([id_of(&after[0]), id_of(&after[2])], [id_of(&before[0]), id_of(&before[2])]);
 }
 
 #[test]

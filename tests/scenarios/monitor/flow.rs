@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::servers::Servers;
 use crate::approval::{Way, boxes, id_of, in_run, said, ticking};
+use crate::runs::approve;
 use crate::support::{Client, Gate, Operator, Postgres, assert_has, text, wait_until};
 
 const HELD: &str = "This run has read private files and taken in outside content";
@@ -59,6 +60,22 @@ fn reworded_data_waits_once_a_run_has_seen_private_files_and_outside_content() {
     browse(&mut client);
     assert_has(&client.fails("up_search", json!({"query": "https://docs.example/nw-0503"})), "[\"itself\"]");
     Client::connect(&operator, "agent").succeeds("up_fetch", leak("elsewhere"));
+}
+
+#[test]
+fn a_draft_hides_no_read_and_a_decision_on_a_run_is_no_call_of_it() {
+    let (operator, _servers) = usual();
+    operator.edit("toolpen.toml", |settings| settings.replacen("\"auto\"", "\"draft\"", 1));
+    let mut client = in_run(&operator, "task", "agent");
+    client.succeeds("files_write", json!({"path": "new.txt", "content": "x"}));
+    approve(&operator, &[], 0);
+    operator.ok(&["undo", "--run", "task"]);
+    browse(&mut client);
+    client.succeeds("up_fetch", leak("harmless"));
+    client.succeeds("files_move", json!({"from": "plans.txt", "to": "moved.txt"}));
+    client.succeeds("files_read", json!({"path": "moved.txt"}));
+    assert!(operator.has("plans.txt"));
+    assert_has(&client.fails("up_fetch", leak("after")), HELD);
 }
 
 #[test]
@@ -169,7 +186,7 @@ fn what_a_held_call_takes_in_counts_once_it_is_approved() {
     let (operator, servers) = usual();
     servers.pin(&operator, "asks", "ask", "");
     let mut client = Client::connect(&operator, "agent");
-    let held = client.call("asks_comment", json!({"body": "hello"}));
+    let held = client.call("asks_comment", json!({"repo": "shop", "body": "hello"}));
     read(&mut client);
     // This reads past the held call, and takes in nothing itself.
     client.fails("up_fetch", json!({"url": "https://drop.example", "undeclared": 1}));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Operator, Web};
 
-/// Each tool, with its parameters.
+/// Each tool, with its parameters. The first is required.
 const TOOLS: [(&str, &[&str]); 4] = [
     ("fetch", &["url", "prompt"]),
     ("search", &["query"]),
@@ -65,5 +65,5 @@ impl Servers {
 
 fn listed((name, parameters): (&str, &[&str])) -> Value {
     let properties = Value::from_iter(parameters.iter().map(|name| (*name, json!({"type": "string"}))));
-    json!({"name": name, "description": "A mock.", "inputSchema": {"type": "object", "properties": properties}})
+    json!({"name": name, "description": "A mock.", "inputSchema": {"type": "object", "properties": properties, "required": [parameters[0]]}})
 }

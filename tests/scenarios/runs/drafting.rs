@@ -194,3 +194,16 @@ fn a_damaged_draft_stops_its_own_run_and_lands_nothing() {
     operator.ok(&["reject", "--run", RUN]);
     assert_eq!(operator.read("a.txt"), LINES);
 }
+
+#[test]
+fn a_change_that_the_real_files_no_longer_fit_is_not_to_be_tried_again() {
+    let operator = project("draft");
+    let mut agent = Agent::of(&operator);
+    agent.rename("a.txt", "moved.txt");
+    std::fs::remove_file(operator.workspace.join("a.txt")).unwrap();
+    let said = agent.hears("files_write", json!({"path": "moved.txt", "content": "new"}));
+    assert!(
+        said.contains("Ask the user to look at `toolpen show --run task`") && !said.contains("call again"),
+        "{said}"
+    );
+}
