@@ -4,6 +4,7 @@ mod balancing;
 mod database;
 mod forging;
 mod outages;
+mod runs;
 mod sharing;
 
 use serde_json::{Value, json};
