@@ -65,7 +65,8 @@ pub fn run() {
         format!(
             "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {CALLS})
              INSERT INTO calls (seq, started, run, result, {same}{more})
-             SELECT {CALLS} + n, latest + n, 'run-' || (n / 100), '\"' || substr(result, 2, 400) || 'x\"', {same}{value}
+             SELECT {CALLS} + n, latest + n, 'run-' || (n / 100),
+                    CASE WHEN n % 100 < 2 THEN result ELSE '\"' || substr(result, 2, 400) || 'x\"' END, {same}{value}
              FROM (SELECT max(started) AS latest FROM calls) AS so_far CROSS JOIN copies CROSS JOIN calls
              WHERE seq = CASE n % 100 WHEN 0 THEN {landed} WHEN 1 THEN {failed} ELSE {read} END"
         )
@@ -94,7 +95,8 @@ impl Console {
         let mut child = command.env("TOOLPEN_LEDGER", ledger).stdout(Stdio::piped()).spawn().unwrap();
         let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
         let url: url::Url = serde_json::from_str::<Value>(&line).unwrap()["url"].as_str().unwrap().parse().unwrap();
-        let agent = ureq::Agent::config_builder().proxy(None).max_redirects(0).build().new_agent();
+        let agent =
+            ureq::Agent::config_builder().proxy(None).max_redirects(0).http_status_as_error(false).build().new_agent();
         let signed_in = agent.get(url.as_str()).call().unwrap();
         let cookie = signed_in.headers()["set-cookie"].to_str().unwrap().split(';').next().unwrap().to_owned();
         Self { child, agent, origin: url.origin().ascii_serialization(), cookie }
@@ -104,7 +106,8 @@ impl Console {
         time(|| {
             let mut page =
                 self.agent.get(format!("{}{path}", self.origin)).header("cookie", &self.cookie).call().unwrap();
-            assert!(page.body_mut().read_to_string().unwrap().ends_with("</html>"), "{path}");
+            let html = page.body_mut().read_to_string().unwrap();
+            assert!(page.status().is_success() && html.ends_with("</html>"), "{path}: {html}");
         })
     }
 }

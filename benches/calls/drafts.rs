@@ -21,28 +21,33 @@ pub async fn run() {
     for file in 0..FILES {
         write(&large, &format!("{file}.txt"), file).await;
     }
-    let [on_large, on_empty] = in_turn([&large, &empty].map(|run| (run, &["edited_read"][..])), async || ()).await;
-    report("a read, on a draft of 1,000 files", &on_large.waits, "on an empty one", &on_empty.waits);
-
-    let [mut on_large, mut on_empty, mut drafted, mut real] = [const { Vec::new() }; 4];
-    for round in 0..200 {
-        on_large.push(write(&large, &format!("{round}.txt"), FILES + round).await);
-        on_empty.push(write(&host.new_run("bench").unwrap(), "new.txt", round).await);
-    }
-    report("a write, on a draft of 1,000 files", &on_large, "on an empty one", &on_empty);
-    write(&large, "page.txt", 0).await;
-    for _ in 0..2000 {
-        drafted.push(crate::read(&large, "edited_read").await);
-        real.push(crate::read(&empty, "edited_read").await);
-    }
-    report("a read of a file in that draft", &drafted, "of a real one, on an empty draft", &real);
 
     let command = |run: &Host| {
         let line = format!(r#"call edited_read --run {} --args {{"path":"page.txt"}}"#, run.run_id());
         time(|| drop(bench.run(&line)))
     };
     let (on_large, on_empty): (Vec<_>, Vec<_>) = (0..20).map(|_| (command(&large), command(&empty))).unzip();
-    report("a new process's read, on that draft", &on_large, "on an empty one", &on_empty);
+    report("a new process's read, on 1,000 files", &on_large, "on an empty draft", &on_empty);
+
+    let [on_large, on_empty] = in_turn([&large, &empty].map(|run| (run, &["edited_read"][..])), async || ()).await;
+    report("a read, on a draft of 1,000 files", &on_large.waits, "on an empty one", &on_empty.waits);
+
+    let [mut on_large, mut on_empty, mut on_small, mut drafted, mut real] = [const { Vec::new() }; 5];
+    for round in 0..200 {
+        on_large.push(write(&large, &format!("{round}.txt"), FILES + round).await);
+        // A run's first call does more than a later one, so the second is the harder measure.
+        let new = host.new_run("bench").unwrap();
+        on_empty.push(write(&new, "new.txt", round).await);
+        on_small.push(write(&new, "new.txt", round + 1).await);
+    }
+    report("a write, on a draft of 1,000 files", &on_large, "on an empty one", &on_empty);
+    report("a write, on a draft of 1,000 files", &on_large, "on one of a single file", &on_small);
+    write(&large, "page.txt", 0).await;
+    for _ in 0..2000 {
+        drafted.push(crate::read(&large, "edited_read").await);
+        real.push(crate::read(&empty, "edited_read").await);
+    }
+    report("a read of a file in that draft", &drafted, "of a real one, on an empty draft", &real);
 }
 
 async fn write(run: &Host, path: &str, number: usize) -> Duration {

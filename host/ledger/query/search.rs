@@ -8,7 +8,7 @@ use crate::contract::limits::{MAX_BRIEF_CHARS, MAX_SEARCHED_RECORDS};
 use crate::contract::{Fate, Identity, Outcome, Purpose, Result, Time};
 use crate::ledger::Ledger;
 use crate::ledger::record::{CallId, Record};
-use crate::ledger::store::{Row, Store};
+use crate::ledger::store::Store;
 
 /// Which calls to list. Each part that is set must match.
 #[derive(Clone, Default)]
@@ -116,23 +116,26 @@ impl Ledger {
         Ok(Page { older: if has_more { records.last().map(|last| last.id.clone()) } else { reached }, records })
     }
 
-    /// Of up to `most` records that name a pack or a publisher, how many are of calls that ran, and how many are not.
+    /// How many records that name a pack or a publisher are of calls that ran, and how many are not. If the two come to
+    /// `most`, there may be more of each.
     pub(crate) fn count_calls(&self, subject: &str, most: u64) -> Result<[u64; 2]> {
-        let term = of_subject(self.fleet_or_local(), subject)?;
-        let sql = format!(
-            "SELECT count(*), count(CASE WHEN {HAS_NOT_RUN} THEN 1 END)
-             FROM (SELECT outcome, fate, micros FROM calls WHERE {} LIMIT {most}) AS found",
-            term.sql
-        );
-        let counts = |row: &Row| Ok((row.at::<i64>(0)? as u64, row.at::<i64>(1)? as u64));
-        let (all, unrun) =
-            self.fleet_or_local().first(&sql, &term.params().collect::<Vec<_>>(), counts)?.unwrap_or_default();
+        let store = self.fleet_or_local();
+        let term = of_subject(store, subject)?;
+        let count = |condition: &str| {
+            let sql = format!("SELECT count(*) FROM (SELECT 1 FROM calls WHERE {condition} LIMIT {most}) AS found");
+            let counts = store.column::<i64>(&sql, &term.params().collect::<Vec<_>>());
+            counts.map(|counts| counts.into_iter().sum::<i64>() as u64)
+        };
+        // The first needs only an index. The second starts at the index of outcomes, which has few calls.
+        let unindexed = if store.is_shared() { "" } else { "+" };
+        let (all, unrun) = (count(&term.sql)?, count(&format!("{HAS_NOT_RUN} AND {unindexed}{}", term.sql))?);
         Ok([all.saturating_sub(unrun), unrun])
     }
 }
 
 /// The opposite of [`Record::has_run`].
-const HAS_NOT_RUN: &str = "outcome = 'refused' OR (outcome = 'staged' AND micros = 0 AND fate IN ('held', 'rejected'))";
+const HAS_NOT_RUN: &str = "outcome != 'ok' AND outcome IN ('refused', 'staged')
+    AND (outcome = 'refused' OR (micros = 0 AND fate IN ('held', 'rejected')))";
 
 impl Record {
     /// Whether the tool was started: the call was not refused, and is no held call that lacks an approval.
