@@ -35,6 +35,7 @@ impl RunSummary {
     }
 
     /// What has become of its calls, such as `1 held, 3 landed`.
+    #[cfg(feature = "cli")]
     pub(crate) fn fates_in_words(&self) -> String {
         let fates = self.fates.iter().filter(|(fate, _)| *fate != Fate::Shown.word());
         Vec::from_iter(fates.map(|(fate, count)| format!("{count} {fate}"))).join(", ")

@@ -12,4 +12,6 @@ mod view;
 
 pub(crate) use self::undo::{Attempt, HowToUndo, Span};
 pub use self::view::RunReview;
-pub(crate) use self::view::{ChangedFile, RunView, Stack, view};
+#[cfg(feature = "cli")]
+pub(crate) use self::view::{ChangedFile, Stack};
+pub(crate) use self::view::{RunView, view};

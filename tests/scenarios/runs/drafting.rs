@@ -156,10 +156,11 @@ fn a_draft_grows_old_as_a_whole() {
     let first = agent.write("c.txt", "c");
     agent.write("d.txt", "d");
     let month = 30 * 24 * 3600 * 1000_i64;
-    operator.tamper(&format!("UPDATE bundles SET at = at - {month}"));
+    let own = rusqlite::Connection::open(operator.state.join("ledger.sqlite")).unwrap();
+    own.execute("UPDATE bundles SET at = at - ?", [month]).unwrap();
     operator.ok(&["prune"]);
     assert_eq!(each(&shown(&operator)["files"], "path"), ["c.txt", "d.txt"]);
-    operator.tamper(&format!("UPDATE drafts SET at = at - {month}"));
+    own.execute("UPDATE drafts SET at = at - ?", [month]).unwrap();
     assert_eq!(approve(&operator, &[], 1)["code"], "pruned");
     assert_eq!(operator.ok(&["prune"])["changes"], 2);
     assert_eq!(fate(&operator, &first), "expired");
