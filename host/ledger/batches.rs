@@ -16,9 +16,10 @@ use super::record::CallId;
 use super::stages::{Asked, Kept, Spender};
 use crate::contract::{Code, Digest, Error, Failure, Fate, Outcome, Purpose, Result, Time};
 
-/// A query for each batch that has kept changes, and the `seq` of each call that it stands for.
+/// A query for each batch that has kept changes, and the `seq` of each call that it stands for. A `CROSS JOIN`
+/// keeps SQLite from starting at the calls, of which there may be millions.
 pub(super) const MEMBERS: &str = "SELECT seq AS batch, CAST(value AS INTEGER) AS member
-    FROM bundles JOIN calls ON seq = call, json_each(CASE purpose WHEN 'batch' THEN arguments END, '$.calls')";
+    FROM bundles CROSS JOIN calls ON seq = call, json_each(CASE purpose WHEN 'batch' THEN arguments END, '$.calls')";
 
 /// What a batch did. It is stored as its record's arguments, so nothing here may be renamed.
 #[derive(Clone, Debug, Serialize, Deserialize)]

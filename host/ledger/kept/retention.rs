@@ -61,7 +61,7 @@ impl Ledger {
             let is_over =
                 |kept| db.any(&format!("SELECT 1 FROM {kept} GROUP BY landed IS NULL HAVING sum(bytes) > ?"), [size]);
             let is_too_large =
-                is_over("bundles")? && is_over("bundles JOIN calls ON seq = call WHERE fate IS NOT 'drafted'")?;
+                is_over("bundles")? && is_over("bundles CROSS JOIN calls ON seq = call WHERE fate IS NOT 'drafted'")?;
             if !is_too_large && !db.any("SELECT 1 FROM bundles WHERE at < ? LIMIT 1", [now.before(with_slack)])? {
                 return Ok(None);
             }
@@ -108,10 +108,11 @@ impl Ledger {
     pub(crate) fn undoable(&self, subject: &str) -> Result<Vec<CallId>> {
         let sql = format!(
             "WITH merged AS ({MEMBERS} WHERE landed IS NOT NULL)
-             SELECT seq, nonce FROM bundles JOIN calls ON seq = call
+             SELECT seq, nonce FROM bundles CROSS JOIN calls ON seq = call
              WHERE landed IS NOT NULL AND seq NOT IN (SELECT member FROM merged)
                AND (?1 IN (calls.digest, publisher)
-                    OR seq IN (SELECT batch FROM merged JOIN calls ON seq = member WHERE ?1 IN (digest, publisher)))
+                    OR seq IN (SELECT batch FROM merged CROSS JOIN calls ON seq = member
+                               WHERE ?1 IN (digest, publisher)))
              ORDER BY landed DESC"
         );
         self.local.read(|db| db.all(&sql, [subject], |row| Ok(CallId { seq: row.get(0)?, nonce: row.get(1)? })))
