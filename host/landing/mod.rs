@@ -37,8 +37,8 @@ pub(crate) use self::plan::Direction;
 use self::plan::{Phase, Plan};
 pub(crate) use self::rebase::{Rebased, rebase, unlisted_cargo};
 use crate::contract::change::Place;
-use crate::contract::{Code, Error, ErrorKind, Fate, Result};
-use crate::ledger::{Bundle, CallId, Ledger};
+use crate::contract::{Code, Error, ErrorKind, Fate, Purpose, Result};
+use crate::ledger::{Bundle, CallId, Ledger, Record};
 use crate::os::lock::FileLock;
 
 pub(crate) struct Landing {
@@ -94,11 +94,16 @@ impl Landing {
         let mut folders = Folders::new(&plan.roots);
         let mut notes = Vec::new();
         if phase != Phase::Staging {
-            let work = if plan.direction == Direction::Land { "landing" } else { "undo" };
-            if is_committed(&plan, ledger).map_err(|error| self.stuck(&plan, &error))? {
-                notes.push(format!("finished the interrupted {work} of the call {}", plan.call));
+            let record = ledger.own_call(&plan.call).map_err(|error| self.stuck(&plan, &error))?;
+            let work = match (record.purpose, plan.direction) {
+                (Purpose::Batch, _) => format!("decision `{}` on the run {}", record.tool, record.run),
+                (_, Direction::Land) => format!("landing of the call {}", plan.call),
+                (_, Direction::Undo) => format!("undo of the call {}", plan.call),
+            };
+            if is_committed(&plan, &record) {
+                notes.push(format!("finished the interrupted {work}"));
             } else {
-                notes.push(format!("reversed the interrupted {work} of the call {}", plan.call));
+                notes.push(format!("reversed the interrupted {work}"));
                 let reversed = reverse::reverse(&plan, phase, &self.journal, &mut folders);
                 notes.extend(reversed.map_err(|error| self.stuck(&plan, &error))?);
             }
@@ -156,7 +161,7 @@ impl Turn<'_> {
                 let recovery = self.landing.recover(self.ledger)?;
                 let Some((_, notes)) = recovery.split_first() else { return Err(error) };
                 // A commit can reach the disk and still report a failure.
-                if is_committed(&plan, self.ledger)? && error.kind() == ErrorKind::Environment {
+                if is_committed(&plan, &self.ledger.own_call(call)?) && error.kind() == ErrorKind::Environment {
                     return Ok(Landed { kept: Vec::new(), notes: notes.to_vec() });
                 }
                 Err(if notes.is_empty() { error } else { partly_reversed(&error, notes) })
@@ -181,9 +186,8 @@ fn partly_reversed(cause: &Error, notes: &[String]) -> Error {
     Error::refused(Code::PartlyReversed, message).shown_to_model()
 }
 
-fn is_committed(plan: &Plan, ledger: &Ledger) -> Result<bool> {
-    let fate = if plan.direction == Direction::Land { Fate::Landed } else { Fate::Undone };
-    Ok(ledger.own_call(&plan.call)?.fate == Some(fate))
+fn is_committed(plan: &Plan, record: &Record) -> bool {
+    record.fate == Some(if plan.direction == Direction::Land { Fate::Landed } else { Fate::Undone })
 }
 
 /// Marks a point at which a test makes a landing die, or its disk fail.

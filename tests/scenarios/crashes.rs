@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::landing::{furnish, renovation};
 use crate::runs::{self, Agent, RUN};
-use crate::support::{Operator, Output, snapshot, text};
+use crate::support::{Operator, Output, assert_has, snapshot, text, wait_until};
 
 #[test]
 fn after_a_kill_in_mid_landing_or_mid_undo_the_next_command_leaves_all_or_nothing() {
@@ -66,6 +66,8 @@ fn inject_into_a_run(syscalls: &str, fault: &str) {
                 let (output, was_injected) = inject(&operator, syscall, &format!("{fault}:when={step}"), args);
                 injected += usize::from(was_injected);
                 let calls = operator.ok(&["calls", "--limit", "10"])["calls"].take();
+                // The agent's server may have found the journal first, and a reader does not wait for it.
+                wait_until("the work is settled", || !operator.state.join("changes/journal").exists());
                 let done = calls.as_array().unwrap().iter().filter(|call| call["fate"] == fate).count();
                 let context = format!("{args:?}, {syscall} {step}: {}", output.stderr);
                 assert!(done == 10 || (done == 0 && output.status != 0), "{done} calls are {fate}. {context}");
@@ -153,4 +155,16 @@ fn a_kill_at_every_system_call_of_a_runs_approval_and_undo_leaves_all_or_nothing
 #[ignore = "needs strace"]
 fn a_full_disk_at_every_system_call_of_a_runs_approval_and_undo_leaves_all_or_nothing() {
     inject_into_a_run("rename renameat renameat2 mkdirat pwrite64 fsync fdatasync", "error=ENOSPC");
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn recovery_names_the_run_whose_undo_was_cut_short() {
+    let operator = runs::project("auto");
+    Agent::of(&operator).renovate();
+    let renovated = snapshot(&operator.workspace);
+    assert!(inject(&operator, "renameat2", "signal=KILL:when=2", &["undo", "--run", RUN]).1);
+    assert_ne!(snapshot(&operator.workspace), renovated);
+    assert_has(&operator.run(&["calls"]).stderr, "reversed the interrupted decision `undo` on the run task");
+    assert_eq!(snapshot(&operator.workspace), renovated);
 }
