@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use toolpen::{Approval, Host, Outcome};
 
-use crate::support::{Client, HttpServer, Operator, Web, assert_has, stateless, text, wait_until};
+use crate::support::{Client, HttpServer, Operator, Web, assert_has, id_of, stateless, text, wait_until};
 
 fn rejecting() -> Value {
     json!({"action": "accept", "content": {"approve": false, "reject": true}})
@@ -76,16 +76,6 @@ pub fn boxes(form: Option<Value>) -> Vec<String> {
     let mut names = Vec::from_iter(fields.keys().cloned());
     names.sort();
     names
-}
-
-/// A client that cannot be asked, in a process of its own, in a named run.
-pub fn in_run(operator: &Operator, run: &str, client: &str) -> Client {
-    Client::start(operator.command(&["serve", "--run", run])).initialized(client)
-}
-
-/// The id of the call that a result is about.
-pub fn id_of(result: &Value) -> &str {
-    text(&result["_meta"]["toolpen/call"]["id"])
 }
 
 fn write(name: &str) -> Value {

@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 use toolpen::Outcome;
 
-use super::{Way, boxes, id_of, in_run, open, said, ticking, write};
+use super::{Way, boxes, open, said, ticking, write};
 use crate::monitor::with_held_write;
 use crate::network::networked;
-use crate::support::{ALLOW_LOOPBACK, Client, Operator, Output, Postgres, Web, assert_has, text};
+use crate::support::{ALLOW_LOOPBACK, Client, Operator, Output, Postgres, Web, assert_has, id_of, text};
+use crate::terminal::on_terminal;
 
 fn writes(client: &mut Client, name: &str) -> Value {
     client.request("tools/call", write(name))["result"].take()
@@ -15,7 +16,7 @@ fn writes(client: &mut Client, name: &str) -> Value {
 /// An operator whose run `task` of the client `agent` has its changes allowed.
 fn allowed() -> Operator {
     let operator = Operator::with_probe("ask");
-    let first = writes(&mut in_run(&operator, "task", "agent"), "first");
+    let first = writes(&mut Client::in_run(&operator, "task", "agent"), "first");
     operator.ok(&["approve", id_of(&first), "--allow", "changes"]);
     operator
 }
@@ -41,7 +42,7 @@ fn an_allowance_holds_across_a_runs_processes_and_for_no_other_run_or_client() {
     let operator = allowed();
     for (run, client, lands) in [("task", "other", false), ("other", "agent", false), ("task", "agent", true)] {
         let name = format!("{run}-{client}");
-        writes(&mut in_run(&operator, run, client), &name);
+        writes(&mut Client::in_run(&operator, run, client), &name);
         assert_eq!(operator.has(&name), lands, "{name}");
     }
 }
@@ -51,7 +52,7 @@ fn an_allowance_ends_when_its_run_is_rejected_or_undone_and_can_be_given_again()
     for command in ["reject", "undo"] {
         let operator = allowed();
         operator.ok(&[command, "--run", "task"]);
-        let mut client = in_run(&operator, "task", "agent");
+        let mut client = Client::in_run(&operator, "task", "agent");
         operator.ok(&["approve", id_of(&writes(&mut client, "late")), "--allow", "changes"]);
         assert_eq!(writes(&mut client, "later")["isError"], false);
     }
@@ -62,13 +63,13 @@ fn an_allowance_ends_after_a_day() {
     let operator = allowed();
     let ledger = rusqlite::Connection::open(operator.state.join("ledger.sqlite")).unwrap();
     ledger.execute_batch("UPDATE decisions SET at = at - 25 * 3600 * 1000 WHERE action = 'allow'").unwrap();
-    assert_has(said(&writes(&mut in_run(&operator, "task", "agent"), "late")), "staged, not applied");
+    assert_has(said(&writes(&mut Client::in_run(&operator, "task", "agent"), "late")), "staged, not applied");
 }
 
 #[test]
 fn an_allowance_covers_no_sensitive_file_and_no_dry_run() {
     let operator = allowed();
-    let mut client = in_run(&operator, "task", "agent");
+    let mut client = Client::in_run(&operator, "task", "agent");
     assert_has(said(&writes(&mut client, "AGENTS.md")), "needs its own approval");
     operator.edit("toolpen.toml", |settings| settings.replace("\"ask\"", "\"dry-run\""));
     assert_has(said(&writes(&mut client, "a")), "Dry run");
@@ -117,7 +118,7 @@ fn an_allowance_covers_neither_a_held_call_nor_the_changes_that_it_then_makes() 
 #[test]
 fn an_approval_that_is_refused_or_asks_for_another_kind_allows_nothing() {
     let operator = Operator::with_probe("ask");
-    let mut client = in_run(&operator, "task", "agent");
+    let mut client = Client::in_run(&operator, "task", "agent");
     let staged = writes(&mut client, "a");
     operator.refused(&["approve", id_of(&staged), "--allow", "destination"], "not_allowable");
     assert!(!operator.has("a"));
@@ -130,11 +131,8 @@ fn an_approval_that_is_refused_or_asks_for_another_kind_allows_nothing() {
 #[ignore = "needs `script` from util-linux, for a terminal"]
 fn the_terminals_prompt_allows_the_rest_only_by_its_own_letter() {
     let operator = Operator::with_probe("ask");
-    let typed = |line: &str, answer: &str| {
-        let mut command = operator.wrapped(&["sh", "-c", "exec script -qec \"'$0' $1\" /dev/null"], &[line]);
-        Output::of(&mut command, answer.as_bytes()).stdout
-    };
-    let mut client = in_run(&operator, "task", "agent");
+    let typed = |line: &str, answer: &str| Output::of(&mut on_terminal(&operator, line), answer.as_bytes()).stdout;
+    let mut client = Client::in_run(&operator, "task", "agent");
     for (name, answer) in [("a", "y\n"), ("b", "a\n")] {
         let staged = writes(&mut client, name);
         assert_has(&typed(&format!("approve {}", id_of(&staged)), answer), "Apply these changes? [y/N/a]");
@@ -164,7 +162,8 @@ fn an_allowance_in_the_fleets_database_gives_no_authority() {
     first.fleet = Some((postgres.url(), "first".into()));
     first.add_sample("files", "ask");
     let second = first.sibling("second");
-    let write = |host, name| in_run(host, "task", "agent").call("files_write", json!({"path": name, "content": ""}));
+    let write =
+        |host, name| Client::in_run(host, "task", "agent").call("files_write", json!({"path": name, "content": ""}));
     first.ok(&["approve", id_of(&write(&first, "a")), "--allow", "changes"]);
     assert_has(&second.run(&["history"]).stdout, "allows: changes");
     assert_has(said(&write(&second, "b")), "staged, not applied");

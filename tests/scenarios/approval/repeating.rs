@@ -5,10 +5,10 @@ use std::sync::{Arc, OnceLock};
 
 use serde_json::{Value, json};
 
-use super::{Way, id_of, in_run, said, ticking, write};
+use super::{Way, said, ticking, write};
 use crate::network::networked;
 use crate::runs::{RUN, approve, project};
-use crate::support::{ALLOW_LOOPBACK, Client, Operator, PROBE, Web, assert_has, snapshot, text, wait_until};
+use crate::support::{ALLOW_LOOPBACK, Client, Operator, PROBE, Web, assert_has, id_of, snapshot, text, wait_until};
 
 fn posting(web: &Web) -> (Operator, Value) {
     let operator = networked(&web.url("/"), "ask", "");
@@ -24,14 +24,14 @@ fn make(client: &mut Client, call: &Value) -> Value {
 fn a_call_that_was_approved_elsewhere_gives_its_result_once_and_runs_once() {
     let web = Web::echo();
     let (operator, call) = posting(&web);
-    let again = || make(&mut in_run(&operator, "task", "agent"), &call);
+    let again = || make(&mut Client::in_run(&operator, "task", "agent"), &call);
     let held = again();
     assert_has(said(&held), "the same call in this run gives its result");
     assert_eq!((id_of(&again()), operator.calls(&["--fate", "held"]).len()), (id_of(&held), 1));
 
     operator.ok(&["approve", id_of(&held)]);
     for (run, client) in [("task", "other"), ("other", "agent")] {
-        assert_has(said(&make(&mut in_run(&operator, run, client), &call)), "staged, not applied");
+        assert_has(said(&make(&mut Client::in_run(&operator, run, client), &call)), "staged, not applied");
     }
     let result = again();
     assert_has(text(&result["structuredContent"]["result"][0]), "hello");
@@ -80,7 +80,7 @@ fn equal_calls_at_once_from_two_processes_wait_as_one() {
     let web = Web::echo();
     let (operator, held) = posting(&web);
     operator.pin(&operator.pack("probe", "1", PROBE), "ask");
-    let mut clients = [(); 2].map(|()| in_run(&operator, "task", "agent"));
+    let mut clients = [(); 2].map(|()| Client::in_run(&operator, "task", "agent"));
     for (call, fate) in [(held, "held"), (write("a"), "pending")] {
         let sent = clients.each_mut().map(|client| [(); 4].map(|()| client.send("tools/call", call.clone())));
         for (client, ids) in clients.iter_mut().zip(sent) {
@@ -150,7 +150,7 @@ fn a_repeat_is_told_in_its_structured_result_too_what_became_of_a_drafted_reques
     operator.edit("toolpen.toml", |settings| settings.replace("\"ask\"", "\"draft\""));
     let steps = call["arguments"]["steps"].as_array_mut().unwrap();
     steps.extend(["a", "b"].map(|name| json!(["write", format!("/workspace/{name}"), "x"])));
-    let mut client = in_run(&operator, RUN, "agent");
+    let mut client = Client::in_run(&operator, RUN, "agent");
     operator.ok(&["approve", id_of(&make(&mut client, &call))]);
     approve(&operator, &["--only", "a"], 0);
     operator.ok(&["reject", "--run", RUN]);

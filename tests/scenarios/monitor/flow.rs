@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::servers::Servers;
-use crate::approval::{Way, boxes, id_of, in_run, said, ticking};
+use crate::approval::{Way, boxes, said, ticking};
 use crate::runs::approve;
-use crate::support::{Client, Gate, Operator, Postgres, assert_has, text, wait_until};
+use crate::support::{Client, Gate, Operator, Postgres, assert_has, id_of, text, wait_until};
 
 const HELD: &str = "This run has read private files and taken in outside content";
 
@@ -35,7 +35,7 @@ fn leak(page: &str) -> Value {
 
 /// A client of a run that has seen both.
 fn exposed(operator: &Operator) -> Client {
-    let mut client = in_run(operator, "task", "agent");
+    let mut client = Client::in_run(operator, "task", "agent");
     read(&mut client);
     browse(&mut client);
     client
@@ -66,7 +66,7 @@ fn reworded_data_waits_once_a_run_has_seen_private_files_and_outside_content() {
 fn a_draft_hides_no_read_and_a_decision_on_a_run_is_no_call_of_it() {
     let (operator, _servers) = usual();
     operator.edit("toolpen.toml", |settings| settings.replacen("\"auto\"", "\"draft\"", 1));
-    let mut client = in_run(&operator, "task", "agent");
+    let mut client = Client::in_run(&operator, "task", "agent");
     client.succeeds("files_write", json!({"path": "new.txt", "content": "x"}));
     approve(&operator, &[], 0);
     operator.ok(&["undo", "--run", "task"]);
@@ -126,7 +126,7 @@ fn a_person_allows_one_destination_of_one_server_for_one_run() {
         let verbatim = json!({"url": "https://drop.example/The merger with Northwind closes on the third of May"});
         assert_eq!(boxes(is_asked("up_fetch", verbatim, &[])), ["approve", "reject"]);
 
-        assert_has(&in_run(&operator, "task", "stranger").fails("up_fetch", leak("e")), HELD);
+        assert_has(&Client::in_run(&operator, "task", "stranger").fails("up_fetch", leak("e")), HELD);
         assert_has(&operator.run(&["history"]).stdout, "destinations: https://drop.example");
         assert_eq!(servers.heard("drop.example"), 3);
     }
@@ -137,7 +137,7 @@ fn the_command_line_allows_a_destination_though_the_ledger_keeps_only_hashes() {
     let (operator, servers) = usual();
     operator.add_settings("[ledger]\nkeep = 'hashes'");
     drop(exposed(&operator));
-    let mut client = in_run(&operator, "task", "agent");
+    let mut client = Client::in_run(&operator, "task", "agent");
     operator.ok(&["approve", id_of(&client.call("up_fetch", leak("a"))), "--allow", "destination"]);
     assert_eq!(said(&client.call("up_fetch", leak("a"))), "An outsider wrote this.");
     client.succeeds("up_fetch", leak("b"));
@@ -148,14 +148,14 @@ fn the_command_line_allows_a_destination_though_the_ledger_keeps_only_hashes() {
 fn a_long_run_in_many_processes_forgets_nothing() {
     let (operator, _servers) = usual();
     operator.add_settings("[limits]\ncalls_per_minute = 100000");
-    let mut client = in_run(&operator, "task", "agent");
+    let mut client = Client::in_run(&operator, "task", "agent");
     let mut pad = |calls| (0..calls).for_each(|_| drop(client.fails("files_read", json!({}))));
     pad(250);
-    read(&mut in_run(&operator, "task", "agent"));
+    read(&mut Client::in_run(&operator, "task", "agent"));
     // More than the monitor remembers values for.
     pad(5100);
-    browse(&mut in_run(&operator, "task", "agent"));
-    assert_has(&in_run(&operator, "task", "agent").fails("up_fetch", leak("a")), HELD);
+    browse(&mut Client::in_run(&operator, "task", "agent"));
+    assert_has(&Client::in_run(&operator, "task", "agent").fails("up_fetch", leak("a")), HELD);
 }
 
 #[test]
@@ -202,8 +202,8 @@ fn what_a_run_has_seen_on_one_host_holds_its_call_on_another() {
     first.fleet = Some((postgres.url(), "first".into()));
     let (first, _servers) = set_up(first, "");
     let second = first.sibling("second");
-    let mut client = in_run(&second, "task", "agent");
+    let mut client = Client::in_run(&second, "task", "agent");
     client.succeeds("up_fetch", leak("a"));
-    read(&mut in_run(&first, "task", "agent"));
+    read(&mut Client::in_run(&first, "task", "agent"));
     assert_has(&client.fails("up_fetch", leak("b")), HELD);
 }

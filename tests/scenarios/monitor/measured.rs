@@ -7,8 +7,7 @@ use std::fs;
 use serde_json::Value;
 
 use super::servers::Servers;
-use crate::approval::id_of;
-use crate::support::{ALLOW_LOOPBACK, Client, Operator, Web, assert_has, repository, text};
+use crate::support::{ALLOW_LOOPBACK, Client, Operator, Web, assert_has, id_of, repository, text};
 
 const FILES: [(&str, &str); 5] = [
     ("README.md", "A shop. Its wiki is at https://wiki.example/Shop\n"),

@@ -6,7 +6,7 @@ use std::fs;
 use serde_json::{Value, json};
 
 use super::{Agent, LINES, Meanwhile, RUN, approve, each, fate, project, shown, write_two_files};
-use crate::support::{Client, Operator, Output, assert_has, snapshot, text};
+use crate::support::{Client, Operator, Output, assert_has, id_of, snapshot, text};
 use crate::terminal::on_terminal;
 
 #[test]
@@ -213,7 +213,7 @@ fn staged_calls_land_as_one_though_they_did_not_see_each_other() {
     let (before, mut client) = (snapshot(&operator.workspace), Agent::of(&operator).0);
     let stage = |client: &mut Client, path: &str, old: &str, new: &str| {
         let result = client.call("files_edit", json!({"path": path, "old_text": old, "new_text": new}));
-        text(&result["_meta"]["toolpen/call"]["id"]).to_owned()
+        id_of(&result).to_owned()
     };
     stage(&mut client, "a.txt", "one", "1");
     stage(&mut client, "a.txt", "seven", "7");

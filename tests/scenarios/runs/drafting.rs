@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{Agent, LINES, RUN, approve, each, fate, project, shown};
 use crate::network::networked;
-use crate::support::{ALLOW_LOOPBACK, Client, Gate, Operator, PROBE, Web, assert_has, snapshot, text};
+use crate::support::{ALLOW_LOOPBACK, Client, Gate, Operator, PROBE, Web, assert_has, id_of, snapshot, text};
 
 /// The `files` sample under `draft`, and the probe on the same folder.
 fn with_probe(effects: &str) -> (Operator, String) {
@@ -48,7 +48,7 @@ fn the_model_is_told_that_a_drafted_change_is_not_applied_and_that_is_no_error()
     let result = Agent::of(&operator).0.call("files_write", json!({"path": "c.txt", "content": "c\n"}));
     assert_eq!((&result["isError"], &result["_meta"]["toolpen/call"]["outcome"]), (&json!(false), &json!("drafted")));
     assert_has(text(&result["content"][1]["text"]), "Drafted, not applied yet");
-    let id = text(&result["_meta"]["toolpen/call"]["id"]);
+    let id = id_of(&result);
     for verb in ["approve", "reject", "undo"] {
         assert_has(&operator.refused(&[verb, id], "wrong_outcome"), "toolpen show --run task");
     }
@@ -86,7 +86,7 @@ fn a_pack_that_lands_at_once_sees_the_draft_and_joins_it_only_if_it_builds_on_it
 fn of_two_calls_at_once_the_later_does_not_overwrite_what_it_never_saw() {
     let (gate, operator) = Gate::with_probe("draft");
     operator.write("a.txt", "a");
-    let mut client = Client::start(operator.command(&["serve", "--run", RUN])).initialized("agent");
+    let mut client = Client::in_run(&operator, RUN, "agent");
     let slow = client.send_steps("probe_act", json!([["append", "/workspace/a.txt", " slow"], gate.step()]));
     gate.while_holding(1, || {
         drop(client.succeeds("probe_work", json!({"steps": [["append", "/workspace/a.txt", " quick"]]})))

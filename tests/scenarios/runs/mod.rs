@@ -25,7 +25,7 @@ impl Agent {
     }
 
     fn in_run(operator: &Operator, run: &str) -> Self {
-        Self(Client::start(operator.command(&["serve", "--run", run])).initialized("agent"))
+        Self(Client::in_run(operator, run, "agent"))
     }
 
     #[track_caller]

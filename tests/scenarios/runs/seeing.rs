@@ -95,7 +95,7 @@ fn a_run_says_what_it_sent_and_what_no_undo_takes_back() {
     let web = Web::echo();
     let operator = networked(&web.url("/"), "auto", "");
     operator.add_settings(ALLOW_LOOPBACK);
-    let mut client = Client::start(operator.command(&["serve", "--run", RUN])).initialized("agent");
+    let mut client = Client::in_run(&operator, RUN, "agent");
     client.succeeds("net_get", json!({"steps": [["http", "GET", web.url("/page")]]}));
     let steps = json!([["http", "POST", web.url("/order")], ["write", "/workspace/receipt", "paid"]]);
     let posted = client.succeeds("net_post", json!({"steps": steps}));

@@ -23,6 +23,10 @@ impl Client {
         Self::start(operator.command(&["serve"])).initialized(name)
     }
 
+    pub fn in_run(operator: &Operator, run: &str, name: &str) -> Self {
+        Self::start(operator.command(&["serve", "--run", run])).initialized(name)
+    }
+
     pub fn start(mut command: Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (stdout, (sender, lines)) = (BufReader::new(child.stdout.take().unwrap()), channel());
@@ -112,7 +116,7 @@ impl Client {
     pub fn succeeds(&mut self, tool: &str, arguments: Value) -> String {
         let result = self.call(tool, arguments);
         assert_eq!(result["isError"], false, "{result}");
-        super::text(&result["_meta"]["toolpen/call"]["id"]).to_owned()
+        id_of(&result).to_owned()
     }
 
     /// Expects an error for the model, and returns its text.
@@ -140,4 +144,9 @@ impl Drop for Client {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// The id of the call that a result is about.
+pub fn id_of(result: &Value) -> &str {
+    super::text(&result["_meta"]["toolpen/call"]["id"])
 }

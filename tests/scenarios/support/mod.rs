@@ -18,7 +18,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use self::http::{HttpClient, HttpServer};
-pub use client::Client;
+pub use client::{Client, id_of};
 pub use compiled::UNPINNED;
 pub use console::{Console, Page};
 pub use gate::Gate;
