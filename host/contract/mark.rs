@@ -10,7 +10,8 @@ words! {
     /// What the operator lets happen to a call that the monitor marks.
     #[derive(Default)]
     pub(crate) enum MonitorMode {
-        /// Holds a call that would send another pack's data, or could send private files. A call that only names its resources runs.
+        /// Holds a call that would send another pack's data, or could send private files. A call that only names that
+        /// pack's resources runs.
         #[default]
         HoldData = "hold-data",
         Record = "record",

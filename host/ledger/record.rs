@@ -103,7 +103,7 @@ pub(crate) struct Record {
     pub(crate) run: String,
     pub(crate) client: String,
     pub(crate) purpose: Purpose,
-    /// The call that this one approves or replays.
+    /// The call that this one approves, replays or repeats.
     pub(crate) cause: Option<CallId>,
     pub(crate) tool: String,
     pub(crate) toolset: Digest,
@@ -132,6 +132,16 @@ impl Record {
     /// The words to put after a command that only the call's own host can run.
     pub(crate) fn on_host(&self) -> String {
         if self.whose == Whose::Alone { String::new() } else { format!(" on the host `{}`", self.host) }
+    }
+
+    /// What it does to the call that is its `cause`, as a heading.
+    #[cfg(feature = "cli")]
+    pub(crate) fn relation_to_cause(&self) -> &'static str {
+        match self.purpose {
+            Purpose::Replay => "Replays",
+            Purpose::Approval => "Approves",
+            _ => "Repeats",
+        }
     }
 
     pub(crate) fn is_of_server(&self) -> bool {

@@ -108,7 +108,7 @@ impl Runner {
         let tool = toolset.tool(&waiting.tool).filter(|_| waiting.purpose == Purpose::Call);
         let Some(tool) = tool else { return Ok(None) };
         match waiting.fate {
-            _ if admit::asks_before_sending(tool.effects, Purpose::Call) && tool.is_irreversible() => Ok(None),
+            _ if admit::asks_before_sending(tool, tool.effects, Purpose::Call) => Ok(None),
             Some(Fate::Pending) if tool.effects == EffectsMode::Ask => {
                 Ok((!allows_changes(core, run, client)?).then_some(Allowance::Changes))
             }

@@ -134,12 +134,7 @@ pub(in crate::cli) fn screen(details: &Details) -> String {
         row("kept", "only the hashes of its arguments and result, so it cannot be replayed".to_owned());
     }
     if let Some(cause) = &record.cause {
-        let relation = match record.purpose {
-            Purpose::Replay => "replays",
-            Purpose::Approval => "approves",
-            _ => "repeats",
-        };
-        row(relation, cause.to_string());
+        row(&record.relation_to_cause().to_lowercase(), cause.to_string());
     }
     if let Some(standing) = record.standing {
         row("standing", format!("{standing}{}", if record.is_evidence { ", and it counted as evidence" } else { "" }));

@@ -58,14 +58,7 @@ pub(in crate::console) fn call(host: &Host, frame: &Frame, id: &CallId, query: &
     let subject = record.subject.as_ref();
     let on_record = facts([
         ("Client", Some(html! { (line(&record.client)) ", run " (view::run_link(&record.run)) })),
-        (
-            match record.purpose {
-                Purpose::Replay => "Replays",
-                Purpose::Approval => "Approves",
-                _ => "Repeats",
-            },
-            record.cause.as_ref().map(call_link),
-        ),
+        (record.relation_to_cause(), record.cause.as_ref().map(call_link)),
         (
             "Standing then",
             record.standing.map(

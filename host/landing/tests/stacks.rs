@@ -1,5 +1,5 @@
-//! Many calls as one. Random calls run twice: landing one by one, and into a draft. Each operation in a draft must
-//! answer as Linux does on the folder that the landed calls have left.
+//! The property test of a draft against `auto`. Random calls run twice: landing one by one, and into a draft. Each
+//! operation in a draft must answer as Linux does on the folder that the landed calls have left.
 
 use std::collections::BTreeSet;
 

@@ -49,7 +49,7 @@ impl Ledger {
     }
 
     fn ended(&self, store: &dyn Store, run: &str, bookmark: &mut Progress) -> Result<Vec<Record>> {
-        let (order, passed_over) = (store.order(), if store.is_shared() { self.writer() } else { "" });
+        let (order, passed_over) = (store.order(), self.passed_over(store));
         let sql = format!(
             "SELECT {order} FROM calls WHERE run = ? AND {order} > ? AND writer != ? AND purpose != 'batch'
              ORDER BY {order} DESC LIMIT {MAX_MONITORED_RECORDS}"

@@ -27,7 +27,7 @@ use crate::contract::{Code, Digest, Error, Failure, Fate, Result, Trace, text};
 impl Ledger {
     /// A call of any host, to be shown.
     pub(crate) fn call(&self, id: &CallId) -> Result<Record> {
-        let own = self.find(self.local(), id)?.map(|mut own| {
+        let own = self.call_if_own(id)?.map(|mut own| {
             if own.is_hashed && own.fate == Some(Fate::Held) {
                 own.arguments = self.held_arguments(&own).unwrap_or(own.arguments);
             }
@@ -39,7 +39,7 @@ impl Ledger {
 
     /// A call to act on, as this host's own file has it.
     pub(crate) fn own_call(&self, id: &CallId) -> Result<Record> {
-        match self.find(self.local(), id)? {
+        match self.call_if_own(id)? {
             Some(own) => Ok(own),
             None => {
                 let host = self.call(id)?.host;
@@ -60,6 +60,11 @@ impl Ledger {
     /// The arguments that a held call is to run with.
     pub(crate) fn arguments_to_run(&self, held: &Record) -> Result<Value> {
         if held.is_hashed { self.held_arguments(held) } else { Ok(held.arguments.clone()) }
+    }
+
+    /// The writer whose calls to pass over in a store. This host's never come from the fleet, which could alter them.
+    fn passed_over(&self, store: &dyn Store) -> &str {
+        if store.is_shared() { self.writer() } else { "" }
     }
 
     fn find(&self, store: &dyn Store, id: &CallId) -> Result<Option<Record>> {

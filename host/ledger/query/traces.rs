@@ -58,7 +58,7 @@ impl Traced {
 
 impl Ledger {
     /// Visits each of the run's calls that is new since the cursor, or that was running or held then. With
-    /// `is_anywhere`, those on other hosts too. This host's never come from the fleet, which could alter them.
+    /// `is_anywhere`, those on other hosts too.
     pub(crate) fn traces_since(
         &self,
         run: &str,
@@ -81,7 +81,7 @@ impl Ledger {
         from: &Progress,
         visit: &mut dyn FnMut(&Traced),
     ) -> Result<Progress> {
-        let (order, passed_over) = (store.order(), if store.is_shared() { self.writer() } else { "" });
+        let (order, passed_over) = (store.order(), self.passed_over(store));
         let select = format!("SELECT {order} AS position, seq, nonce, tool, identity, micros, fate, trace FROM calls");
         let mut open = BTreeSet::new();
         let mut take = |call: &Traced| {

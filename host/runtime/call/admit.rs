@@ -124,7 +124,7 @@ pub(super) async fn admit<'a>(
     // A request cannot be taken back, so unless all lands at once, a tool that may send an unsafe one is approved first.
     let notes = monitor::reasons_to_hold(&toolset.settings, &tool.pack.pin, &asked.marks);
     let repeatable = Candidate::of(run, asked, toolset, tool);
-    if !notes.is_empty() || (asks_before_sending(effects, asked.purpose) && tool.is_irreversible()) {
+    if !notes.is_empty() || asks_before_sending(tool, effects, asked.purpose) {
         let core = host.blocking().await;
         let reminder = repeatable.map(|call| call.check_before_holding(core, &notes)).transpose()?.flatten();
         let ticket = start(host, asked, tool, &granted.limits, true).await?.ok_or(Stop::Stale)?;
@@ -228,9 +228,9 @@ pub(super) fn effects(mode: EffectsMode, purpose: Purpose, is_irreversible: bool
     }
 }
 
-/// Whether a call that may send an unsafe request is held first. One that a person has approved is not held again.
-pub(crate) fn asks_before_sending(effects: EffectsMode, purpose: Purpose) -> bool {
-    matches!(effects, EffectsMode::Ask | EffectsMode::Draft) && purpose != Purpose::Approval
+/// Whether a call is held first, since it may send an unsafe request. One that a person has approved is not held again.
+pub(crate) fn asks_before_sending(tool: &PinnedTool, effects: EffectsMode, purpose: Purpose) -> bool {
+    tool.is_irreversible() && matches!(effects, EffectsMode::Ask | EffectsMode::Draft) && purpose != Purpose::Approval
 }
 
 /// Which requests a call really sends.
