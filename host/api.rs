@@ -136,7 +136,7 @@ impl Host {
     }
 
     pub(crate) fn with_run(&self, client: &str, run: Option<&str>) -> Result<Self> {
-        let runner = Runner { run: Run::new(client, run)?.into(), ..self.runner.clone() };
+        let runner = self.runner.for_run(Run::new(client, run)?);
         Ok(Self { approver: self.approver.clone(), ..Self::of(runner) })
     }
 

@@ -62,6 +62,9 @@ mod scratch;
 
 mod sandbox;
 
+#[cfg_attr(not(all(target_os = "linux", feature = "upstream")), allow(dead_code, reason = "the cell uses most of it"))]
+mod confine;
+
 mod ledger;
 
 mod landing;

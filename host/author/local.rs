@@ -10,6 +10,7 @@ use crate::contract::{
 use crate::operator::{Operator, Review, Source};
 use crate::pack::{Draft, Scripts, VerifiedPack, samples, skills};
 use crate::policy::store;
+use crate::review::skill::language;
 use crate::review::skill::python::is_python;
 use crate::runtime::backend::Component;
 use crate::runtime::toolset::findings::LeftOut;
@@ -20,6 +21,8 @@ pub(crate) struct Asked<'a> {
     /// Packages to add to those that the pinned version was given.
     pub(crate) require: &'a [String],
     pub(crate) effects: Option<EffectsMode>,
+    /// Scripts in other languages are to run too.
+    pub(crate) native_scripts: bool,
     pub(crate) doing: Doing<'a>,
 }
 
@@ -49,15 +52,17 @@ pub(crate) fn review_skills(
     let mut draft = Draft::empty(name);
     (draft.skills, draft.notes) = (collected.skills, collected.notes);
 
-    let bound = toolset.settings.pack(&draft.name).mounts.keys();
-    add_runner(&mut draft, bound.chain(asked.mounts.iter().map(|(mount, _)| mount)).collect(), earlier, asked)?;
+    let settings = toolset.settings.pack(&draft.name);
+    let asked = &Asked { native_scripts: asked.native_scripts || settings.native_scripts, ..*asked };
+    let bound = settings.mounts.keys().chain(asked.mounts.iter().map(|(mount, _)| mount));
+    add_runner(&mut draft, bound.collect(), earlier, asked)?;
     let mounts = if draft.scripts.is_some() { asked.mounts } else { &[] };
     let mut review = review(operator, draft, origin, earlier, &Asked { mounts, ..*asked })?;
     review.unpacked = unpacked;
     Ok(review)
 }
 
-/// Asks for `run_script` on these mounts, if there are any and a skill has Python. Otherwise it notes why not.
+/// Asks for `run_script` on these mounts, if there are any and a skill has a script that can run. Otherwise it notes why not.
 fn add_runner(
     draft: &mut Draft,
     mounts: BTreeSet<&Label>,
@@ -65,8 +70,10 @@ fn add_runner(
     asked: &Asked,
 ) -> Result<()> {
     let advice = format!("add --mount {WORKSPACE_MOUNT}=DIR");
-    if !draft.skills.iter().flat_map(|skill| &skill.files).any(|(path, file)| is_python(path, file)) {
-        let note = "no skill has a Python script, so the pack needs no folder and no package";
+    let can_run =
+        |(path, file): (&String, _)| is_python(path, file) || (asked.native_scripts && language(path, file).is_some());
+    if !draft.skills.iter().flat_map(|skill| &skill.files).any(can_run) {
+        let note = "no skill has a Python script, so the pack needs no folder and no package. --native-scripts runs other kinds";
         draft.notes.extend((!asked.mounts.is_empty() || !asked.require.is_empty()).then(|| note.to_owned()));
     } else if mounts.is_empty() {
         draft.notes.push(format!("no script can run until there is a folder for it: {advice}"));

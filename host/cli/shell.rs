@@ -165,6 +165,7 @@ impl Shell {
 
     pub(super) fn finish(&self, reply: Result<Reply>) -> ExitCode {
         let reply = reply.unwrap_or_else(Reply::from);
+        self.opened.lock().iter().for_each(|host| host.operator.core.stop_servers());
         for notice in self.opened.lock().iter().flat_map(|host| host.session.take_notices()) {
             self.note(&format!("note: {notice}"));
         }

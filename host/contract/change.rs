@@ -104,14 +104,14 @@ impl Entry {
         }
     }
 
-    /// Whether putting one in place of the other would change nothing.
+    /// Whether putting the other in place of this one would change nothing.
     pub(crate) fn is_same(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::File { content: a, permissions: p }, Self::File { content: b, permissions: q }) => {
                 a.digest == b.digest && p == q
             }
             // A private folder that takes another's place must stay private.
-            (Self::Folder { permissions: Some(p) }, Self::Folder { permissions: Some(q) }) => p == q,
+            (Self::Folder { permissions: p }, Self::Folder { permissions: q @ Some(_) }) => p == q,
             (Self::Folder { .. }, Self::Folder { .. }) => true,
             _ => self == other,
         }

@@ -1,11 +1,13 @@
 //! What a manifest gives one tool, and the rules that every grant must meet.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use http::{HeaderName, HeaderValue, Method};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::confinement::Confinement;
 use super::limits::MAX_GRANTS_OF_A_KIND;
 use super::{Class, Label, TMP_MOUNT};
 
@@ -23,9 +25,20 @@ pub(crate) struct Grants {
     pub(crate) mounts: BTreeMap<Label, Access>,
     pub(crate) env: BTreeSet<String>,
     pub(crate) http: Vec<HttpRule>,
-    /// True for an MCP server's tool, which has no sandbox. No manifest can set it.
+    /// No manifest can set it.
     #[serde(skip)]
-    pub(crate) is_unconfined: bool,
+    pub(crate) runs: Runs,
+}
+
+/// Where a tool's code runs.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Runs {
+    #[default]
+    InPack,
+    /// On an MCP server in the sandbox. The tool's mounts are those of this confinement.
+    Confined(Arc<Confinement>),
+    /// On an MCP server that is remote, or that has no sandbox.
+    Unconfined,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -58,7 +71,16 @@ pub(crate) fn has_userinfo(url: &Url) -> bool {
 
 impl Grants {
     pub(crate) fn reaches_network(&self) -> bool {
-        self.is_unconfined || !self.http.is_empty()
+        self.sends_unseen() || !self.http.is_empty()
+    }
+
+    /// Whether the tool can send what the host cannot read, as any server with a network can.
+    pub(crate) fn sends_unseen(&self) -> bool {
+        self.runs == Runs::Unconfined || self.confinement().is_some_and(|confinement| !confinement.hosts.is_empty())
+    }
+
+    pub(crate) fn confinement(&self) -> Option<&Arc<Confinement>> {
+        if let Runs::Confined(confinement) = &self.runs { Some(confinement) } else { None }
     }
 
     pub(crate) fn sends_unsafe_requests(&self) -> bool {

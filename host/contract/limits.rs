@@ -270,6 +270,22 @@ pub(crate) const MAX_RECORDED_CHANGES: usize = 200;
 /// Notes for the operator that nobody has read yet.
 pub(crate) const MAX_UNREAD_NOTES: usize = 100;
 
+// Confined programs.
+/// What a server has written outside its calls, and goes on seeing while that waits for approval.
+pub(crate) const MAX_LEFTOVER_BYTES: u64 = 64 * MIB;
+/// What a server does between calls goes on record once it has paused for so long, or has kept busy for so long.
+pub(crate) const QUIET_TIME: Duration = Duration::from_millis(500);
+pub(crate) const LONGEST_STRETCH: Duration = Duration::from_secs(10);
+/// One process's concurrent connections. A further one is closed at once.
+pub(crate) const MAX_TUNNELS: usize = 128;
+/// The names in all the folders that one process holds open.
+pub(crate) const MAX_OPEN_NAMES: u64 = 4_000_000;
+/// A server has a process for this many drafts at a time. The one that was used least lately is ended for another.
+pub(crate) const MAX_DRAFT_PROCESSES: usize = 8;
+/// Each step of installing a server's package, and all that the step downloads.
+pub(crate) const INSTALL_TIMEOUT: Duration = Duration::from_secs(15 * 60);
+pub(crate) const MAX_INSTALL_BYTES: u64 = 8 * GIB;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Unit {
     Millis,
@@ -334,6 +350,9 @@ limits! {
     HttpRequests "http_requests" Pack Count 100, 0..=100_000, "made too many HTTP requests";
     HttpBytes "http_bytes" Pack Bytes 64 * MIB, 0..=4 * GIB, "sent and received too much over HTTP";
     StartTimeout "start_timeout" Pack Millis 120_000, 1..=86_400_000, "waited too long for its server to start";
+    ProcessMemory "process_memory" Pack Bytes 4 * GIB, MIB..=1024 * GIB, "took too much memory in its processes";
+    Processes "processes" Pack Count 1024, 8..=1_000_000, "started too many processes and threads";
+    TmpBytes "tmp_bytes" Pack Bytes GIB, 4 * KIB..=1024 * GIB, "filled its /tmp";
     CompareEvery "compare_every" Pack Millis 60_000, 100..=86_400_000, "was not compared in time";
     CallsPerMinute "calls_per_minute" Pack Count 3000, 1..=1_000_000_000, "is over the tool's rate budget";
     RepeatsPerMinute "repeats_per_minute" Pack Count 20, 1..=1_000_000_000, "is one repeat too many";
@@ -444,6 +463,12 @@ impl Limits {
         for spec in SPECS.iter().filter(|spec| spec.limit.is_host_wide()) {
             self.values[spec.limit as usize] = host.get(spec.limit);
         }
+        self
+    }
+
+    /// These limits, with one that no setting bounds.
+    pub(crate) fn raised(mut self, limit: Limit, value: u64) -> Self {
+        self.values[limit as usize] = value;
         self
     }
 

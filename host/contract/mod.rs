@@ -1,11 +1,12 @@
 //! The plain types that every other module shares.
 //!
-//! Start with what a tool is: `name`, `tool` (its contract), `grant` (what it may reach), `command`, `skill` and
+//! Start with what a tool is: `name`, `tool` (its contract), `grant` and `confinement` (what it may reach), `command`, `skill` and
 //! `python`. Then what a call leaves: `outcome`, `trace`, `change`, `content`, `notice` and `mark`. `error` has every
 //! failure and its code, and `limits` every bound. The rest are helpers, for JSON, text, digests, times and secrets.
 
 pub(crate) mod change;
 mod command;
+pub(crate) mod confinement;
 pub(crate) mod content;
 mod digest;
 mod error;
@@ -31,7 +32,7 @@ pub(crate) use command::{Command, Encoding, Invocation};
 pub(crate) use digest::{Digest, Hasher};
 pub(crate) use error::{Code, Failure, IoContext, Result};
 pub use error::{Error, ErrorKind};
-pub(crate) use grant::{Access, Grants, HttpRule, SecretUse, has_userinfo, is_safe_method};
+pub(crate) use grant::{Access, Grants, HttpRule, Runs, SecretUse, has_userinfo, is_safe_method};
 pub(crate) use json::{nulls, schema};
 pub(crate) use limits::{Limit, Limits};
 pub(crate) use mark::{Mark, MarkKind, MonitorMode};
@@ -48,7 +49,7 @@ pub(crate) use text::toml_file;
 pub(crate) use time::Time;
 pub(crate) use tool::{Annotations, Builtin, Contract, Identity, WRAPPED_RESULT};
 pub use trace::Effect;
-pub(crate) use trace::{Event, EventKind, Trace};
+pub(crate) use trace::{Event, EventKind, SERVER_CALL, TUNNEL, Trace};
 pub(crate) use word::words;
 
 pub(crate) const SETTINGS_FILE: &str = "toolpen.toml";

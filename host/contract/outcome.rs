@@ -89,6 +89,8 @@ words! {
         Explore = "explore",
         /// It is no call of a tool, but an operator's approval or undo of many calls as one.
         Batch = "batch",
+        /// It is what a confined server did at its start or between calls.
+        Background = "background",
     }
 }
 
@@ -117,6 +119,8 @@ words! {
         /// A person chose some of its draft's files to land, and it had changed others too.
         PartlyLanded = "partly-landed",
         Rejected = "rejected",
+        /// It was a server's own call, and waited until a later call took its changes over.
+        Superseded = "superseded",
         Undone = "undone",
     }
 }

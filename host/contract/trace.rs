@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::limits::{MAX_EVENTS_OF_A_KIND, MAX_PATH_BYTES};
-use super::text::cut;
+use super::limits::{MAX_EVENTS_OF_A_KIND, MAX_PATH_BYTES, MAX_TOLD_DENIALS};
+use super::text::{cut, one_line};
 use super::words;
 
 words! {
@@ -24,10 +24,17 @@ words! {
         Mkdir = "mkdir",
         Touch = "touch",
         Link = "link",
-        /// A request with any other method.
+        Chmod = "chmod",
+        /// A request with any other method, or a tunnel.
         Request = "request",
     }
 }
+
+/// The method of a confined server's connection. What it sends through one cannot be seen.
+pub(crate) const TUNNEL: &str = "CONNECT";
+
+/// Stands for the method in the record of a call that was sent to a server with no sandbox.
+pub(crate) const SERVER_CALL: &str = "CALL";
 
 impl EventKind {
     pub(crate) fn is_effect(self) -> bool {
@@ -49,7 +56,8 @@ pub(crate) struct Event {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Effect {
-    /// What was attempted: `create`, `write`, `truncate`, `remove`, `rename`, `mkdir`, `touch`, `link` or `request`.
+    /// What was attempted: `create`, `write`, `truncate`, `remove`, `rename`, `mkdir`, `touch`, `link`, `chmod` or
+    /// `request`.
     pub kind: String,
     /// The path as the tool saw it, or a request's URL.
     pub path: String,
@@ -119,6 +127,12 @@ impl Trace {
         reads + effects + denials > self.events.len() as u64 || self.events.iter().any(is_it)
     }
 
+    /// Whether the call had any effect but a tunnel, which is no proof of a change.
+    pub(crate) fn has_changes(&self) -> bool {
+        let tunnels = self.effects().filter(|event| event.kind == EventKind::Request && event.detail == TUNNEL);
+        self.totals.effects > tunnels.count() as u64
+    }
+
     /// Whether the call sent something that cannot be taken back.
     pub(crate) fn has_sent_unsafe(&self) -> bool {
         self.events.iter().any(|event| event.kind == EventKind::Request)
@@ -126,6 +140,13 @@ impl Trace {
 
     pub(crate) fn denials(&self) -> impl Iterator<Item = &Event> {
         self.events.iter().filter(|event| event.kind == EventKind::Denial)
+    }
+
+    /// A sentence on each of the last few denials, which are the likeliest to have ended the call.
+    pub(crate) fn last_denials(&self) -> Vec<String> {
+        let denials: Vec<_> = self.denials().collect();
+        let told = denials[denials.len().saturating_sub(MAX_TOLD_DENIALS)..].iter();
+        told.map(|denial| format!("toolpen denied {}: {}.", one_line(&denial.path), denial.detail)).collect()
     }
 
     pub(crate) fn reads(&self) -> impl Iterator<Item = &Event> {

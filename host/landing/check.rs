@@ -43,7 +43,7 @@ pub(super) fn holds_moved(folders: &mut Folders, place: &Place, found: &Metadata
 
 fn leads_to(folders: &mut Folders, place: &Place, found: &Metadata, target: &str) -> io::Result<bool> {
     let (folder, name) = folders.parent(place)?;
-    Ok(found.is_symlink() && folder.read_link_contents(name)?.as_os_str() == target)
+    Ok(found.is_symlink() && real::link_target(&folder, name)? == target)
 }
 
 /// Whether a file is exactly as it was seen. The ctime of a file with several hard links is ignored, since the landing

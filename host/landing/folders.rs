@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, DirBuilder, DirBuilderExt, Metadata, OpenOptions};
 use rustix::fs::{AtFlags, RenameFlags, linkat, renameat_with};
 use rustix::io::Errno;
@@ -15,6 +15,7 @@ use super::plan::{Phase, Plan};
 use super::{permissions, step};
 use crate::contract::change::{Attributes, Permissions, Place};
 use crate::contract::{Code, Error, IoContext, Label, Result};
+use crate::os::names::on_disk;
 use crate::os::real::{self, is_gone};
 
 /// Up to this many files or folders are synced one by one. For more, syncing their filesystem is quicker.
@@ -83,25 +84,31 @@ impl<'a> Folders<'a> {
     pub(super) fn open_to_write(&mut self, place: &Place) -> io::Result<File> {
         let (folder, name) = self.parent(place)?;
         Ok(folder
-            .open_with(name, OpenOptions::new().read(true).write(true).follow(FollowSymlinks::No).nonblock(true))?
+            .open_with(
+                on_disk(name),
+                OpenOptions::new().read(true).write(true).follow(FollowSymlinks::No).nonblock(true),
+            )?
             .into_std())
     }
 
     pub(super) fn set_permissions(&mut self, place: &Place, wanted: &Permissions) -> io::Result<()> {
         step()?;
         let (parent, name) = self.parent(place)?;
-        permissions::give(&parent.open_dir_nofollow(name)?.open(".")?.into_std(), wanted).map(drop)
+        permissions::give(&real::open_folder(&parent, name)?.open(".")?.into_std(), wanted).map(drop)
     }
 
     /// Makes a folder for [`Self::place_folder`], and returns its inode. Its owner may write to it, as a move demands.
     pub(super) fn make_folder(&mut self, hidden: &Place, permissions: Option<&Permissions>) -> io::Result<u64> {
         step()?;
         let (parent, name) = self.parent(hidden)?;
-        parent.create_dir_with(name, DirBuilder::new().mode(if permissions.is_some() { 0o700 } else { 0o777 }))?;
+        parent.create_dir_with(
+            on_disk(name),
+            DirBuilder::new().mode(if permissions.is_some() { 0o700 } else { 0o777 }),
+        )?;
         if let Some(wanted) = permissions {
             self.set_permissions(hidden, &Permissions { mode: wanted.mode | 0o700, ..wanted.clone() })?;
         }
-        Ok(real::stamp(&parent.symlink_metadata(name)?).inode)
+        Ok(real::stamp(&parent.symlink_metadata(on_disk(name))?).inode)
     }
 
     pub(super) fn place_folder(
@@ -120,20 +127,20 @@ impl<'a> Folders<'a> {
         step()?;
         let (parent, name) = self.parent(place)?;
         self.clear_cache();
-        parent.remove_dir(name)
+        parent.remove_dir(on_disk(name))
     }
 
     pub(super) fn remove_file(&mut self, place: &Place) -> io::Result<()> {
         step()?;
         let (parent, name) = self.parent(place)?;
-        parent.remove_file(name)
+        parent.remove_file(on_disk(name))
     }
 
     /// Renames, and replaces whatever stands at `to`.
     pub(super) fn rename(&mut self, from: &Place, to: &Place) -> io::Result<()> {
         step()?;
         let [(source, from), (target, to)] = self.ends(from, to)?;
-        Ok(rustix::fs::renameat(&*source, from, &*target, to)?)
+        Ok(rustix::fs::renameat(&*source, &*on_disk(from), &*target, &*on_disk(to))?)
     }
 
     /// The two ends of a rename. Open folders at or below either are forgotten, since their paths are about to change.
@@ -149,7 +156,7 @@ impl<'a> Folders<'a> {
         }
         // Fall back to a hard link, which never replaces either. Without hard links, all we can do is look first.
         let ((source, old), (target, new)) = (self.parent(from)?, self.parent(to)?);
-        match linkat(&*source, old, &*target, new, AtFlags::empty()) {
+        match linkat(&*source, &*on_disk(old), &*target, &*on_disk(new), AtFlags::empty()) {
             Ok(()) => self.remove_file(from),
             Err(_) if self.look(to)?.is_some() => Err(io::ErrorKind::AlreadyExists.into()),
             Err(_) => self.rename(from, to),
@@ -176,7 +183,7 @@ impl<'a> Folders<'a> {
             return Ok(false);
         }
         let [(source, from), (target, to)] = self.ends(from, to)?;
-        match renameat_with(&*source, from, &*target, to, flags) {
+        match renameat_with(&*source, &*on_disk(from), &*target, &*on_disk(to), flags) {
             Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => Ok(false),
             renamed => Ok(renamed.map(|()| true)?),
         }

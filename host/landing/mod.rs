@@ -1,7 +1,7 @@
 //! The only code that writes to a mount: landing a call's changes, undoing them, and recovering from a crash.
 //!
 //! Under a lock across processes, a landing
-//! 1. checks that every file is as the call saw it, and plans its steps ([`planner`], [`check`]);
+//! 1. checks that every file is as the call saw it, and plans its steps ([`planner`], [`check`], [`databases`]);
 //! 2. writes each new file under a hidden name near its place ([`stage`], [`permissions`]);
 //! 3. makes the journal durable, and renames everything into place, keeping what it displaces ([`apply`]);
 //! 4. commits in the ledger, and removes the hidden files ([`clean`]).
@@ -15,6 +15,7 @@
 mod apply;
 mod check;
 mod clean;
+mod databases;
 mod folders;
 mod forecast;
 mod journal;

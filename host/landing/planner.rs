@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 
 use cap_std::fs::{Metadata, MetadataExt};
 
-use super::check;
 use super::folders::{Folders, conflict};
 use super::plan::{Action, Direction, Plan, Seen, Step};
+use super::{check, databases};
 use crate::contract::change::{CAPABILITY, Change, ChangeSet, Entry, Move, Permissions, Place, Relocation};
 use crate::contract::{Code, Error, IoContext, Label, Result};
 use crate::ledger::CallId;
@@ -37,6 +37,7 @@ pub(super) fn plan(call: &CallId, set: &ChangeSet, direction: Direction, folders
             return Err(conflict(place, "has changed since the call read it"));
         }
     }
+    databases::check_unused(set, folders)?;
     let mut planner = Planner {
         set,
         direction,
@@ -120,7 +121,9 @@ impl<'a> Planner<'a, '_> {
     /// Orders the steps, and checks that each arrival will find its place vacant.
     fn into_steps(mut self) -> Result<Vec<Step>> {
         self.departures.sort_by(|a, b| b.place.cmp(&a.place));
-        self.arrivals.sort_by(|a, b| a.0.cmp(&b.0));
+        // A folder that moves gets its new permissions once it has arrived.
+        let is_change = |arrival: &Arrival| matches!(arrival, Arrival::Permissions { .. });
+        self.arrivals.sort_by(|a, b| (&a.0, is_change(&a.1)).cmp(&(&b.0, is_change(&b.1))));
         // On a disk that ignores case, a name that is only respelt finds the file that is about to leave.
         let folded = |place: &Place| place.at(spelling::fold(&place.path));
         let vacated: HashSet<Place> = self.departures.iter().map(|step| folded(&step.place)).collect();

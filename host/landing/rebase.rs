@@ -82,9 +82,9 @@ fn holds_other_file(folders: &mut Folders, top: &Place, is_known: &dyn Fn(&Place
     while let Some(folder) = pending.pop() {
         for entry in folders.open(&folder.mount, &folder.path)?.entries()? {
             let entry = entry?;
-            match entry.file_name().to_str().map(|name| folder.child(name)) {
-                Some(place) if is_known(&place) => {}
-                Some(place) if entry.file_type()?.is_dir() => pending.push(place),
+            match folder.child(&real::name_of(&entry)) {
+                place if is_known(&place) => {}
+                place if entry.file_type()?.is_dir() => pending.push(place),
                 _ => return Ok(true),
             }
         }
@@ -239,7 +239,7 @@ impl Rebaser<'_> {
     /// Whether all that a real folder holds is about to leave it.
     fn is_emptied(&mut self, folder: &Place) -> io::Result<bool> {
         for entry in self.folders.open(&folder.mount, &folder.path)?.entries()? {
-            if !entry?.file_name().to_str().is_some_and(|name| self.vacated.contains(&folder.child(name))) {
+            if !self.vacated.contains(&folder.child(&real::name_of(&entry?))) {
                 return Ok(false);
             }
         }

@@ -12,6 +12,7 @@ use super::{overwrite, permissions, step};
 use crate::contract::change::{Entry, Permissions, Place};
 use crate::contract::{Code, Error, IoContext, Result};
 use crate::ledger::Bundle;
+use crate::os::names::on_disk;
 use crate::os::real;
 
 /// Writes every new entry under its hidden name, before any visible file changes. Returns a note on each file that
@@ -127,7 +128,7 @@ impl Stager<'_, '_> {
     fn write_link(&mut self, hidden: &Place, target: &str) -> io::Result<u64> {
         step()?;
         let (folder, name) = self.folders.parent(hidden)?;
-        folder.symlink_contents(target, name)?;
+        folder.symlink_contents(on_disk(target), name)?;
         Ok(real::stamp(&folder.symlink_metadata(name)?).inode)
     }
 

@@ -198,7 +198,8 @@ impl Ledger {
     /// Completes the record of a call that was admitted at once and keeps no changes. Whether it counts as evidence is
     /// found when the intake is flushed.
     pub(crate) fn finish_at_once(&self, ticket: &Ticket, end: &End) -> Option<Receipt> {
-        let is_plain = ticket.is_in_intake && end.fate(ticket).is_none() && end.kept().is_none();
+        let is_plain =
+            ticket.is_in_intake && end.fate(ticket).is_none() && end.kept().is_none() && !end.trace.has_sent_unsafe();
         let is_written = is_plain && self.local.intake()?.finish(&finish(ticket, end));
         is_written.then(|| self.receipt(ticket, end, false))
     }
@@ -243,6 +244,11 @@ impl Ledger {
         let late =
             || Failure::new(Code::AlreadyDecided, format!("the call {call} was decided by someone else just now"));
         if is_moved { Ok(()) } else { Err(late().into()) }
+    }
+
+    /// Withdraws a staged call, if it still waits, since a later call has taken its changes over.
+    pub(crate) fn supersede(&self, call: &CallId) -> Result<()> {
+        self.local.write(Survives::Kill, |db| db.set_fate(call, Fate::Pending, Fate::Superseded)).map(drop)
     }
 
     /// Records that a staged call has landed, at the moment that `land` chooses, as [`Self::finish_within`] does.

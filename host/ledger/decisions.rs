@@ -5,7 +5,8 @@ use rusqlite::params;
 use super::Ledger;
 use super::action::{Decision, PastDecision};
 use super::columns::Json;
-use super::local::database::Survives;
+use super::local::database::{Statements, Survives};
+use super::record::CallId;
 use super::store::{Row, Store};
 use crate::contract::{Result, Time};
 
@@ -22,7 +23,34 @@ pub(crate) enum Decided<'a> {
     Prunings,
 }
 
+/// How far this host's decisions have been looked through.
+#[derive(Default)]
+pub(crate) struct DecisionCursor(Option<i64>);
+
 impl Ledger {
+    /// Whether a person has, since the cursor, approved or undone changes of a pack's, or rejected the call that is
+    /// `waiting`. The cursor moves on. It waits for no intake, since every call of a confined server asks.
+    pub(crate) fn has_decided_on_changes(
+        &self,
+        pack: &str,
+        since: &mut DecisionCursor,
+        waiting: Option<&CallId>,
+    ) -> Result<bool> {
+        // A held call has no changes when it is approved.
+        let sql = "SELECT 1 FROM decisions WHERE seq > ?1 AND (
+                (+action IN ('approve', 'undo') AND +pack = ?2 AND CAST(subject AS INTEGER) IN (SELECT call FROM bundles))
+                OR (+action = 'reject' AND +subject = ?3)
+                OR (+action IN ('approve-run', 'reject-run', 'undo-run')
+                    AND EXISTS (SELECT 1 FROM calls WHERE run = subject AND +tool GLOB ?2 || '_*' AND +fate IS NOT NULL)))";
+        self.local.database.read(|db| {
+            let last = db.first("SELECT coalesce(max(seq), 0) FROM decisions", [], |row| row.get(0))?;
+            match std::mem::replace(&mut since.0, last) {
+                Some(seen) if Some(seen) != last => db.any(sql, params![seen, pack, waiting.map(CallId::to_string)]),
+                _ => Ok(false),
+            }
+        })
+    }
+
     pub(crate) fn decide(&self, decision: &Decision) -> Result<()> {
         self.local.write(Survives::PowerCut, |db| db.add_decision(decision))
     }

@@ -147,6 +147,11 @@ impl Record {
     pub(crate) fn is_of_server(&self) -> bool {
         self.subject.as_ref().is_some_and(|subject| subject.publisher == UNSIGNED)
     }
+
+    /// Whether it was sent to a server with no sandbox, so that its trace shows nothing of what it did.
+    pub(crate) fn ran_unconfined(&self) -> bool {
+        self.is_of_server() && self.trace.events.iter().any(|event| event.detail == crate::contract::SERVER_CALL)
+    }
 }
 
 /// An HTTP request or a call of a server, as it was recorded before it left.

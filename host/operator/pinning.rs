@@ -56,6 +56,7 @@ impl Operator {
     /// pinned.
     pub(crate) fn pin(&self, accepted: Accepted) -> Result<()> {
         self.core.load(&accepted.0.pack, &self.core.toolset()?.settings.limits(&accepted.0.pin.name))?;
+        accepted.0.pack.install(self.folder())?;
         self.pin_uncompiled(accepted)
     }
 
@@ -119,6 +120,7 @@ impl Operator {
         let report = compare::with_current(folder, &from, &to, pack).with(&preview.changes);
         let rollback = Rollback { report, omissions: Omissions::of(&preview.findings), from, to: preview.pin };
         consent(&rollback)?;
+        pack.install(folder)?;
 
         let _alone = folder.lock_for_change()?;
         let (before, Rollback { from, to, report, .. }) = (Lock::read(folder)?, &rollback);
@@ -147,6 +149,7 @@ impl Operator {
         let mut replaced =
             before.pins.iter().filter(|old| after.pin(&old.name).is_none_or(|new| new.digest != old.digest));
         replaced.try_for_each(|old| updates::remove(&self.core.folder, &old.name))?;
+        self.drop_unused_installs(after);
         store::drop_unused(&self.core.folder, before, after)
     }
 

@@ -16,7 +16,7 @@ use crate::review::grants;
 use crate::runtime::call::reply::Call;
 use crate::runtime::call::requested::{Order, Reason};
 use crate::runtime::toolset::Toolset;
-use crate::runtime::toolset::pinned::PinnedTool;
+use crate::runtime::toolset::pinned::{PinnedPack, PinnedTool};
 
 /// How many of the latest calls a promotion's review draws on.
 const REVIEWED: usize = 200;
@@ -126,13 +126,7 @@ impl Operator {
     pub(crate) fn read_only_tools(&self, pack: &str) -> Result<Option<Vec<String>>> {
         let toolset = self.core.toolset()?;
         let Some(pinned) = toolset.pack(pack) else { return Ok(None) };
-        if !pinned.pin.kind().is_sandboxed() {
-            let message = format!(
-                "`{pack}` is a server, whose effects cannot be observed. List the tools that you know to be read-only \
-                 under `assume_read_only` in [servers.{pack}]"
-            );
-            return Err(Error::refused(Code::NotObservable, message));
-        }
+        check_observable(pinned)?;
         let own = toolset.tools.iter().filter(|tool| tool.pack.pin.name == pinned.pin.name);
         let names: Vec<_> =
             own.filter(|tool| tool.declared.class == Class::ReadOnly).map(|tool| tool.name().to_owned()).collect();
@@ -249,6 +243,21 @@ impl Operator {
     }
 }
 
+/// Nobody sees what a server sends, nor anything that it does without a sandbox.
+fn check_observable(PinnedPack { pin, backend, .. }: &PinnedPack) -> Result<()> {
+    if !backend.tools().iter().any(|tool| tool.grants.sends_unseen()) {
+        return Ok(());
+    }
+    let (name, what) = (&pin.name, if pin.is_sandboxed() { "with a network" } else { "with no sandbox" });
+    let confine =
+        pin.confining_command().map(|command| format!(". `{command}` gives it a sandbox")).unwrap_or_default();
+    let message = format!(
+        "`{name}` is a server {what}, whose effects cannot be observed. List the tools that you know to be read-only \
+         under `assume_read_only` in [servers.{name}]{confine}"
+    );
+    Err(Error::refused(Code::NotObservable, message))
+}
+
 fn check_honoured(toolset: &Toolset) -> Result<()> {
     if toolset.settings.descriptions != Descriptions::Raw {
         return Ok(());
@@ -259,14 +268,7 @@ fn check_honoured(toolset: &Toolset) -> Result<()> {
 
 pub(super) fn read_only(toolset: &Toolset, name: &str) -> Result<Arc<PinnedTool>> {
     let tool = toolset.find(name)?;
-    if !tool.pack.pin.kind().is_sandboxed() {
-        let message = format!(
-            "`{name}` is a server's tool, whose effects cannot be observed. If you know it to be read-only, list it \
-             under `assume_read_only` in [servers.{}]",
-            tool.pack.pin.name
-        );
-        return Err(Error::refused(Code::NotObservable, message));
-    }
+    check_observable(&tool.pack)?;
     if tool.declared.class == Class::ReadOnly {
         return Ok(tool.clone());
     }

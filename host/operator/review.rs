@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::fetch::Source;
 use super::{Operator, compare};
+use crate::confine;
 use crate::contract::{Code, Digest, EffectsMode, Error, Label, Outcome, Purpose, Result, STATE_MOUNT, text};
 use crate::ledger::{Action, Decided, Filter, PastDecision};
 use crate::pack::{Manifest, Signed, TrustRoot};
@@ -28,7 +29,10 @@ pub(crate) struct Review<T: ?Sized = dyn Backend> {
     pub(crate) report: Report,
     /// The real folder of each mount that needs one, once the pin is made.
     pub(crate) mounts: BTreeMap<Label, Option<PathBuf>>,
+    /// The grants of a server that toolpen has proposed, by their names as mounts.
+    pub(crate) proposed: Vec<Label>,
     pub(crate) effects: EffectsMode,
+    pub(crate) has_native_scripts: bool,
     /// For each changed tool, the clients that have called it and how often.
     pub(crate) callers: Callers,
     /// For each changed tool, the pinned skills that mention it, as `pack/skill`.
@@ -61,6 +65,12 @@ impl<T: ?Sized> Review<T> {
         omissions.skills.splice(..0, self.unpacked.iter().cloned());
         omissions
     }
+
+    /// Lets the changes at a path pass as `compatible` ones do, since the operator has asked for just those.
+    pub(super) fn take_as_accepted(&mut self, path: &str) {
+        let changes = self.report.changes.iter_mut().chain(&mut self.basis.compared.changes);
+        changes.filter(|change| change.path == path).for_each(|change| change.is_asked_for = true);
+    }
 }
 
 impl Review {
@@ -82,6 +92,17 @@ impl Operator {
         effects: Option<EffectsMode>,
     ) -> Result<Review<Component>> {
         self.weigh_pack(source, mounts, effects).and_then(|review| self.with_callers(review))
+    }
+
+    /// Adds to a review the grant to run the pack's other scripts natively.
+    pub(crate) fn allow_native_scripts(&self, review: &mut Review<Component>) -> Result<()> {
+        if review.pack.manifest().script_runner().is_none() {
+            let message = "--native-scripts is for a pack that runs its skills' scripts, and this one runs none. A folder of skills needs --mount workspace=DIR for that";
+            return Err(Error::usage(Code::Usage, message));
+        }
+        confine::check_available(&self.folder().scratch())?;
+        (review.has_native_scripts, review.bindings.native_scripts) = (true, true);
+        Ok(())
     }
 
     /// Reviews a pack without counting its callers, which is slow on a large ledger.
@@ -134,7 +155,8 @@ impl Operator {
         let report = compared.with(&changes);
         Ok(Review {
             effects: effects.unwrap_or(toolset.settings.pack(&pin.name).effects),
-            bindings: Bindings { mounts: Vec::new(), effects, server: None },
+            bindings: Bindings { effects, ..Bindings::default() },
+            has_native_scripts: toolset.settings.pack(&pin.name).native_scripts,
             basis: Basis { toolset: toolset.clone(), screened, compared },
             findings,
             remainder,
@@ -143,6 +165,7 @@ impl Operator {
             callers: Callers::new(),
             new_root: None,
             mounts: BTreeMap::new(),
+            proposed: Vec::new(),
             warnings: Vec::new(),
             pin,
             current,

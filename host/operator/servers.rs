@@ -1,13 +1,23 @@
 //! Reviewing an MCP server: listing its tools, and working out what pinning them would mean.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use super::Operator;
+use super::confining::{SandboxWishes, or_unconfined};
 use super::review::Review;
-use crate::contract::{Code, EffectsMode, Error, PackName, Result};
+use crate::confine::{Cell, HOME, Offline, Route, Stretch};
+use crate::contract::confinement::Confinement;
+use crate::contract::{Class, Code, EffectsMode, Error, Failure, PackName, Result};
 use crate::policy::secrets::Source;
-use crate::policy::{Given, Pin, PinKind, ServerBindings, ServerSettings};
-use crate::review::diff::Risk;
+use crate::policy::{Given, Lock, Pin, PinKind, ServerBindings, ServerSettings};
+use crate::review::diff::{self, Risk};
 use crate::runtime::backend::Server;
-use crate::upstream::{self, Drift, Endpoint, Launch, Snapshot};
+use crate::runtime::toolset::pinned::PinnedPack;
+use crate::runtime::toolset::{Toolset, mounts};
+use crate::sandbox::Ran;
+use crate::upstream::sandboxed::{self, Sandbox};
+use crate::upstream::{self, Drift, Endpoint, Launch, Live, Snapshot, package};
 
 /// A server that an operator asks to pin.
 pub(crate) struct Wanted {
@@ -16,12 +26,24 @@ pub(crate) struct Wanted {
     pub(crate) endpoint: Option<Endpoint>,
     pub(crate) bindings: ServerBindings,
     pub(crate) effects: Option<EffectsMode>,
+    pub(crate) sandbox: SandboxWishes,
+    /// Takes its word for the tools that it says are read-only.
+    pub(crate) assumes_read_only: bool,
+}
+
+impl Wanted {
+    /// A pinned server, just as it is pinned.
+    pub(crate) fn again(name: PackName) -> Self {
+        let (bindings, sandbox) = Default::default();
+        Self { name, endpoint: None, bindings, effects: None, sandbox, assumes_read_only: false }
+    }
 }
 
 impl Operator {
-    /// Starts the server or connects to it, and changes nothing but to mark the pinned tools that have drifted.
+    /// Starts the server or connects to it, and changes nothing but to install its code and to mark the pinned
+    /// tools that have drifted.
     pub(crate) fn review_server(&self, wanted: Wanted, accepted: &[Risk]) -> Result<Review<Server>> {
-        let Wanted { name, endpoint, mut bindings, effects } = wanted;
+        let Wanted { name, endpoint, mut bindings, effects, sandbox, assumes_read_only } = wanted;
         let (folder, toolset) = (&self.core.folder, self.core.reload()?);
         toolset.settings.check_read()?;
         toolset.check_kind(&name, PinKind::Server)?;
@@ -40,19 +62,99 @@ impl Operator {
         settings.check().map_err(|problem| Error::usage(Code::BadSettings, problem))?;
         let launch =
             Launch::new(folder, (&name, &endpoint), &settings, toolset.settings.limits(&name), &bindings.secrets)?;
-        let live = upstream::survey(launch)?;
-        // Under another endpoint or other settings, this is not the server that is pinned.
-        let is_as_pinned = |pin: &&Pin| pin.source == endpoint.to_string() && settings.describe() == known.describe();
-        if let Some((pin, Ok(pinned))) = current.iter().find(is_as_pinned).map(|pin| (pin, Server::open(folder, pin))) {
+        let pinned = current.as_ref().and_then(|pin| Server::open(folder, pin).ok());
+        let confining = match (&endpoint, sandbox.is_confined(&endpoint, current.as_ref())?) {
+            (Endpoint::Command(words), true) => {
+                Some(self.confining(&toolset, (words, &launch), pinned.as_ref().map(|it| &*it.snapshot), &sandbox)?)
+            }
+            _ => None,
+        };
+        let (confinement, proposed, mut warnings) = confining.map_or_else(Default::default, |confining| {
+            (Some(Arc::new(confining.confinement)), confining.proposed, confining.warnings)
+        });
+        let live = match &confinement {
+            Some(confinement) => self.survey_confined(&toolset, &name, confinement, launch, &mut warnings)?,
+            None => upstream::survey(launch)?,
+        };
+        // Under another endpoint, other settings or another sandbox, this is not the server that is pinned.
+        let is_as_pinned = |Server { snapshot, .. }: &Server| {
+            (snapshot.endpoint(), snapshot.confinement()) == (&endpoint, confinement.as_ref())
+                && settings.describe() == known.describe()
+        };
+        if let Some((pin, pinned)) = current.as_ref().zip(pinned.filter(is_as_pinned)) {
             self.core.record_drift(pin, &Drift::between(&pinned.snapshot, &live))?;
         }
-        let (snapshot, mut warnings) = Snapshot::of(&name, endpoint, live)?;
-        warnings.extend(settings.stray_assumptions(snapshot.tools()));
+        let (snapshot, left_out) = Snapshot::of(&name, endpoint, confinement, live)?;
+        warnings.extend(left_out.into_iter().chain(settings.stray_assumptions(snapshot.tools())));
+        warnings.extend(snapshot.confinement().into_iter().flat_map(|it| sandboxed::advice(&snapshot, it)));
+        bindings.assume_read_only.extend(snapshot.read_only_claims().filter(|_| assumes_read_only).map(str::to_owned));
         let mut review = self.weigh(&toolset, Server::new(snapshot), String::new(), effects)?;
+        // Each grant that is new has been typed, or is proposed along with a command that has.
+        review.take_as_accepted(diff::GRANTS_PATH);
+        review.proposed = proposed;
         review.bindings.server = Some(bindings);
         warnings.extend(self.shared_state());
         review.warnings = warnings;
         self.with_callers(review)
+    }
+
+    /// Lists a server's tools in its sandbox. It has no network there, and nothing that it writes lands.
+    fn survey_confined(
+        &self,
+        toolset: &Toolset,
+        name: &PackName,
+        confinement: &Arc<Confinement>,
+        launch: Launch,
+        warnings: &mut Vec<String>,
+    ) -> Result<Live> {
+        let (folder, tool) = (self.folder(), upstream::background_tool(name, Some(confinement))?);
+        let granted = mounts::grant(folder, toolset, name, (&tool, Class::Mutating), toolset.settings.limits(name))?;
+        let (cell, hosts) = (Arc::new(Cell::default()), confinement.hosts.clone());
+        let route = Route::Server {
+            name: name.clone(),
+            hosts,
+            addresses: Default::default(),
+            record: Err(Offline::OutsideCalls),
+        };
+        cell.open(Stretch::new(granted.scratch(None, &[], Arc::default())?.for_native_program(), route));
+        let live = upstream::survey(launch.within(Sandbox::new(cell.clone(), confinement.clone(), &granted, folder)));
+        let Ran { result, trace, .. } =
+            cell.close().map_or(Ran::without_guest(Ok(().into())), |it| it.into_ran(Ok(().into())));
+        let stopped = result.err().or(cell.overrun().map(Failure::from));
+        let causes: Vec<String> =
+            stopped.map(|failure| failure.message).into_iter().chain(trace.last_denials()).collect();
+        let live = live.map_err(|error| {
+            let advice = "It sees only its grants and its toolchain: --read and --write grant more";
+            or_unconfined(error.reworded(|why| [why, &causes.join("\n"), advice].join("\n").replace("\n\n", "\n")))
+        })?;
+        warnings.extend(causes.iter().map(|cause| format!("as it started, {cause}")));
+        let mut changed = trace.effects().filter(|effect| !Path::new(&effect.path).starts_with(HOME));
+        warnings.extend(changed.next().map(|first| {
+            format!("it changes {} as it starts. Each time, that is a call of its own under `effects`", first.path)
+        }));
+        Ok(live)
+    }
+
+    /// Installs the code that the lock names for each confined server, where that is not here yet. Gives a warning for
+    /// each that cannot be.
+    pub(crate) fn install_pinned(&self) -> Result<Vec<String>> {
+        let install = |pack: &Arc<PinnedPack>| {
+            let installed = pack.backend.install(self.folder());
+            installed
+                .unwrap_or_else(|error| Some(error.to_string()))
+                .map(|warning| format!("{}: {warning}", pack.pin.name))
+        };
+        Ok(self.core.toolset()?.packs_in_force().filter_map(install).collect())
+    }
+
+    /// Removes the installed code that no pin of this lock has, now or earlier.
+    pub(super) fn drop_unused_installs(&self, lock: &Lock) {
+        let servers = lock.all().filter(|pin| pin.packages.is_some()).map(|pin| Server::open(self.folder(), pin));
+        // What cannot be read may be any package, and so may another folder's.
+        if let (Ok(servers), None) = (servers.collect::<Result<Vec<_>>>(), self.folder().shares_state_with()) {
+            let packages = servers.iter().filter_map(|server| server.snapshot.confinement()?.package.as_ref());
+            package::remove_others(self.folder(), packages);
+        }
     }
 
     /// The server's settings as they will be once it is pinned.

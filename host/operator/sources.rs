@@ -140,8 +140,7 @@ impl Operator {
 
     /// Starts the server or connects to it. Its version is its own word, so a change is never called newer.
     fn check_server(&self, current: &Pin) -> Result<Checked> {
-        let wanted = Wanted { name: current.name.clone(), endpoint: None, bindings: Default::default(), effects: None };
-        let mut review = self.review_server(wanted, &[])?;
+        let mut review = self.review_server(Wanted::again(current.name.clone()), &[])?;
         review.warnings.extend(self.hold_reviewed(&review).err().map(unheld));
         let (is_filtered, is_same) =
             (review.check_findings(Remedy::None).is_err(), review.pin.digest == current.digest);

@@ -66,7 +66,7 @@ impl Operator {
         requests.retain(|request| !is_safe_method(&request.method));
         let only_sent = || {
             let what =
-                if record.is_of_server() { "was sent to a server" } else { "changed no file, and sent a request" };
+                if record.ran_unconfined() { "was sent to a server" } else { "changed no file, and sent a request" };
             let message =
                 format!("the call {id} {what}, and cannot be taken back. `toolpen show {id}` has what was sent");
             Error::refused(Code::Irreversible, message)

@@ -1,11 +1,12 @@
 //! Checking the folder against its lock, as CI does.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
 use super::Operator;
-use crate::contract::{Code, Digest, Error, Failure, Identity, Label, Result};
+use crate::confine;
+use crate::contract::{Code, Digest, Error, Failure, Identity, Result};
 use crate::ledger::Keep;
 use crate::pack;
 use crate::policy::{Pin, store};
@@ -133,9 +134,12 @@ impl Operator {
     fn lacks(&self, toolset: &Toolset, pin: &Pin) -> Vec<Error> {
         let Some(pack) = toolset.pack(&pin.name) else { return Vec::new() };
         let (folder, tools) = (self.folder(), pack.backend.tools());
-        let mounts: BTreeSet<&Label> = tools.iter().flat_map(|tool| tool.grants.mounts.keys()).collect();
+        let mounts = tools.iter().flat_map(|tool| tool.grants.mounts.keys().map(|mount| (mount, &tool.grants)));
+        let unbound = BTreeMap::from_iter(mounts).into_iter();
         let unbound =
-            mounts.into_iter().filter_map(|mount| mounts::mount_root(folder, toolset, &pin.name, mount).err());
+            unbound.filter_map(|(mount, grants)| mounts::root_for(folder, toolset, &pin.name, grants, mount).err());
+        let is_confined = pack.backend.background_tool().is_some();
+        let unbound = unbound.chain(is_confined.then(|| confine::check_available(&folder.scratch()).err()).flatten());
         let has_drifted =
             |identity: &Identity| self.core.ledger.conduct(*identity).is_ok_and(|conduct| conduct.is_drifted);
         let drifted = pin.tools.iter().filter(|(_, identity)| has_drifted(identity));

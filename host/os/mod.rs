@@ -3,6 +3,7 @@
 //! - [`blob`] reads one file's bytes out of a call's kept changes.
 //! - [`files`] reads and writes the host's own files, with caps and atomically.
 //! - [`lock`] takes locks across processes, each with a deadline.
+//! - [`names`] gives every file name a form that is text.
 //! - [`real`] opens what lies in a mount's real folder, one name at a time and never through a symlink.
 //! - [`spelling`] knows which spellings a filesystem takes for one name.
 //! - [`watched`] notices that a file has changed since it was read.
@@ -10,6 +11,7 @@
 pub(crate) mod blob;
 pub(crate) mod files;
 pub(crate) mod lock;
+pub(crate) mod names;
 pub(crate) mod real;
 pub(crate) mod spelling;
 pub(crate) mod watched;

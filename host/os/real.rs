@@ -1,6 +1,7 @@
 //! Access to a mount's real folder: one name at a time, and never through a symlink.
 //!
-//! Protection goes by name, so the kernel must resolve no name that the host has not judged.
+//! Protection goes by name, so the kernel must resolve no name that the host has not judged. Every name and path here
+//! is in the form that [`names`](super::names) gives it.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -10,39 +11,53 @@ use std::path::Path;
 use std::time::Duration;
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
-use cap_std::fs::{Dir, Metadata, MetadataExt, OpenOptions};
+use cap_std::fs::{Dir, DirEntry, Metadata, MetadataExt, OpenOptions};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use rustix::fs::{Access, AtFlags};
 use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 use xattr::FileExt;
 
+use super::names::{as_text, on_disk};
 use crate::contract::change::{Attributes, Permissions, Stamp};
 
 const SECOND: i64 = 1_000_000_000;
 
 /// Opens a mount. `root` held no symlink when it was bound, and must hold none now.
 pub(crate) fn open_root(root: &Path) -> io::Result<Dir> {
+    let root = root.to_str().ok_or(io::ErrorKind::InvalidFilename)?;
     #[cfg(target_os = "linux")]
     {
         use rustix::fs::{CWD, Mode, OFlags, ResolveFlags, openat2};
         let flags = OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC;
-        if let Ok(folder) = openat2(CWD, root, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
+        if let Ok(folder) = openat2(CWD, &*on_disk(root), flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
             return Ok(folder.into());
         }
     }
     // Older kernels and some containers lack `openat2`. This walk also gives the right error.
-    descend(Dir::open_ambient_dir("/", cap_std::ambient_authority())?, root.iter().skip(1))
+    descend(Dir::open_ambient_dir("/", cap_std::ambient_authority())?, root.split('/').filter(|name| !name.is_empty()))
 }
 
 /// Opens a folder within another.
-pub(crate) fn descend(top: Dir, mut names: impl Iterator<Item = impl AsRef<Path>>) -> io::Result<Dir> {
-    names.try_fold(top, |folder, name| folder.open_dir_nofollow(name))
+pub(crate) fn descend(top: Dir, mut names: impl Iterator<Item = impl AsRef<str>>) -> io::Result<Dir> {
+    names.try_fold(top, |folder, name| open_folder(&folder, name.as_ref()))
+}
+
+pub(crate) fn open_folder(folder: &Dir, name: &str) -> io::Result<Dir> {
+    folder.open_dir_nofollow(on_disk(name))
+}
+
+pub(crate) fn name_of(entry: &DirEntry) -> String {
+    as_text(&entry.file_name()).into_owned()
+}
+
+pub(crate) fn link_target(folder: &Dir, name: &str) -> io::Result<String> {
+    Ok(as_text(folder.read_link_contents(on_disk(name))?.as_os_str()).into_owned())
 }
 
 /// The metadata of `name`, without following a symlink. None if it does not exist.
 pub(crate) fn look(folder: &Dir, name: &str) -> io::Result<Option<Metadata>> {
-    match folder.symlink_metadata(name) {
+    match folder.symlink_metadata(on_disk(name)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         found => found.map(Some),
     }
@@ -69,7 +84,9 @@ pub(crate) fn is_gone(error: &io::Error) -> bool {
 
 /// Opens a file for reading. It does not block, in case a FIFO has taken the file's place: check the stamp next.
 pub(crate) fn open_file(folder: &Dir, name: &str) -> io::Result<File> {
-    Ok(folder.open_with(name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true))?.into_std())
+    Ok(folder
+        .open_with(on_disk(name), OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true))?
+        .into_std())
 }
 
 pub(crate) fn stamp(metadata: &Metadata) -> Stamp {
@@ -108,7 +125,7 @@ pub(crate) fn attributes(file: &File) -> io::Result<Attributes> {
 
 /// Whether the kernel would let this process write to a file, by its mode, its ACL and its flags.
 pub(crate) fn may_write(folder: &Dir, name: &str) -> bool {
-    rustix::fs::accessat(folder, name, Access::WRITE_OK, AtFlags::EACCESS).is_ok()
+    rustix::fs::accessat(folder, &*on_disk(name), Access::WRITE_OK, AtFlags::EACCESS).is_ok()
 }
 
 /// Whether a folder is on overlayfs, on which containers run.

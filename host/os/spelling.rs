@@ -62,7 +62,7 @@ pub(crate) fn listed_name(folder: &Dir, alias: &str, found: &Metadata) -> io::Re
     let (folded, mut by_spelling, mut by_inode) = (fold(alias), Vec::new(), Vec::new());
     for entry in folder.entries()? {
         let entry = entry?;
-        let Ok(name) = entry.file_name().into_string() else { continue };
+        let name = real::name_of(&entry);
         if name == alias {
             return Ok(Some(name));
         } else if fold(&name) == folded {

@@ -11,8 +11,14 @@ const RUN_SCRIPT: &str = "Runs one of a skill's Python scripts in a sandbox. Whe
     scripts/x.py a b`, give the script \"scripts/x.py\" and the args [\"a\", \"b\"]. The skill's own files are at \
     /skills/SKILL.";
 const RUN_CODE: &str = "Runs Python 3 code in a sandbox, and returns what it prints.";
-const EITHER: &str =
-    "There is no shell, and no other program can be started. If the exit code is not 0, no file changes.";
+const NO_PROGRAMS: &str = "There is no shell, and no other program can be started.";
+const EXIT_CODE: &str = "If the exit code is not 0, no file changes.";
+const NATIVE: &str = "It also runs a skill's shell, Node and other scripts, and scripts that start programs.";
+
+/// The contract of `run_script` where the operator allows native scripts.
+pub(crate) fn with_native_scripts(contract: &Contract) -> Contract {
+    Contract { description: contract.description.replace(NO_PROGRAMS, NATIVE), ..contract.clone() }
+}
 
 pub(super) fn tool(pack: &PackName, builtin: Builtin, class: Class, grants: Grants) -> Result<ToolManifest> {
     let text = |description: &str| json!({"type": "string", "description": description});
@@ -38,7 +44,7 @@ pub(super) fn tool(pack: &PackName, builtin: Builtin, class: Class, grants: Gran
         Builtin::RunScript => (
             "run_script",
             "run-script",
-            format!("{RUN_SCRIPT} {start} {EITHER}"),
+            format!("{RUN_SCRIPT} {start} {NO_PROGRAMS} {EXIT_CODE}"),
             json!({
                 "skill": text("The skill's name."),
                 "script": text("The script's path within the skill."),
@@ -50,7 +56,7 @@ pub(super) fn tool(pack: &PackName, builtin: Builtin, class: Class, grants: Gran
         Builtin::RunCode => (
             "run",
             "run-code",
-            format!("{RUN_CODE} {start} {EITHER}"),
+            format!("{RUN_CODE} {start} {NO_PROGRAMS} {EXIT_CODE}"),
             json!({"code": text("The whole program.")}),
             json!(["code"]),
         ),

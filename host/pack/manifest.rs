@@ -184,6 +184,7 @@ impl Manifest {
             name: Some(self.name.to_string()),
             publisher: Some(self.publisher.fingerprint()),
             endpoint: None,
+            sandbox: None,
             code: Some(self.code),
             tools: self.tools.iter().map(tool).collect(),
             skills: self.skills.clone(),

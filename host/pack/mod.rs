@@ -29,6 +29,7 @@ pub(crate) mod skills;
 mod verify;
 mod world;
 
+pub(crate) use self::builtin::with_native_scripts;
 pub(crate) use build::{is_recipe, read_recipe};
 pub(crate) use draft::{Draft, Scripts};
 pub(crate) use file::{read, remove_unused_parts, write_shared};

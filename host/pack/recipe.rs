@@ -94,7 +94,7 @@ impl ScriptsRecipe {
 fn grants(read: &[Label], write: &[Label], env: &BTreeSet<String>, http: &[HttpRule]) -> Grants {
     let read = read.iter().map(|mount| (mount.clone(), Access::Read));
     let write = write.iter().map(|mount| (mount.clone(), Access::Write));
-    Grants { mounts: read.chain(write).collect(), env: env.clone(), http: http.to_vec(), is_unconfined: false }
+    Grants { mounts: read.chain(write).collect(), env: env.clone(), http: http.to_vec(), ..Grants::default() }
 }
 
 /// The `[build]` table. It chooses a toolchain, and has no way to name a command.

@@ -138,8 +138,13 @@ impl Folder {
     }
 
     /// What adopting a folder would put in force, a line for each pack. Empty if it is new, or adopted already.
+    /// `server_grants` says what a server may reach, in words that follow "an MCP server".
     #[cfg(feature = "cli")]
-    pub(crate) fn unadopted_pins(root: &Path, state: Option<&Path>) -> Result<Vec<String>> {
+    pub(crate) fn unadopted_pins(
+        root: &Path,
+        state: Option<&Path>,
+        server_grants: impl Fn(&Self, &Pin) -> String,
+    ) -> Result<Vec<String>> {
         let folder = root.join(SETTINGS_FILE).exists().then(|| Self::locate(root, state)).transpose()?;
         let Some(folder) = folder else { return Ok(Vec::new()) };
         if residence::is_adopted(&folder)? {
@@ -147,19 +152,18 @@ impl Folder {
         }
         let settings = Settings::read(&folder)?;
         let describe = |pin: &Pin| {
-            let PackSettings { mounts, effects, .. } = settings.pack(&pin.name);
+            let PackSettings { mounts, effects, native_scripts, .. } = settings.pack(&pin.name);
             if pin.kind() == PinKind::Server {
                 let given: String =
                     settings.server(&pin.name).describe().iter().map(|given| format!("; {given}")).collect();
-                return format!(
-                    "{}, an MCP server with no sandbox: {}; effects: {effects}{given}",
-                    pin.name, pin.source
-                );
+                let sandbox = server_grants(&folder, pin);
+                return format!("{}, an MCP server {sandbox}: {}; effects: {effects}{given}", pin.name, pin.source);
             }
             let real = |path| resolve_existing_part(&folder.resolve(path));
             let mounts: String =
                 mounts.iter().map(|(name, path)| format!("; /{name} is {}", real(path).display())).collect();
-            format!("{} {}, signed by {}; effects: {effects}{mounts}", pin.name, pin.version, pin.signer())
+            let native = if *native_scripts { "; its scripts may use this machine's own interpreters" } else { "" };
+            format!("{} {}, signed by {}; effects: {effects}{mounts}{native}", pin.name, pin.version, pin.signer())
         };
         let sent = settings.ledger.url.iter().map(|url| {
             let password = settings.ledger.password.as_ref().map_or("PGPASSWORD".to_owned(), ToString::to_string);
@@ -234,6 +238,11 @@ impl Folder {
 
     pub(crate) fn scratch(&self) -> PathBuf {
         self.state.join("scratch")
+    }
+
+    /// Where confined servers' packages are installed.
+    pub(crate) fn installs(&self) -> PathBuf {
+        self.state.join("installs")
     }
 
     pub(crate) fn secrets(&self, pack: &PackName) -> PathBuf {

@@ -1,17 +1,19 @@
 //! `toolpen.lock`: pins in admission order, the pins that they replaced, promotions, waivers, revocations and pardons.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Disposition, Folder};
+use crate::contract::confinement::Archives;
 use crate::contract::limits::{MAX_EARLIER_PINS, MAX_TEXT_FILE_BYTES};
 use crate::contract::{Code, Digest, Error, Identity, PackName, Result, Time, text, toml_file, words};
 use crate::ledger::{CallId, Revocation, UNSIGNED};
 use crate::os::files::{self, Readers};
 use crate::pack::{PublicKey, VerifiedPack};
 
-/// Version 2 added the waivers that outlast a version of their pack, and `without`.
+/// Version 2 added the waivers that outlast a version of their pack, `without`, `sandbox` and `packages`.
 const VERSION: u32 = 2;
 const HEADER: &str = "# Written by toolpen's commands. Review its changes as you would code.\n";
 
@@ -51,7 +53,13 @@ pub(crate) struct Pin {
     /// An earlier pin that `rollback` left. Its calls can be replayed, and no rollback returns to it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) rolled_back: bool,
+    /// How a server's command runs. One that was pinned before there was a choice has none, and no sandbox.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) sandbox: Option<Sandboxing>,
     pub(crate) tools: BTreeMap<String, Identity>,
+    /// The code that is installed for a confined server.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) packages: Option<Arc<Archives>>,
     #[serde(default, rename = "promotion", skip_serializing_if = "Vec::is_empty")]
     pub(crate) promotions: Vec<Promotion>,
     #[serde(default, rename = "waiver", skip_serializing_if = "Vec::is_empty")]
@@ -69,10 +77,10 @@ words! {
     }
 }
 
-impl PinKind {
-    /// Whether its calls run on the scratch layer, so that their effects can be observed and they can be replayed.
-    pub(crate) fn is_sandboxed(self) -> bool {
-        self == Self::Pack
+words! {
+    pub(crate) enum Sandboxing {
+        Confined = "confined",
+        Unconfined = "unconfined",
     }
 }
 
@@ -226,6 +234,8 @@ impl Pin {
             digest,
             publisher: Some(manifest.publisher),
             rolled_back: false,
+            sandbox: None,
+            packages: None,
             tools: tools.collect::<Result<_>>()?,
             promotions: Vec::new(),
             waivers: Vec::new(),
@@ -235,6 +245,17 @@ impl Pin {
 
     pub(crate) fn kind(&self) -> PinKind {
         if self.publisher.is_some() { PinKind::Pack } else { PinKind::Server }
+    }
+
+    /// Whether its calls run on the scratch layer, so that their effects can be observed and they can be replayed.
+    pub(crate) fn is_sandboxed(&self) -> bool {
+        self.kind() == PinKind::Pack || self.sandbox == Some(Sandboxing::Confined)
+    }
+
+    /// The command that would confine it, if it is a server's command without a sandbox.
+    pub(crate) fn confining_command(&self) -> Option<String> {
+        (!self.is_sandboxed() && self.source.starts_with("-- "))
+            .then(|| format!("toolpen pin --server {} --confined", self.name))
     }
 
     /// The publisher's fingerprint, as the ledger has it.
@@ -249,6 +270,8 @@ impl Pin {
             ("version", found.version != self.version),
             ("publisher", found.publisher != self.publisher),
             ("source", found.source != self.source),
+            ("sandbox", found.is_sandboxed() != self.is_sandboxed()),
+            ("packages", found.packages != self.packages),
             ("tools", found.tools != self.tools),
         ];
         match differences.into_iter().find(|(_, differs)| *differs) {
@@ -291,6 +314,8 @@ mod tests {
             digest,
             publisher: Some(SigningKey::generate().unwrap().public()),
             rolled_back: false,
+            sandbox: None,
+            packages: None,
             tools: [(format!("{name}_run"), Identity(digest))].into(),
             promotions: vec![Promotion {
                 despite: Vec::new(),

@@ -24,7 +24,7 @@ pub(crate) mod updates;
 
 pub(crate) use disposition::Disposition;
 pub(crate) use folder::Folder;
-pub(crate) use lock::{Lock, Pardon, Pin, PinKind, Promotion};
+pub(crate) use lock::{Lock, Pardon, Pin, PinKind, Promotion, Sandboxing};
 pub(crate) use residence::OpenRoot;
 pub(crate) use servers::{Given, ServerSettings};
 pub(crate) use settings::{PackSettings, Settings, names_tool};

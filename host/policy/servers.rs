@@ -9,6 +9,7 @@ use super::Folder;
 use super::secrets::Source;
 use crate::contract::limits::{MAX_GRANTS_OF_A_KIND, MAX_SECRET_BYTES, Overrides};
 use crate::contract::{Code, EffectsMode, Failure, Label, PackName, Secret};
+use crate::net::address::AllowedAddresses;
 use crate::os::files;
 use crate::pack::ToolManifest;
 use crate::review::monitor::Destination;
@@ -22,6 +23,7 @@ pub(crate) struct ServerSettings {
     pub(crate) assume_read_only: BTreeSet<String>,
     // These are read through `Settings::pack`.
     pub(super) effects: EffectsMode,
+    pub(super) allow_addresses: AllowedAddresses,
     pub(super) disabled: BTreeSet<String>,
     pub(super) limits: Overrides,
     pub(super) accepts_data_from: BTreeSet<PackName>,

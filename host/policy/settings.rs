@@ -63,6 +63,8 @@ pub(crate) struct PackSettings {
     /// The destinations that the operator has named for a server. A pack's HTTP rules name its own.
     #[serde(skip)]
     pub(crate) sends_to: BTreeSet<Destination>,
+    /// Its skills' scripts that WebAssembly cannot run may use the machine's own interpreters, confined.
+    pub(crate) native_scripts: bool,
     /// Tools that are neither listed nor run.
     pub(crate) disabled: BTreeSet<String>,
     limits: Overrides,
@@ -110,15 +112,18 @@ impl Settings {
         for (name, server) in &settings.servers {
             let bad = |problem: &str| Error::usage(Code::BadFile, format!("[servers.{name}]: {problem}"));
             server.check().map_err(|problem| bad(&problem))?;
-            let ServerSettings { effects, disabled, limits, accepts_data_from, sends_to, .. } = server.clone();
-            if settings
-                .packs
-                .insert(
-                    name.clone(),
-                    PackSettings { effects, disabled, limits, accepts_data_from, sends_to, ..PackSettings::default() },
-                )
-                .is_some()
-            {
+            let ServerSettings { effects, allow_addresses, disabled, limits, accepts_data_from, sends_to, .. } =
+                server.clone();
+            let shared = PackSettings {
+                effects,
+                allow_addresses,
+                disabled,
+                limits,
+                accepts_data_from,
+                sends_to,
+                ..PackSettings::default()
+            };
+            if settings.packs.insert(name.clone(), shared).is_some() {
                 return Err(bad(&format!("a name is a pack's or a server's: remove this table, or [packs.{name}]")));
             }
         }
@@ -183,7 +188,8 @@ impl PackSettings {
         let addresses = self.allow_addresses.0.iter().map(|range| format!("the addresses {range}"));
         let data = self.accepts_data_from.iter().map(|pack| format!("the results of {pack}, to send unasked"));
         let destinations = self.sends_to.iter().map(|destination| format!("leave to send to {destination} unasked"));
-        variables.chain(secrets).chain(addresses).chain(data).chain(destinations).collect()
+        let native = self.native_scripts.then(|| "this machine's own interpreters, for its scripts".to_owned());
+        variables.chain(secrets).chain(addresses).chain(data).chain(destinations).chain(native).collect()
     }
 
     /// Whether `accepts_data_from` names the pack.

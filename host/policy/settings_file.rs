@@ -1,9 +1,9 @@
 //! Writing `toolpen.toml`, with the operator's own comments and layout kept.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike, Value};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, Value};
 
 use super::{Folder, Given, ServerSettings, Settings, secrets};
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
@@ -21,6 +21,8 @@ pub(crate) struct Bindings {
     /// Each mount's path, as it is to be written in the file.
     pub(crate) mounts: Vec<(Label, PathBuf)>,
     pub(crate) effects: Option<EffectsMode>,
+    /// Allows native scripts.
+    pub(crate) native_scripts: bool,
     /// Set for a server, whose table lies under `[servers]`.
     pub(crate) server: Option<ServerBindings>,
 }
@@ -29,6 +31,7 @@ pub(crate) struct Bindings {
 pub(crate) struct ServerBindings {
     pub(crate) env: BTreeMap<String, Given>,
     pub(crate) headers: BTreeMap<String, Given>,
+    pub(crate) assume_read_only: BTreeSet<String>,
     /// These go into the state, and the settings only name them.
     pub(crate) secrets: BTreeMap<Label, Secret>,
 }
@@ -44,6 +47,7 @@ impl ServerBindings {
         let mut settings = known.clone();
         settings.env.extend(self.env.clone());
         settings.headers.extend(self.headers.clone());
+        settings.assume_read_only.extend(self.assume_read_only.clone());
         settings
     }
 }
@@ -51,7 +55,8 @@ impl ServerBindings {
 pub(crate) fn bind(folder: &Folder, pack: &PackName, bindings: &Bindings) -> Result<()> {
     let mut unstored = bindings.server.iter().flat_map(|server| &server.secrets);
     unstored.try_for_each(|(name, secret)| secrets::set(folder, pack, name, secret))?;
-    if bindings.mounts.is_empty() && bindings.effects.is_none() && bindings.server.is_none() {
+    if bindings.mounts.is_empty() && bindings.effects.is_none() && !bindings.native_scripts && bindings.server.is_none()
+    {
         return Ok(());
     }
     let path = folder.settings_file();
@@ -120,11 +125,20 @@ fn edit(source: &str, pack: &PackName, bindings: &Bindings) -> Option<String> {
     if let Some(effects) = bindings.effects {
         set(table, "effects", effects.word());
     }
+    if bindings.native_scripts {
+        set(table, "native_scripts", true);
+    }
     for (key, all) in bindings.server.iter().flat_map(|server| [("env", &server.env), ("headers", &server.headers)]) {
         for (name, given) in all {
             let mut dotted = InlineTable::new();
             dotted.set_dotted(true);
             set(table.entry(key).or_insert(dotted.into()).as_table_like_mut()?, name, given.to_toml());
+        }
+    }
+    for tool in bindings.server.iter().flat_map(|server| &server.assume_read_only) {
+        let listed = table.entry("assume_read_only").or_insert(Array::new().into()).as_array_mut()?;
+        if !listed.iter().any(|known| known.as_str() == Some(tool)) {
+            listed.push(tool);
         }
     }
     Some(document.to_string())
@@ -152,7 +166,7 @@ mod tests {
         let bindings = Bindings {
             mounts: vec![("workspace".parse().unwrap(), "../a \"b\"".into())],
             effects: Some(EffectsMode::Auto),
-            server: None,
+            ..Bindings::default()
         };
         for style in [
             "",

@@ -28,7 +28,7 @@ pub(crate) fn of(declared: &Declared, conduct: &Conduct, is_revoked_in_ledger: b
 
 /// Whether a call has shown a read-only tool's claim to be false.
 pub(crate) fn is_violation(class: Class, trace: &Trace) -> bool {
-    class == Class::ReadOnly && trace.totals.effects > 0
+    class == Class::ReadOnly && trace.has_changes()
 }
 
 /// A tool that asks to run, as the operator's files have it.

@@ -8,11 +8,11 @@ use serde::Serialize;
 
 use super::Records;
 use crate::contract::change::{ChangeSet, Entry};
-use crate::contract::{Code, Digest, Error, EventKind, Outcome, Result, text};
+use crate::contract::{Code, Digest, Error, EventKind, Outcome, Purpose, Result, text};
 use crate::ledger::{CallId, Keep, Record};
 use crate::os::{self, real};
 use crate::pack;
-use crate::policy::Pin;
+use crate::policy::{Pin, PinKind};
 use crate::runtime::call::reply::Call;
 use crate::runtime::call::requested::{Order, Reason};
 use crate::runtime::toolset::pinned::PinnedTool;
@@ -77,11 +77,19 @@ impl Records {
             return Err(Error::refused(Code::NotReplayable, message));
         }
         let pin = choose(&toolset, with, subject.digest)?;
-        if original.is_of_server() || !pin.kind().is_sandboxed() {
-            let message =
-                "a server has no scratch layer, so a replay would send the call again. Use `toolpen call` for that";
-            return Err(Error::refused(Code::NotReplayable, message));
-        }
+        let obstacle = match pin.kind() {
+            _ if original.ran_unconfined() || !pin.is_sandboxed() => Some(
+                "a server has no scratch layer unless it is confined, so a replay would send the call again. Use `toolpen call` for that",
+            ),
+            _ if original.purpose == Purpose::Background => {
+                Some("it is what a server did by itself, which nobody can ask for")
+            }
+            PinKind::Server if toolset.lock.pin(&pin.name) != Some(pin) => {
+                Some("only the version of a server that is in force is started. Name the server with --with")
+            }
+            PinKind::Server | PinKind::Pack => None,
+        };
+        obstacle.map_or(Ok(()), |obstacle| Err(Error::refused(Code::NotReplayable, obstacle)))?;
         let function = original.tool.split_once('_').map_or("", |(_, function)| function);
         let name = format!("{}_{function}", pin.name);
         let opened = load::open(&self.core.folder, &toolset, pin, Some((&toolset, &self.core.at_start.lock())))?;

@@ -93,8 +93,8 @@ impl Records {
         for _ in 0..MAX_RUN_CALLS_READ / filter.limit {
             let page = ledger.page(&filter)?;
             for call @ Record { trace, .. } in &page.records {
-                // Nobody sees what a server reads, and a call's trace is recorded when it ends.
-                let is_untraced = call.is_unfinished() || (call.is_of_server() && call.has_run());
+                // Nobody sees what an unconfined server reads, and a call's trace is recorded when it ends.
+                let is_untraced = call.is_unfinished() || call.ran_unconfined();
                 has_all_reads &= !is_untraced && trace.totals.reads == trace.reads().count() as u64;
                 for read in trace.reads().filter(|read| read.kind != EventKind::Fetch) {
                     let has_room = reads.len() < MAX_RUN_READS_LISTED || reads.contains(&read.path);

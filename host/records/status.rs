@@ -1,6 +1,6 @@
 //! The tools and skills in force, as an operator sees them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -46,6 +46,12 @@ pub(crate) struct ToolStatus {
     pub(crate) effects: EffectsMode,
     pub(crate) disabled: bool,
     pub(crate) sandboxed: bool,
+    /// The command that would give its server a sandbox.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) confine_with: Option<String>,
+    /// Whether its class rests on the operator's word alone, or could only rest on that.
+    #[serde(skip)]
+    pub(crate) is_unobservable: bool,
     pub(crate) drifted: bool,
     /// A sentence on each mount or secret for want of which it cannot run here.
     pub(crate) lacks: Vec<String>,
@@ -74,6 +80,11 @@ pub(crate) struct SkillOutlook {
 }
 
 impl Status {
+    /// The command that would confine each server that runs here without a sandbox.
+    pub(crate) fn confining_commands(&self) -> BTreeSet<&str> {
+        self.tools.iter().filter_map(|tool| tool.confine_with.as_deref()).collect()
+    }
+
     /// Each missing mount or secret, with the tools of one pack that cannot run for want of it.
     pub(crate) fn lacks(&self) -> Vec<(&str, Vec<String>)> {
         let mut lacks = BTreeMap::<(&str, &str), Vec<String>>::new();
@@ -119,13 +130,16 @@ impl Records {
             is_promotable: standing == Standing::Probation
                 && evidence(tool) >= toolset.settings.observations()
                 && toolset.settings.descriptions != Descriptions::Raw
+                && !tool.manifest().grants.sends_unseen()
                 && !tool.is_disabled,
             pack: tool.pack.pin.name.to_string(),
             version: tool.pack.pin.version.clone(),
             grants: grants::phrases(&tool.manifest().grants),
             effects: tool.effects,
             disabled: tool.is_disabled,
-            sandboxed: tool.pack.pin.kind().is_sandboxed(),
+            sandboxed: tool.pack.pin.is_sandboxed(),
+            confine_with: tool.pack.pin.confining_command(),
+            is_unobservable: tool.manifest().grants.sends_unseen(),
             drifted: conduct.is_drifted,
             lacks: lacks.remove(tool.name()).filter(|_| standing != Standing::Revoked).unwrap_or_default(),
             quarantined_by: conduct.quarantined_by.pop(),
@@ -145,7 +159,8 @@ impl Records {
     /// no part of a status.
     pub(crate) fn skill_outlooks(&self) -> Result<(Vec<SkillOutlook>, Omissions, Vec<String>)> {
         let toolset = self.core.toolset()?;
-        let with_outlook = |one: &Skill| SkillOutlook { skill: skill_status(&toolset, one), outlook: one.outlook() };
+        let with_outlook =
+            |one: &Skill| SkillOutlook { skill: skill_status(&toolset, one), outlook: one.outlook(&toolset.settings) };
         let omissions = Omissions { tools: Vec::new(), ..toolset.omissions() };
         Ok((self.core.skills(&toolset)?.iter().map(with_outlook).collect(), omissions, toolset.complaints()))
     }

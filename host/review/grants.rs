@@ -1,11 +1,15 @@
 //! A tool's grants in plain words.
 
-use crate::contract::{Access, Grants, HttpRule, STATE_MOUNT};
+use crate::contract::confinement::{Confinement, PathGrant};
+use crate::contract::{Access, Grants, HttpRule, Runs, STATE_MOUNT};
 
 /// One phrase for each thing that the tool may do.
 pub(crate) fn phrases(grants: &Grants) -> Vec<String> {
-    if grants.is_unconfined {
+    if grants.runs == Runs::Unconfined {
         return vec!["runs on an MCP server, with no sandbox".to_owned()];
+    }
+    if let Some(confinement) = grants.confinement() {
+        return [vec!["runs on an MCP server, in a sandbox".to_owned()], of_server(confinement)].concat();
     }
     let mounts = grants.mounts.iter().map(|(name, access)| {
         let verb = if *access == Access::Write { "reads and writes" } else { "reads" };
@@ -16,14 +20,32 @@ pub(crate) fn phrases(grants: &Grants) -> Vec<String> {
     if all.is_empty() { vec!["has no files and no network".to_owned()] } else { all }
 }
 
+/// One phrase for each thing that a confined server may do.
+pub(crate) fn of_server(confinement: &Confinement) -> Vec<String> {
+    let git = confinement.git.then(|| GIT.to_owned());
+    let hosts = confinement.hosts.iter().map(|host| format!("connects to {host}"));
+    confinement.paths.values().map(path).chain(git).chain(hosts).collect()
+}
+
+pub(crate) const GIT: &str = "changes git repositories, but not their hooks or config";
+
+pub(crate) fn path(PathGrant { path, access, is_file }: &PathGrant) -> String {
+    let verb = if *access == Access::Write { "reads and writes" } else { "reads" };
+    format!("{verb} the {} {path}", if *is_file { "file" } else { "folder" })
+}
+
 /// The grants in words for the model, without the names of variables and secrets, which could spell a sentence.
 pub(crate) fn outline(grants: &Grants) -> Vec<String> {
+    // A server's paths and hosts could too.
+    if grants.confinement().is_some() {
+        return phrases(grants).drain(..1).collect();
+    }
     let bare = |rule: &HttpRule| HttpRule { secret: None, ..rule.clone() };
     phrases(&Grants {
         mounts: grants.mounts.clone(),
         env: Default::default(),
         http: grants.http.iter().map(bare).collect(),
-        is_unconfined: grants.is_unconfined,
+        runs: grants.runs.clone(),
     })
 }
 

@@ -58,7 +58,8 @@ impl Allowance {
 /// Whether a person has allowed the file changes of this call's run. That covers no call that was held, and none of a
 /// tool that may send what cannot be taken back.
 pub(super) fn covers_changes(core: &Core, asked: &Asked, tool: &PinnedTool) -> Result<bool> {
-    Ok(asked.purpose == Purpose::Call && !tool.is_irreversible() && allows_changes(core, &asked.run, &asked.client)?)
+    let is_the_runs = matches!(asked.purpose, Purpose::Call | Purpose::Background);
+    Ok(is_the_runs && !tool.is_irreversible() && allows_changes(core, &asked.run, &asked.client)?)
 }
 
 fn allows_changes(core: &Core, run: &str, client: &str) -> Result<bool> {

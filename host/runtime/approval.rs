@@ -270,6 +270,9 @@ fn expect(record: &Record, wanted: &[Fate], verb: &str) -> Result<()> {
         Some(Fate::Expired) => {
             "its draft was older than `age` under [retention] in toolpen.toml, and is gone".to_owned()
         }
+        Some(Fate::Superseded) => {
+            "a later call of its server has taken its changes over. `toolpen calls` has that".to_owned()
+        }
         Some(Fate::Approved) => format!("it was approved already, and ended `{}`", record.outcome),
         Some(fate @ (Fate::Rejected | Fate::Undone)) => format!("it was {fate} already"),
         None if record.micros.is_none() => "it has not ended".to_owned(),

@@ -150,6 +150,14 @@ impl Core {
         backend.load(&self.compiler, limits)
     }
 
+    /// Lets the confined servers save their work, and ends them. A later call starts its server again.
+    pub(crate) fn stop_servers(&self) {
+        let toolset = self.toolset.read().clone();
+        std::thread::scope(|scope| {
+            toolset.background_tools.iter().for_each(|tool| drop(scope.spawn(|| tool.pack.backend.stop())));
+        });
+    }
+
     /// Waits for the right to change files.
     pub(crate) fn landing_turn(&self) -> Result<Turn<'_>> {
         self.root.check_in_place()?;

@@ -71,7 +71,11 @@ impl Slots {
     }
 
     /// Only a call that has to wait takes a place in the queue, so a jam at one tool does not turn others away.
-    async fn take(&self, from: Arc<Semaphore>, cancel: &CancellationToken) -> Result<OwnedSemaphorePermit, Failure> {
+    pub(super) async fn take(
+        &self,
+        from: Arc<Semaphore>,
+        cancel: &CancellationToken,
+    ) -> Result<OwnedSemaphorePermit, Failure> {
         if let Ok(permit) = from.clone().try_acquire_owned() {
             return Ok(permit);
         }

@@ -23,3 +23,4 @@ pub(crate) use cache::CompiledCache;
 pub(crate) use engine::{Program, Sandbox};
 pub(crate) use http::{Network, Sends, StandIn};
 pub(crate) use run::{Arguments, Changes, Granted, Links, Ran};
+pub(crate) use stdio::Streams;

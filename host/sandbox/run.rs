@@ -66,6 +66,7 @@ pub(crate) struct Ran {
 }
 
 /// A call's scratch layer, unless it could not be set up.
+#[derive(Clone)]
 pub(crate) struct Changes(Option<Arc<Mutex<Scratch>>>);
 
 impl Program {
@@ -92,9 +93,8 @@ impl Program {
         trace: &Arc<Mutex<Trace>>,
         cancel: &CancellationToken,
     ) -> Ran {
-        let Granted { mounts, protection, env, limits, spill } = granted;
-        let scratch =
-            Scratch::new(mounts, draft, &arguments.packed, protection.clone(), *limits, spill.clone(), trace.clone());
+        let (Granted { env, limits, .. }, scratch) =
+            (granted, granted.scratch(draft, &arguments.packed, trace.clone()));
         let (function, scratch) = match (self.function(tool), scratch) {
             (Ok(function), Ok(scratch)) => (function, Arc::new(Mutex::new(scratch))),
             (Err(failure), _) | (_, Err(failure)) => return Ran::without_guest(Err(failure)),
@@ -187,7 +187,26 @@ fn result(form: &Form, ended: wasmtime::Result<Returned>, output: &Output, limit
     }
 }
 
+impl Granted {
+    /// A new scratch layer on these mounts.
+    pub(crate) fn scratch(
+        &self,
+        draft: Option<Overlay>,
+        packed: &[Packed],
+        trace: Arc<Mutex<Trace>>,
+    ) -> Result<Scratch, Failure> {
+        Scratch::new(&self.mounts, draft, packed, self.protection.clone(), self.limits, self.spill.clone(), trace)
+    }
+}
+
 impl Ran {
+    /// A call that a native process made on this scratch layer.
+    pub(crate) fn of_process(result: Result<Value, Failure>, scratch: Scratch) -> Self {
+        let trace = std::mem::take(&mut *scratch.trace());
+        let (sent, changes) = (trace.has_sent_unsafe(), Changes(Some(Mutex::new(scratch).into())));
+        Self { result, trace, sent, changes, streams: Streams::default() }
+    }
+
     /// A call that ended without an instance, and so touched nothing.
     pub(crate) fn without_guest(result: Result<Value, Failure>) -> Self {
         Self { result, trace: Trace::default(), sent: false, changes: Changes(None), streams: Streams::default() }
@@ -195,6 +214,10 @@ impl Ran {
 }
 
 impl Changes {
+    pub(crate) fn with(&self, work: impl FnOnce(&mut Scratch)) {
+        self.0.as_ref().inspect(|scratch| work(&mut scratch.lock()));
+    }
+
     /// Gives the call's net changes. The bytes that they refer to go to `out`, which has `room` for so many.
     pub(crate) fn write(&self, out: &mut dyn Write, room: u64) -> Result<ChangeSet, Failure> {
         self.0.as_ref().map_or(Ok(ChangeSet::default()), |scratch| scratch.lock().changes(out, room))

@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
-use super::tree::{Body, Kind, NodeId, Origin, Slot, child_path};
+use super::protect::git;
+use super::tree::{Body, Kind, Node, NodeId, Origin, Slot, child_path};
 use super::{Errno, Fault, Guard, Result, Scratch, storage_failure};
 use crate::contract::change::{Blob, Change, ChangeSet, Entry, Move, Moved, Permissions, Place, Stamp};
 use crate::contract::limits::{MAX_CHANGED_PATH_BYTES, MAX_LISTED_MOVED_FILES, Unit};
 use crate::contract::{Code, Digest, Failure, Hasher, json};
 
-const CHUNK: u64 = 256 * 1024;
+pub(super) const CHUNK: u64 = 256 * 1024;
 
 /// Collects files' bytes, one after another, up to a cap.
 struct Sink<'a> {
@@ -39,7 +40,8 @@ impl Scratch {
         let (mut set, mut sensitive) = (ChangeSet::default(), BTreeSet::new());
         let (mut names, mut pairs) = (BTreeMap::<Name, Turnover>::new(), Vec::new());
         let mut listable = MAX_LISTED_MOVED_FILES;
-        let touched = self.tree.ids().filter(|node| self.tree[*node].counted && self.tree[*node].spot.is_some());
+        let lands = |node: &Node| node.counted && !node.is_refresh && node.spot.is_some();
+        let touched = self.tree.ids().filter(|node| lands(&self.tree[*node]));
         for node in touched.collect::<Vec<_>>() {
             let (from, to) = (self.origin_name(node), self.name(node));
             let places = [self.origin_place(node), self.place(node)].into_iter().flatten();
@@ -55,7 +57,8 @@ impl Scratch {
                 sensitive.extend(self.sensitive_ends(node));
                 names.entry(from).or_default().moved_away = Some(node);
             }
-            if matches!(&self.tree[node].body, Body::File(content) if content.changed) && to.is_some() {
+            let is_written = matches!(&self.tree[node].body, Body::File(content) if content.changed);
+            if (is_written || self.tree[node].mode.is_some()) && to.is_some() {
                 pairs.push(Turnover { gone: Some(node), moved_away: None, new: Some(node) });
             }
         }
@@ -67,6 +70,7 @@ impl Scratch {
                 );
             }
         }
+        self.check_commits_no_mask(&set)?;
         set.changes.sort_by(|a, b| a.place.cmp(&b.place));
         let changed: BTreeSet<&Place> = set.changes.iter().map(|change| &change.place).collect();
         set.reads = self.reads().filter(|(place, _)| !changed.contains(place)).collect();
@@ -74,6 +78,24 @@ impl Scratch {
         set.sensitive = sensitive.into_iter().collect();
         let mounts = self.tree.roots().filter_map(|root| self.tree.mount(root));
         Ok(ChangeSet { roots: mounts.map(|mount| (mount.name.clone(), mount.root.clone())).collect(), ..set })
+    }
+
+    /// Refuses to store anything in a repository once the call has read a masked file, since that may be what it stores.
+    fn check_commits_no_mask(&self, set: &ChangeSet) -> Result<(), Failure> {
+        let is_object = |place: &Place| git::split(&place.path).is_some_and(|(_, below)| below.starts_with("objects/"));
+        let is_masked = |node| matches!(&self.tree[node].body, Body::File(content) if content.masks.has_found_any());
+        let mut masked =
+            self.read_nodes().filter(|(node, place, _)| is_masked(*node) && git::split(&place.path).is_none());
+        match set.places().any(is_object).then(|| masked.next()).flatten() {
+            Some((_, place, _)) => Err(Failure::new(
+                Code::Protected,
+                format!(
+                    "git has read {place}, in which a secret is masked, and may have stored it with the mask. No file \
+                     changed. Leave that file out, or ask the user to add it"
+                ),
+            )),
+            None => Ok(()),
+        }
     }
 
     /// A digest of which files and folders were read, at which versions.
@@ -140,7 +162,7 @@ impl Scratch {
         let node = &self.tree[id];
         let old =
             self.origin_place(id).filter(|_| node.origin.as_ref().is_some_and(|real| real.ruling.guard == Guard::Ask));
-        old.into_iter().chain(self.place(id).filter(|_| node.ruling.guard == Guard::Ask))
+        old.into_iter().chain(self.place(id).filter(|_| node.ruling.guard == Guard::Ask || self.is_doubtful_link(id)))
     }
 
     /// Describes a moved node for the change set. None in `/tmp`.
@@ -156,8 +178,8 @@ impl Scratch {
                 Moved::File { shown, changes_protection: true }
             }
             Body::File(_) => Moved::File { shown: None, changes_protection: false },
-            Body::Link(Some(target)) => Moved::Link { target: target.clone() },
-            Body::Link(None) | Body::Special => return Err(Errno::Invalid.into()),
+            Body::Link(target) => Moved::Link { target: target.clone() },
+            Body::Special => return Err(Errno::Invalid.into()),
             Body::Folder(_) => {
                 let files = self.files_in(node, *listable).unwrap_or_default();
                 *listable -= files.len();
@@ -195,12 +217,16 @@ impl Scratch {
             node.map(|node| self.entry(node, is_real, sink).map_err(|fault| self.explain(node, fault))).transpose()
         };
         let (before, mut after) = (entry(gone, true)?, entry(new, false)?);
-        // WASI has no `chmod`, so a new file in an old one's place would otherwise lose its permissions.
-        if let Some(Entry::File { permissions: permissions @ None, .. }) = &mut after
+        // A new file in an old one's place would otherwise lose its permissions. A mode that it was given stays.
+        if let Some(Entry::File { permissions, .. }) = &mut after
+            && (permissions.is_none() || new.is_some_and(|new| self.tree[new].origin.is_none()))
             && let Some(old) = gone.or(moved_away).filter(|old| self.tree.kind(*old) == Kind::File)
         {
             let inherited = self.tree.real_permissions(old).map_err(|fault| self.explain(old, fault))?;
-            *permissions = inherited.as_ref().map(Permissions::without_privilege);
+            let with_mode =
+                |old: Permissions| Permissions { mode: permissions.as_ref().map_or(old.mode, |own| own.mode), ..old };
+            *permissions =
+                inherited.as_ref().map(Permissions::without_privilege).map(with_mode).or(permissions.clone());
         }
         let is_same = before.as_ref().zip(after.as_ref()).is_some_and(|(before, after)| before.is_same(after));
         Ok((!is_same).then_some(Change { place, before, after }))
@@ -210,12 +236,16 @@ impl Scratch {
     fn entry(&mut self, node: NodeId, is_real: bool, sink: &mut Sink) -> Result<Entry> {
         let real_size = self.tree[node].origin.as_ref().map(|origin| origin.stamp.size);
         let size = match &self.tree[node].body {
-            Body::Link(Some(target)) => return Ok(Entry::Link { target: target.clone() }),
-            Body::Link(None) | Body::Special => return Err(Errno::Invalid.into()),
+            Body::Link(target) => return Ok(Entry::Link { target: target.clone() }),
+            Body::Special => return Err(Errno::Invalid.into()),
             Body::Folder(_) => None,
             Body::File(content) => real_size.filter(|_| is_real).or(Some(content.size)),
         };
-        let permissions = self.tree.real_permissions(node)?;
+        let mut permissions = self.tree.real_permissions(node)?;
+        if let Some(mode) = self.tree[node].mode.filter(|_| !is_real) {
+            permissions =
+                Some(Permissions { mode, ..permissions.unwrap_or_else(|| self.tree.new_permissions(node, mode)) });
+        }
         let attributes = permissions.iter().flat_map(|permissions| permissions.attributes.iter().flatten());
         sink.index(attributes.map(|(name, value)| (name.len() + value.len()) as u64).sum()).map_err(Fault::Fatal)?;
         let Some(size) = size else { return Ok(Entry::Folder { permissions }) };

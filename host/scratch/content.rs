@@ -21,7 +21,7 @@ pub(super) struct Content {
     blocks: BTreeMap<u64, Block>,
     pub(super) changed: bool,
     /// Whether the trace has a write to this file, so that later writes need not be noted.
-    write_noted: bool,
+    pub(super) write_noted: bool,
     pub(super) masks: Masks,
     /// All of a file that came with the pack, which nothing can change.
     packed: Option<Bytes>,

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use cap_std::fs::MetadataExt;
 
 use super::protect::{Ruling, secrets};
-use super::{Guard, Judge, Mount, Protection, Writes};
+use super::{Git, Guard, Judge, Mount, Protection, Writes};
 use crate::contract::limits::{MAX_COPIED_BYTES, MAX_COPIED_FILES, MAX_PUBLIC_KEY_FILE_BYTES, Unit};
 use crate::contract::{Code, Error, IoContext, Result};
+use crate::os::names::on_disk;
 use crate::os::{files, real};
 
 /// Copies files and folders into a folder that exists. `from` is free of symlinks, and none within it is followed.
@@ -25,6 +26,7 @@ pub(crate) fn copy_visible(from: &Path, to: &Path, protection: &Arc<Protection>)
         name: "seed".parse()?,
         root: from.into(),
         writes: Writes::Denied,
+        git: Git::ReadOnly,
         sealed: protection.sealed_within(from),
     };
     let judge = Judge::new(protection, &mount.into());
@@ -33,7 +35,7 @@ pub(crate) fn copy_visible(from: &Path, to: &Path, protection: &Arc<Protection>)
         let opened = root.try_clone().and_then(|root| real::descend(root, inner.split_terminator('/')));
         let folder = opened.cannot("open", from.join(&inner))?;
         for entry in folder.entries().cannot("read", from.join(&inner))? {
-            let Ok(name) = entry.cannot("read", from.join(&inner))?.file_name().into_string() else { continue };
+            let name = real::name_of(&entry.cannot("read", from.join(&inner))?);
             let path = format!("{inner}{name}");
             let Some(found) = real::look(&folder, &name).cannot("read", from.join(&path))? else { continue };
             // What is read-only belongs to git or to an agent, and is large or private.
@@ -46,12 +48,12 @@ pub(crate) fn copy_visible(from: &Path, to: &Path, protection: &Arc<Protection>)
                 return Err(too_large());
             }
             if found.is_dir() {
-                fs::create_dir_all(to.join(&path)).cannot("create", to.join(&path))?;
+                fs::create_dir_all(to.join(on_disk(&path))).cannot("create", to.join(&path))?;
                 pending.push((format!("{path}/"), ruling));
             } else if found.is_file() {
                 let source = real::open_file(&folder, &name).map(|file| file.take(found.len()));
                 source
-                    .and_then(|source| copy_file(source, &to.join(&path), protection, &ruling))
+                    .and_then(|source| copy_file(source, &to.join(on_disk(&path)), protection, &ruling))
                     .cannot("copy", from.join(&path))?;
             }
         }

@@ -1,6 +1,7 @@
 //! Whether the tool may use or change what a path leads to, and the words of each denial.
 
 use super::protect::{Rule, Ruling};
+use super::refresh::SideFile;
 use super::resolve::Target;
 use super::tree::{Found, Kind, NodeId};
 use super::{Errno, Fault, Guard, Result, Scratch, Writes};
@@ -8,6 +9,8 @@ use crate::contract::EventKind;
 use crate::contract::limits::MAX_SEARCHED_BEFORE_CHANGE;
 
 pub(super) const NOT_A_FILE: &str = "it is not a regular file or a folder";
+const NO_GIT: &str = "git's own files are read-only. An operator can let this server change a repository, but for its \
+    hooks and config, by pinning it again with --git";
 
 impl Scratch {
     /// The node that a target names. Asking for a hidden one is a denial.
@@ -52,11 +55,34 @@ impl Scratch {
             (Found::Absent, Some(spot)) => (self.tree.judge_spot(spot), self.tree.path_of(spot.folder, &spot.name)),
             (Found::Absent, None) => return Err(Errno::NoEntry.into()),
         };
-        self.check_ruling(target, attempt, &ruling.under(&target.via))?;
+        let ruling = ruling.under(&target.via);
+        if ruling.guard == Guard::ReadOnly && self.is_for_want_of_git(target, &path) {
+            return Err(self.refuse(target, attempt, NO_GIT, Errno::Access));
+        }
+        // SQLite cannot read some databases without its side files, wherever they lie.
+        if ruling.guard == Guard::Hidden || !self.is_unwritten_side_file(target) {
+            self.check_ruling(target, attempt, &ruling)?;
+        }
         if target.via.guard == Guard::Ask {
             self.sensitive.extend(self.tree.place(target.base.node, path));
         }
         Ok(())
+    }
+
+    fn is_for_want_of_git(&self, Target { base, .. }: &Target, path: &str) -> bool {
+        self.tree.writes(base.node) == Writes::Allowed && self.tree.lacks_git_for(base.node, path)
+    }
+
+    /// Whether a target is the index of a database in a mount that may only be read, or a log that would be new there.
+    fn is_unwritten_side_file(&mut self, target: &Target) -> bool {
+        let node = if let Found::Node(node) = target.found { Some(node) } else { None };
+        let spot = node.map_or(target.spot.clone(), |node| self.tree[node].spot.clone());
+        self.tree.writes(target.base.node) == Writes::Denied
+            && match spot.and_then(|spot| self.side_file(&spot)) {
+                Some(SideFile::Index) => true,
+                Some(SideFile::Log) => node.is_none_or(|node| self.tree[node].origin.is_none()),
+                None => false,
+            }
     }
 
     pub(super) fn check_ruling(&self, target: &Target, attempt: Option<EventKind>, ruling: &Ruling) -> Result<()> {

@@ -23,6 +23,12 @@ pub(super) struct Masks {
     encoding: Encoding,
 }
 
+impl Masks {
+    pub(super) fn has_found_any(&self) -> bool {
+        self.found.values().any(|secrets| !secrets.is_empty())
+    }
+}
+
 /// Windows PowerShell writes UTF-16, and tools decode it. A secret's characters are then every other byte.
 #[derive(Clone, Copy, Default)]
 enum Encoding {

@@ -7,7 +7,7 @@
 //! Read `tree` first, and then `resolve`, which turns a path into a node. `names`, `rename` and `content` are the
 //! operations. `protect` decides what is protected, and `guard` and `mask` enforce it. `changes` sums up the call.
 //! `layer` stacks many calls' changes, which `tree/drafted` shows to the next call of their run.
-//! `survey` finds ordinary paths to try a tool on.
+//! `native`, `refresh` and `leftovers` are what a native program needs beside that. `survey` finds ordinary paths to try a tool on.
 
 mod blocks;
 mod changes;
@@ -15,9 +15,12 @@ mod content;
 mod copy;
 mod guard;
 pub(crate) mod layer;
+mod leftovers;
 mod mask;
 mod names;
+mod native;
 mod protect;
+mod refresh;
 mod rename;
 mod resolve;
 mod survey;
@@ -37,9 +40,11 @@ use parking_lot::Mutex;
 use self::blocks::Blocks;
 pub(crate) use self::copy::copy_visible;
 use self::layer::Overlay;
+pub(crate) use self::leftovers::{Leftovers, OutOfStep};
 pub(crate) use self::names::OpenHow;
 use self::protect::Ruling;
 pub(crate) use self::protect::{Cargo, Guard, Judge, ProtectSettings, Protection};
+pub(crate) use self::refresh::database_of;
 pub(crate) use self::resolve::Follow;
 pub(crate) use self::survey::Survey;
 pub(crate) use self::tree::Kind;
@@ -55,6 +60,7 @@ pub(crate) struct Mount {
     /// Free of symlinks.
     pub(crate) root: PathBuf,
     pub(crate) writes: Writes,
+    pub(crate) git: Git,
     /// From [`Protection::sealed_within`].
     pub(crate) sealed: Vec<String>,
 }
@@ -80,6 +86,15 @@ pub(crate) enum Writes {
     Allowed,
     /// The tool claims to be read-only. Its write succeeds, as evidence, and never lands.
     Observed,
+}
+
+/// Whether a tool may change the data of the git repositories in a mount.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Git {
+    ReadOnly,
+    /// It may not, but it is a server's, and an operator could let it.
+    Grantable,
+    Granted,
 }
 
 /// An error that the guest sees and may handle.
@@ -169,6 +184,7 @@ pub(crate) struct Scratch {
     files_changed: u64,
     /// Protected paths that the call has changed through a symlink, or moved along with a folder.
     sensitive: BTreeSet<Place>,
+    is_native: bool,
 }
 
 impl Scratch {
@@ -191,6 +207,7 @@ impl Scratch {
             trace,
             files_changed: 0,
             sensitive: BTreeSet::new(),
+            is_native: false,
         })
     }
 
@@ -212,15 +229,19 @@ impl Scratch {
     }
 
     /// Notes an effect on a node. A change in the call's private `/tmp` counts toward the limit, but is no effect.
+    /// Nor is a refresh.
     fn note_effect(&mut self, kind: EventKind, node: NodeId, detail: &str) -> Result<()> {
-        if self.tree.mount(node).is_some() {
+        let is_refresh = self.is_refresh(kind, node, detail);
+        if self.tree.mount(node).is_some() && !is_refresh {
             self.trace.lock().note(kind, &self.tree.guest_path(node), detail);
         }
-        self.count_changed(node)
+        self.count_changed(node, is_refresh)
     }
 
-    fn count_changed(&mut self, node: NodeId) -> Result<()> {
-        if !std::mem::replace(&mut self.tree[node].counted, true) {
+    fn count_changed(&mut self, node: NodeId, is_refresh: bool) -> Result<()> {
+        let node = &mut self.tree[node];
+        node.is_refresh = is_refresh && (node.is_refresh || !node.counted);
+        if !std::mem::replace(&mut node.counted, true) {
             self.files_changed += 1;
         }
         Ok(self.limits.check(Limit::ScratchFiles, self.files_changed)?)

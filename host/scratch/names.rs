@@ -45,7 +45,7 @@ impl Scratch {
         Ok(Handle { node, readable: how.read || !how.write, writable: how.write, via: target.via })
     }
 
-    fn open_existing(&mut self, target: &Target, how: OpenHow) -> Result<NodeId> {
+    pub(super) fn open_existing(&mut self, target: &Target, how: OpenHow) -> Result<NodeId> {
         let node = self.existing(target)?;
         let changes = how.write || how.truncate;
         match self.tree.kind(node) {
@@ -80,7 +80,7 @@ impl Scratch {
         Ok(node)
     }
 
-    fn create(&mut self, target: &Target, kind: EventKind, body: Body) -> Result<NodeId> {
+    pub(super) fn create(&mut self, target: &Target, kind: EventKind, body: Body) -> Result<NodeId> {
         self.check_change(target, Some(kind))?;
         let spot = target.spot.clone().ok_or(Errno::Exist)?;
         let ruling = self.tree.judge_spot(&spot);
@@ -96,7 +96,7 @@ impl Scratch {
         }
     }
 
-    /// The answer to every request for a hard link or a symlink.
+    /// The answer to a guest's every request for a hard link or a symlink.
     pub(crate) fn create_link(&mut self, base: Handle, path: &str) -> Fault {
         self.deny_change(base, path, Some(EventKind::Link), "a tool cannot create links", Errno::NotPermitted)
     }
@@ -119,7 +119,7 @@ impl Scratch {
     pub(crate) fn read_link(&mut self, base: Handle, path: &str) -> Result<String> {
         let target = self.resolve(base, path, Follow::OnSlash)?;
         match &self.tree[self.existing(&target)?].body {
-            Body::Link(Some(link)) if !link.starts_with('/') => Ok(link.clone()),
+            Body::Link(link) if !link.starts_with('/') => Ok(link.clone()),
             Body::Link(_) => Err(self.deny(base, path, "its target is a path of the host", Errno::NotPermitted)),
             _ => Err(Errno::Invalid.into()),
         }
@@ -129,10 +129,7 @@ impl Scratch {
     pub(crate) fn touch(&mut self, base: Handle, path: Option<(&str, Follow)>, modified: Option<i64>) -> Result<()> {
         let target = match path {
             Some((path, follow)) => self.resolve(base, path, follow)?,
-            None => {
-                let found = Found::Node(base.node);
-                Target { base, asked: "", found, spot: None, trailing_slash: false, via: base.via }
-            }
+            None => Target::of(base),
         };
         let node = self.existing_to_change(&target, EventKind::Touch)?;
         self.tree[node].modified = modified.unwrap_or(self.tree[node].modified);
@@ -187,7 +184,7 @@ impl Scratch {
         let folder = self.tree.folder(node).ok_or(Errno::NotDirectory)?;
         let present = || folder.slots.iter().filter(|(_, slot)| !slot.is_vacant());
         match present().next() {
-            None if !folder.holds_unnameable => Ok(()),
+            None => Ok(()),
             Some((name, Slot::Hidden { rule, .. }))
                 if present().all(|(_, slot)| matches!(slot, Slot::Hidden { .. })) =>
             {

@@ -49,11 +49,12 @@ impl Scratch {
         let ruling = self.tree.judge_spot(&spot);
         self.check_ruling(&target, ATTEMPT, &ruling)?;
         self.check_move(&source, node, &spot, &ruling)?;
+        let new_path = self.tree.in_guest(node, &self.tree.path_of(spot.folder, &spot.name));
         if let Some(replaced) = replaced {
-            self.count_changed(replaced)?;
+            let is_refresh = self.is_refresh(EventKind::Rename, node, &new_path);
+            self.count_changed(replaced, is_refresh)?;
             self.tree.detach(replaced)?;
         }
-        let new_path = self.tree.in_guest(node, &self.tree.path_of(spot.folder, &spot.name));
         self.note_effect(EventKind::Rename, node, &new_path)?;
         self.tree.detach(node)?;
         self.tree[node].ruling = ruling;
@@ -98,9 +99,6 @@ impl Scratch {
             let (old_path, old_ruling) = (self.tree.path(folder), self.tree[folder].ruling);
             self.tree.list(folder)?;
             let entries = self.tree.folder(folder).ok_or(Errno::NotDirectory)?;
-            if entries.holds_unnameable {
-                return Ok(Cargo::Refused(old_path, "holds a name that is not UTF-8".into()));
-            }
             let present = entries.slots.iter().filter(|(_, slot)| !slot.is_vacant());
             for (name, slot) in present.map(|(name, slot)| (name.clone(), *slot)).collect::<Vec<_>>() {
                 let (from, to) = (child_path(&old_path, &name), child_path(&new_path, &name));
@@ -128,7 +126,7 @@ impl Scratch {
                     (Some(Kind::Folder), Some(node)) => pending.push((node, to, new)),
                     _ => {}
                 }
-                node.filter(|_| is_remade).map_or(Ok(()), |node| self.count_changed(node))?;
+                node.filter(|_| is_remade).map_or(Ok(()), |node| self.count_changed(node, false))?;
             }
             folders.push((folder, new_ruling));
         }

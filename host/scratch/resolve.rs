@@ -4,6 +4,7 @@ use super::protect::{Guard, Ruling};
 use super::tree::{Body, Found, Kind, NodeId, Spot, child_path};
 use super::{Errno, Handle, Result, Scratch};
 use crate::contract::limits::{MAX_FILE_NAME_BYTES, MAX_PATH_BYTES, MAX_SYMLINKS_IN_PATH};
+use crate::os::names::on_disk;
 
 /// Whether a symlink in a path's last name is followed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -28,6 +29,13 @@ pub(super) struct Target<'a> {
     pub(super) trailing_slash: bool,
     /// The protection of the symlinks on the way.
     pub(super) via: Ruling,
+}
+
+impl Target<'_> {
+    /// What a handle stands for.
+    pub(super) fn of(base: Handle) -> Self {
+        Self { base, asked: "", found: Found::Node(base.node), spot: None, trailing_slash: false, via: base.via }
+    }
 }
 
 impl Scratch {
@@ -77,7 +85,7 @@ impl Scratch {
                     ));
                 }
                 ".." => (Found::Node(self.tree.ancestors(folder).nth(1).ok_or_else(|| escape(self))?), None),
-                _ if name.len() > MAX_FILE_NAME_BYTES => return Err(Errno::NameTooLong.into()),
+                _ if on_disk(name).len() > MAX_FILE_NAME_BYTES => return Err(Errno::NameTooLong.into()),
                 _ if self.tree[folder].removed => return Err(Errno::NoEntry.into()),
                 _ => (self.tree.lookup(folder, name)?, Some(Spot { folder, name: name.into() })),
             };
@@ -97,7 +105,7 @@ impl Scratch {
                 if links > MAX_SYMLINKS_IN_PATH {
                     return Err(Errno::Loop.into());
                 }
-                let link = link.as_deref().filter(|link| !link.starts_with('/')).ok_or_else(|| escape(self))?;
+                let link = Some(link).filter(|link| !link.starts_with('/')).ok_or_else(|| escape(self))?;
                 target.trailing_slash |= is_last && link.ends_with('/');
                 target.via = target.via.under(&self.ruling_through_link(node, after));
                 if target.via.guard == Guard::Hidden {

@@ -17,6 +17,7 @@ use super::protect::{Judge, Rule, Ruling};
 use super::{Mount, Packed, Protection, Result, Stat, Writes};
 use crate::contract::change::{Permissions, Place, Stamp};
 use crate::contract::{Failure, Limit, Limits, TMP_MOUNT};
+use crate::os::names::on_disk;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct NodeId(usize);
@@ -62,13 +63,17 @@ pub(super) struct Node {
     pub(super) was_read: bool,
     /// Whether the node has been counted against `scratch_files`. Only such a node can differ from the real folder.
     pub(super) counted: bool,
+    /// All that the call has done to it is a refresh, so it does not land.
+    pub(super) is_refresh: bool,
+    /// The mode that the call has given it.
+    pub(super) mode: Option<u32>,
 }
 
 pub(super) enum Body {
     File(Content),
     Folder(Folder),
-    /// With its target, unless that is not UTF-8.
-    Link(Option<String>),
+    /// With its target.
+    Link(String),
     Special,
 }
 
@@ -77,8 +82,6 @@ pub(super) struct Folder {
     pub(super) slots: BTreeMap<Arc<str>, Slot>,
     /// Whether the real folder may have names that `slots` lacks.
     pub(super) unlisted: bool,
-    /// It holds a name that is not UTF-8, which WASI cannot express.
-    pub(super) holds_unnameable: bool,
     /// Whether it was moved on a filesystem that may not rename folders. It then lands as a new one, file by file.
     pub(super) is_remade: bool,
 }
@@ -192,6 +195,14 @@ impl Tree {
         self.judges.get(self[node].root.0).map(|judge| judge.rule(path, folder)).unwrap_or_default()
     }
 
+    pub(super) fn judge_from_root(&self, node: NodeId, path: &str) -> Ruling {
+        self.judges.get(self[node].root.0).map(|judge| judge.rule_from_root(path)).unwrap_or_default()
+    }
+
+    pub(super) fn lacks_git_for(&self, node: NodeId, path: &str) -> bool {
+        self.judges.get(self[node].root.0).is_some_and(|judge| judge.lacks_git_for(path))
+    }
+
     pub(super) fn judge_spot(&self, Spot { folder, name }: &Spot) -> Ruling {
         self.judge(*folder, &self.path_of(*folder, name), &self[*folder].ruling)
     }
@@ -214,6 +225,7 @@ impl Tree {
         let node = &self[id];
         let size = match &node.body {
             Body::File(content) => content.size,
+            Body::Link(target) => on_disk(target).len() as u64,
             _ => node.origin.as_ref().map_or(0, |origin| origin.stamp.size),
         };
         let inode = node.origin.as_ref().map_or(1 << 63 | id.0 as u64, |origin| origin.stamp.inode);
@@ -260,6 +272,8 @@ impl Tree {
             removed: false,
             was_read: false,
             counted: false,
+            is_refresh: false,
+            mode: None,
         });
         id
     }

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{Answer, Launch, Live, Order, Snapshot};
+use tokio_util::sync::CancellationToken;
+
+use super::{Answer, Launch, Live, Order, Snapshot, Witness};
 use crate::contract::{Code, Error, Failure, Result};
 
 pub(crate) struct Link;
@@ -23,6 +25,20 @@ impl Link {
     pub(crate) fn new(_: Arc<Snapshot>) -> Self {
         Self
     }
+
+    pub(crate) async fn connect(&self, _: Launch, _: Arc<dyn Witness>, _: &CancellationToken) -> Result<(), Failure> {
+        Err(Failure::new(Code::NoUpstream, absent().to_string()))
+    }
+
+    pub(crate) fn is_ready_for(&self, _: &Launch, _: &str) -> bool {
+        false
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        false
+    }
+
+    pub(crate) fn disconnect(&self) {}
 
     pub(crate) async fn call(&self, _: Order) -> Answer {
         Answer::unsent(Failure::new(Code::NoUpstream, absent().to_string()))

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 use zeroize::Zeroizing;
 
+use super::sandboxed::Sandbox;
 use super::{Endpoint, secrecy};
 use crate::contract::{Failure, Label, Limits, PackName, Scrubber, Secret};
 use crate::policy::{Folder, Given, ServerSettings};
@@ -20,6 +21,8 @@ pub(crate) struct Launch {
     pub(super) given: Vec<(String, Zeroizing<String>)>,
     pub(super) limits: Limits,
     secrets: Vec<Zeroizing<String>>,
+    /// Set for a confined server.
+    pub(super) sandbox: Option<Sandbox>,
 }
 
 impl Launch {
@@ -40,7 +43,16 @@ impl Launch {
             }
             given.push((key.clone(), format!("{}{}", value.prefix(), *text).into()));
         }
-        Ok(Self { endpoint: endpoint.clone(), folder: folder.root.clone(), given, limits, secrets })
+        Ok(Self { endpoint: endpoint.clone(), folder: folder.root.clone(), given, limits, secrets, sandbox: None })
+    }
+
+    pub(crate) fn within(self, sandbox: Sandbox) -> Self {
+        Self { sandbox: Some(sandbox), ..self }
+    }
+
+    /// The value of one of a child's variables.
+    pub(crate) fn variable(&self, name: &str) -> Option<String> {
+        self.given.iter().find(|(known, _)| known == name).map(|(_, value)| value.to_string())
     }
 
     pub(super) fn mask(&self) -> Mask {

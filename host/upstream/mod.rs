@@ -2,8 +2,8 @@
 //! call may be sent.
 //!
 //! Start with `snapshot`, the pinned listing, which `naming` and `schema` turn into contracts. `drift` compares it with
-//! a live listing. `endpoint` and `launch` say how to reach a server, and `secrecy` which values to mask. `client`
-//! makes the calls, and `absent` replaces it in a build without the `upstream` feature.
+//! a live listing. `endpoint` and `launch` say how to reach a server, and `secrecy` which values to mask. A confined
+//! server has its code installed by `package`, and is started by `sandboxed`. `client` makes the calls, and `absent` replaces it in a build without the `upstream` feature.
 
 #[cfg(not(feature = "upstream"))]
 #[path = "absent.rs"]
@@ -14,6 +14,8 @@ mod drift;
 mod endpoint;
 mod launch;
 mod naming;
+pub(crate) mod package;
+pub(crate) mod sandboxed;
 mod schema;
 mod secrecy;
 mod snapshot;
@@ -29,8 +31,11 @@ pub(crate) use self::endpoint::Endpoint;
 pub(crate) use self::launch::Launch;
 #[cfg(feature = "cli")]
 pub(crate) use self::secrecy::{may_hold_secret, names_secret};
-pub(crate) use self::snapshot::{Live, Snapshot};
+pub(crate) use self::snapshot::{Live, Snapshot, background_tool};
 use crate::contract::{Failure, Listener, Result};
+
+const WHERE_PROGRAMS_ARE: &str =
+    "A program is looked for in the PATH that its `env` gives, or from the operator's folder";
 
 /// One call of a pinned tool.
 pub(crate) struct Order {

@@ -1,23 +1,26 @@
-//! What is pinned of a server: its endpoint, its name and its tools, as one file, and the contracts made from that.
+//! What is pinned of a server: its endpoint, its name, its tools and any grants, as one file, and the contracts made from that.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::schema::{self, Unusable};
-use super::{Endpoint, naming};
+use super::{Endpoint, naming, package};
+use crate::contract::confinement::{Archives, Confinement};
 use crate::contract::limits::{MAX_DESCRIPTION_CHARS, MAX_NAME_CHARS, MAX_SERVER_NAME_CHARS, MAX_TOOLS_IN_PACK};
 use crate::contract::{
-    self, Annotations, Class, Code, Contract, Descriptions, Digest, Error, Grants, Identity, PackName, Result, json,
-    text,
+    self, Annotations, Class, Code, Contract, Descriptions, Digest, Error, Grants, Identity, PackName, Result, Runs,
+    json, text,
 };
 use crate::pack::ToolManifest;
-use crate::policy::Pin;
+use crate::policy::{Pin, Sandboxing};
 use crate::review::diff::{ToolVersion, Version};
 use crate::review::{filter, render};
 
-const FORMAT: u32 = 1;
+/// Version 2 added `confinement`. A listing without one is still written as version 1, so that its digest stays.
+const FORMAT: u32 = 2;
 /// The members of a listed tool that are pinned and compared. No other reaches the model.
 const PINNED: [&str; 6] = ["name", "title", "description", "inputSchema", "outputSchema", "annotations"];
 
@@ -37,6 +40,8 @@ struct Stored {
     endpoint: Endpoint,
     server: String,
     version: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    confinement: Option<Arc<Confinement>>,
     tools: Vec<Value>,
 }
 
@@ -46,6 +51,8 @@ pub(crate) struct Snapshot {
     /// One for each stored tool. Its `export` is the server's own name for it.
     tools: Vec<ToolManifest>,
     enforced: Vec<Value>,
+    background_tool: ToolManifest,
+    archives: Option<Arc<Archives>>,
 }
 
 impl Live {
@@ -64,7 +71,12 @@ impl Live {
 
 impl Snapshot {
     /// Makes a snapshot of a live listing, with a warning for each tool that cannot be served and is left out.
-    pub(crate) fn of(name: &PackName, endpoint: Endpoint, live: Live) -> Result<(Self, Vec<String>)> {
+    pub(crate) fn of(
+        name: &PackName,
+        endpoint: Endpoint,
+        confinement: Option<Arc<Confinement>>,
+        live: Live,
+    ) -> Result<(Self, Vec<String>)> {
         let (mut tools, mut warnings) = (Vec::new(), Vec::new());
         for tool in &live.tools {
             let shown = text::cut(own_name(tool), 100);
@@ -83,7 +95,8 @@ impl Snapshot {
             }
         }
         let Live { server, version, .. } = live;
-        let stored = Stored { format: FORMAT, name: name.clone(), endpoint, server, version, tools };
+        let format = if confinement.is_some() { FORMAT } else { 1 };
+        let stored = Stored { format, name: name.clone(), endpoint, server, version, confinement, tools };
         Ok((Self::parse(format!("{:#}\n", json!(stored)).into_bytes())?, warnings))
     }
 
@@ -110,32 +123,45 @@ impl Snapshot {
         if !(1..=MAX_TOOLS_IN_PACK).contains(&stored.tools.len()) {
             return Err(bad(&format!("it has {} usable tools, and not 1 to {MAX_TOOLS_IN_PACK}", stored.tools.len())));
         }
+        let (grants, archives) = match (&stored.confinement, &stored.endpoint) {
+            (None, _) => (Grants { runs: Runs::Unconfined, ..Grants::default() }, None),
+            (Some(_), Endpoint::Url(_)) => return Err(bad(&"it confines a remote server")),
+            (Some(confinement), _) => {
+                confinement.check().map_err(|problem| bad(&problem))?;
+                (
+                    confined_grants(confinement.clone())?,
+                    confinement.package.as_ref().map(package::archives).transpose()?,
+                )
+            }
+        };
         let names: Vec<&str> = stored.tools.iter().map(own_name).collect();
         let (mut tools, mut enforced, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
         for (tool, served) in stored.tools.iter().zip(naming::served(&stored.name, &names)) {
-            let (contract, schema) = contract(tool, &served).map_err(|problem| bad(&problem))?;
+            let (mut contract, schema) = contract(tool, &served).map_err(|problem| bad(&problem))?;
             if let Some(served) = seen.replace(served) {
                 return Err(bad(&format!("two tools would both be served as `{served}`")));
             }
-            let (grants, export) = (Grants { is_unconfined: true, ..Grants::default() }, own_name(tool).to_owned());
-            tools.push(ToolManifest {
-                contract,
-                grants,
-                export,
-                paths: Default::default(),
-                command: None,
-                builtin: None,
-            });
+            // A claim counts only where it is checked on every call.
+            if stored.confinement.is_some() && claims_read_only(tool) {
+                contract.annotations.class = Class::ReadOnly;
+            }
+            tools.push(manifest(contract, grants.clone(), own_name(tool)));
             enforced.push(schema);
         }
-        Ok(Self { stored, bytes, tools, enforced })
+        let background_tool = background_tool(&stored.name, stored.confinement.as_deref())?;
+        Ok(Self { stored, bytes, tools, enforced, background_tool, archives: archives.map(Arc::new) })
     }
 
     pub(crate) fn pin(&self) -> Result<Pin> {
-        let Stored { name, endpoint, server, version, tools, .. } = &self.stored;
+        let Stored { name, endpoint, server, version, confinement, tools, .. } = &self.stored;
+        let sandbox =
+            confinement.as_ref().map(|confinement| json::digest(&json!(confinement))).transpose()?.map(|it| json!(it));
         let identity = |(served, listed): (&ToolManifest, &Value)| {
             let name = &served.contract.name;
-            Ok((name.clone(), Identity(json::digest(&json!([name, listed, endpoint, server]))?)))
+            // Evidence and a promotion hold for the same code with the same grants.
+            let parts =
+                [json!(name), listed.clone(), json!(endpoint), json!(server)].into_iter().chain(sandbox.clone());
+            Ok((name.clone(), Identity(json::digest(&parts.collect())?)))
         };
         Ok(Pin {
             name: name.clone(),
@@ -144,6 +170,12 @@ impl Snapshot {
             digest: Digest::of(&self.bytes),
             publisher: None,
             rolled_back: false,
+            sandbox: match (endpoint, confinement) {
+                (Endpoint::Url(_), _) => None,
+                (_, Some(_)) => Some(Sandboxing::Confined),
+                (_, None) => Some(Sandboxing::Unconfined),
+            },
+            packages: self.archives.clone(),
             tools: self.tools.iter().zip(tools).map(identity).collect::<Result<_>>()?,
             promotions: Vec::new(),
             waivers: Vec::new(),
@@ -161,6 +193,20 @@ impl Snapshot {
 
     pub(crate) fn endpoint(&self) -> &Endpoint {
         &self.stored.endpoint
+    }
+
+    pub(crate) fn confinement(&self) -> Option<&Arc<Confinement>> {
+        self.stored.confinement.as_ref()
+    }
+
+    /// The tool that stands for what a confined server does outside calls.
+    pub(crate) fn background_tool(&self) -> &ToolManifest {
+        &self.background_tool
+    }
+
+    /// The server's own names for the tools that it says are read-only.
+    pub(crate) fn read_only_claims(&self) -> impl Iterator<Item = &str> {
+        self.listed().iter().filter(|tool| claims_read_only(tool)).map(own_name)
     }
 
     /// What the server calls itself.
@@ -188,6 +234,11 @@ impl Snapshot {
             name: Some(self.stored.server.clone()),
             endpoint: Some(self.stored.endpoint.to_string()),
             tools: self.tools.iter().zip(self.listed()).map(|(served, listed)| tool_version(served, listed)).collect(),
+            sandbox: self
+                .stored
+                .confinement
+                .clone()
+                .map(|confinement| (confinement, self.archives.clone().unwrap_or_default())),
             ..Version::default()
         }
     }
@@ -197,6 +248,40 @@ impl Snapshot {
         let tools = self.tools.iter().map(|tool| (render::authored(&tool.contract, &tool.grants, mode), None));
         filter::Source { name: self.name(), digest, tools: tools.collect(), skills: &[], lists_skills: false }
     }
+}
+
+fn claims_read_only(tool: &Value) -> bool {
+    tool["annotations"]["readOnlyHint"] == true
+}
+
+fn manifest(contract: Contract, grants: Grants, export: &str) -> ToolManifest {
+    ToolManifest {
+        contract,
+        grants,
+        export: export.to_owned(),
+        paths: Default::default(),
+        command: None,
+        builtin: None,
+    }
+}
+
+fn confined_grants(confinement: Arc<Confinement>) -> Result<Grants> {
+    Ok(Grants { mounts: confinement.mounts()?, runs: Runs::Confined(confinement), ..Grants::default() })
+}
+
+/// It has the server's folders and no network. No other tool's name has two `_` in a row.
+pub(crate) fn background_tool(server: &PackName, confinement: Option<&Confinement>) -> Result<ToolManifest> {
+    let Confinement { paths, git, .. } = confinement.cloned().unwrap_or_default();
+    let contract = Contract {
+        name: format!("{server}__background"),
+        title: None,
+        description: String::new(),
+        input_schema: json!({"type": "object"}),
+        output_schema: None,
+        returns_content: false,
+        annotations: Annotations { class: Class::Mutating, destructive: None, idempotent: None },
+    };
+    Ok(manifest(contract, confined_grants(Confinement { paths, git, ..Confinement::default() }.into())?, ""))
 }
 
 pub(super) fn own_name(tool: &Value) -> &str {
@@ -210,7 +295,7 @@ pub(super) fn tool_version(served: &ToolManifest, listed: &Value) -> ToolVersion
     ToolVersion { listing, class: None, grants: None, binding: Some(binding) }
 }
 
-/// A tool's contract, and the schema that is enforced. None of the server's hints is believed, so none is passed on.
+/// A tool's contract, and the schema that is enforced. None of the server's hints is passed on.
 fn contract(tool: &Value, served: &str) -> Result<(Contract, Value), Unusable> {
     let prose = |key: &str| match &tool[key] {
         Value::Null => Ok(None),

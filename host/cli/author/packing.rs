@@ -8,6 +8,7 @@ use zeroize::Zeroizing;
 
 use crate::author::{self, advice};
 use crate::cli::shell::{self, Reply, Shell};
+use crate::cli::view::skills::Shown;
 use crate::cli::{progress, view};
 use crate::contract::limits::MAX_KEY_FILE_BYTES;
 use crate::contract::{Code, Descriptions, Error, IoContext, Limits, Result, json, text};
@@ -153,8 +154,8 @@ fn signed(path: &Path, bytes: &[u8]) -> Result<Signed> {
 fn describe(Signed { manifest, digest }: &Signed) -> Reply {
     let head = view::pack::head(manifest, *digest, "");
     Reply::new(
-        view::pack::json(manifest, &manifest.skills, *digest),
-        format!("{head}\n{}", view::pack::tools(manifest, &manifest.skills, true)),
+        view::pack::json(manifest, Shown::all_of(manifest), *digest),
+        format!("{head}\n{}", view::pack::tools(manifest, Shown::all_of(manifest), true)),
     )
 }
 

@@ -61,11 +61,12 @@ pub(crate) fn list(shell: &Shell, records: &Records) -> Result<Reply> {
             _ if !tool.lacks.is_empty() => "lacks a mount or a secret: see below".to_owned(),
             _ if tool.is_promotable => "ready for `toolpen promote`".to_owned(),
             _ if tool.class == Class::Mutating => format!("effects: {}", tool.effects),
-            _ if !tool.sandboxed => "assumed read-only".to_owned(),
+            _ if tool.is_unobservable && tool.standing == Standing::Promoted => "assumed read-only".to_owned(),
+            _ if tool.is_unobservable => format!("has a network, effects: {}", tool.effects),
             _ => String::new(),
         };
         let note = if tool.sandboxed { note } else { format!("no sandbox  {note}") };
-        let evidence = if tool.class == Class::ReadOnly && tool.sandboxed {
+        let evidence = if tool.class == Class::ReadOnly && !tool.is_unobservable {
             format!("{}/{}", tool.evidence, status.observations)
         } else {
             "-".to_owned()
@@ -89,7 +90,9 @@ pub(crate) fn list(shell: &Shell, records: &Records) -> Result<Reply> {
     let left_out = view::finding::left_out(&status.omissions, None, Remedy::Commands);
     let lacks = status.lacks().into_iter().map(|(lack, tools)| format!("{}: {lack}", tools.join(", ")));
     let lacks = view::section("Tools that cannot run", lacks);
-    Ok(Reply::new(&status, format!("{text}\n{lacks}{left_out}")))
+    let unconfined =
+        view::section("To give a server a sandbox", status.confining_commands().into_iter().map(str::to_owned));
+    Ok(Reply::new(&status, format!("{text}\n{lacks}{unconfined}{left_out}")))
 }
 
 pub(crate) fn verify(host: &Host) -> Result<Reply> {

@@ -185,7 +185,9 @@ fn blast_radius(radius: &BlastRadius) -> String {
                 call.started.to_string(),
                 call.tool.clone(),
                 match call.fate {
-                    Some(fate @ (Fate::Rejected | Fate::Undone)) => format!("{}, {fate}", call.outcome),
+                    Some(fate @ (Fate::Rejected | Fate::Superseded | Fate::Undone)) => {
+                        format!("{}, {fate}", call.outcome)
+                    }
                     _ => call.outcome.to_string(),
                 },
                 call.client.clone(),

@@ -61,7 +61,7 @@ pub(crate) async fn init(shell: &Shell, args: &Init) -> Result<Reply> {
     }
     let root = shell.dir.as_deref().unwrap_or(Path::new("."));
     Folder::left_behind(root, shell.state.as_deref()).inspect(|note| shell.note(&format!("warning: {note}")));
-    let found = Folder::unadopted_pins(root, shell.state.as_deref())?;
+    let found = Folder::unadopted_pins(root, shell.state.as_deref(), view::server::reach)?;
     if !found.is_empty() {
         let will_ask = shell.is_interactive && !args.consent.yes;
         let lines: String = found.iter().map(|line| format!("\n  {}", text::one_line(line))).collect();
@@ -91,6 +91,8 @@ pub(crate) async fn init(shell: &Shell, args: &Init) -> Result<Reply> {
     reply.json["packs"] = pinned.into();
     // A clone's packs were pinned on another machine.
     progress::during("Compiling the pinned packs", |_| host.session.warm());
+    let warnings = progress::during("Installing the pinned servers", |_| host.operator.install_pinned())?;
+    warnings.iter().for_each(|warning| shell.note(&format!("warning: {warning}")));
     let status = host.records.status()?;
     status.problems.iter().for_each(|problem| shell.note(&format!("warning: {problem}")));
     let next = match status.tools.len() + status.skills.len() {
@@ -118,7 +120,13 @@ fn review_sample(
     }
     let mounts = Vec::from_iter(Some(WORKSPACE_MOUNT.parse()?).zip(workspace));
     progress::during("Packing Python", |bar| {
-        let asked = Asked { mounts: &mounts, require: &args.require, effects, doing: &|step| bar.doing(step) };
+        let asked = Asked {
+            mounts: &mounts,
+            require: &args.require,
+            effects,
+            native_scripts: false,
+            doing: &|step| bar.doing(step),
+        };
         local::review_python(operator, &asked)
     })
 }
@@ -135,6 +143,9 @@ pub(crate) struct Pin {
     /// Give the skills' scripts a pure-Python package, such as openpyxl or 'pypdf>=5'. Repeat it for more
     #[arg(long, value_name = "PACKAGE", requires = "skills")]
     require: Vec<String>,
+    /// Let this machine's own interpreters run, confined, the skills' scripts that WebAssembly cannot
+    #[arg(long, requires = "source", conflicts_with_all = ["server", "import"])]
+    native_scripts: bool,
     /// Take the pin that another operator's folder has, such as a staging one
     #[arg(long, value_name = "DIR")]
     from: Option<PathBuf>,
@@ -175,11 +186,15 @@ pub(crate) async fn pin(shell: &Shell, args: &Pin) -> Result<Reply> {
     let mut review = match &args.skills {
         Some(name) => progress::during("Packing the skills", |bar| {
             let (mounts, require, effects) = (&args.mount, &args.require, args.consent.effects);
-            let asked = Asked { mounts, require, effects, doing: &|step| bar.doing(step) };
+            let asked =
+                Asked { mounts, require, effects, native_scripts: args.native_scripts, doing: &|step| bar.doing(step) };
             local::review_skills(&host.operator, name.clone(), Path::new(&named), &asked)
         }),
         None => host.operator.review(&source(&host, named, args)?, &args.mount, args.consent.effects),
     }?;
+    if args.native_scripts {
+        host.operator.allow_native_scripts(&mut review)?;
+    }
     args.exceptions().apply(&mut review)?;
     let screen = shown(&review);
     Ok(consent(shell, &host, &mut review, screen, &args.consent))

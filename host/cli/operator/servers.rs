@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use clap::Args;
+use clap::{ArgGroup, Args};
 use serde_json::json;
 
 use super::pinning::{self, Pin};
@@ -10,15 +10,16 @@ use crate::api::Host;
 use crate::cli::developer::connect::import::{self, Entry};
 use crate::cli::shell::{Reply, Shell};
 use crate::cli::{progress, view};
-use crate::contract::{Code, Error, IoContext, PackName, Result, text};
-use crate::operator::{Exceptions, Review, Wanted};
+use crate::contract::confinement::HostGrant;
+use crate::contract::{Access, Code, Error, IoContext, PackName, Result, text};
+use crate::operator::{Exceptions, Review, SandboxWishes, Wanted};
 use crate::policy::secrets::Source;
-use crate::policy::{Given, ServerBindings, names_tool};
+use crate::policy::{Given, Sandboxing, ServerBindings, names_tool};
 use crate::runtime::backend::Server;
 use crate::upstream::Endpoint;
 
 #[derive(Args)]
-#[command(next_help_heading = "MCP servers")]
+#[command(next_help_heading = "MCP servers", group = ArgGroup::new("servers").args(["server", "import"]).multiple(true))]
 pub(crate) struct Servers {
     /// Pin an MCP server under this name: from a URL, from `-- COMMAND...`, or again from where it was pinned
     #[arg(long, value_name = "NAME", conflicts_with_all = ["from", "digest", "mount"])]
@@ -32,12 +33,58 @@ pub(crate) struct Servers {
     /// Send the URL the bearer token that is in this variable
     #[arg(long, value_name = "VARIABLE", requires = "server")]
     bearer: Option<String>,
+    /// Let the command read this folder or file. Repeat it for more
+    #[arg(long, value_name = "PATH", requires = "server")]
+    read: Vec<PathBuf>,
+    /// Let the command read and write this folder or file, under --effects. Repeat it for more
+    #[arg(long, value_name = "PATH", requires = "server")]
+    write: Vec<PathBuf>,
+    /// Let the command connect to this host during its calls, by default on ports 443 and 80. Repeat it for more
+    #[arg(long, value_name = "HOST[:PORT]", requires = "server")]
+    net: Vec<HostGrant>,
+    /// Let the command change the git repositories in the folders that it may write, but not their hooks or config
+    #[arg(long, requires = "server")]
+    git: bool,
+    /// Take away a grant that the command has, or that the review proposes: a path, a host, or `git`
+    #[arg(long, value_name = "GRANT", requires = "server")]
+    drop: Vec<String>,
+    /// Give a sandbox to a command that is pinned without one
+    #[arg(long, requires = "server")]
+    confined: bool,
+    /// Pin the command with no sandbox, so that it runs with all your authority
+    #[arg(long, requires = "servers", conflicts_with_all = ["read", "write", "net", "git", "drop", "confined"])]
+    unconfined: bool,
+    /// Add the tools that the server says are read-only to `assume_read_only`, so that their calls are not held
+    #[arg(long, requires = "servers")]
+    assume_read_only: bool,
     /// Review and pin each server in an MCP client's settings file; or, with --server, that one
     #[arg(long, value_name = "FILE", conflicts_with_all = ["source", "command", "env", "header", "bearer", "from", "digest", "mount"])]
     import: Option<PathBuf>,
     /// The program that is the server, and its arguments
     #[arg(last = true, requires = "server", conflicts_with = "source")]
     command: Vec<String>,
+}
+
+impl Pin {
+    fn wanted(&self, name: PackName, endpoint: Option<Endpoint>, bindings: ServerBindings) -> Wanted {
+        let Servers { read, write, net, git, drop, confined, unconfined, assume_read_only, .. } = &self.servers;
+        let with = |paths: &[PathBuf], access| Vec::from_iter(paths.iter().map(|path| (path.clone(), access)));
+        let sandbox = SandboxWishes {
+            sandboxing: confined.then_some(Sandboxing::Confined).or(unconfined.then_some(Sandboxing::Unconfined)),
+            paths: [with(read, Access::Read), with(write, Access::Write)].concat(),
+            hosts: net.clone(),
+            git: *git,
+            dropped: drop.clone(),
+        };
+        Wanted {
+            name,
+            endpoint,
+            bindings,
+            effects: self.consent.effects,
+            sandbox,
+            assumes_read_only: *assume_read_only,
+        }
+    }
 }
 
 /// Pins the servers that the arguments name. None if they name no server.
@@ -81,7 +128,7 @@ fn wanted(host: &Host, name: &PackName, args: &Pin) -> Result<Wanted> {
         Some(Endpoint::Command(_)) if !bindings.headers.is_empty() => {
             Err(Error::usage(Code::Usage, "headers are for a URL: give a command --env"))
         }
-        _ => Ok(Wanted { name: name.clone(), endpoint, bindings, effects: args.consent.effects }),
+        _ => Ok(args.wanted(name.clone(), endpoint, bindings)),
     }
 }
 
@@ -139,20 +186,24 @@ fn pin_all(shell: &Shell, host: &Host, file: &Path, only: Option<&PackName>, arg
     for Entry { name, launch } in entries {
         let one = launch.and_then(|(endpoint, bindings)| {
             let endpoint = from_folder(host, endpoint)?;
-            if !host.operator.pins(std::slice::from_ref(&name)).unwrap_or_default().is_empty() && only.is_none() {
+            let current = host.operator.pins(std::slice::from_ref(&name)).unwrap_or_default().pop();
+            if current.is_some() && only.is_none() {
                 return Err(Error::refused(
                     Code::Exists,
                     format!("that name is pinned already. To replace it, add --server {name}"),
                 ));
             }
+            let wanted = args.wanted(name.parse()?, Some(endpoint.clone()), bindings.clone());
             // The file is not the operator's own word, and listing a command's tools runs it.
             if !args.consent.yes {
                 let given = bindings.over(&Default::default()).describe().join(", ");
                 shell.show(&text::one_line(&format!("{name}: {endpoint} {given}")), true);
-                shell.confirm("Start it or connect to it, with no sandbox, to list its tools?", "--yes")?;
+                let question = match wanted.sandbox.is_confined(&endpoint, current.as_ref())? {
+                    true => "Install it and start it, in a sandbox, to list its tools?",
+                    false => "Start it or connect to it, with no sandbox, to list its tools?",
+                };
+                shell.confirm(question, "--yes")?;
             }
-            let wanted =
-                Wanted { name: name.parse()?, endpoint: Some(endpoint), bindings, effects: args.consent.effects };
             let review = review(host, wanted, args)?;
             // Each server gets the names that are its own tools'.
             let is_own = |name: &&String| review.pin.tools.keys().any(|tool| names_tool(name, tool));

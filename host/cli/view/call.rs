@@ -86,7 +86,17 @@ pub(in crate::cli) fn list(calls: &[Call]) -> String {
 
 fn outcome(record: &Record) -> String {
     let outcome = match (record.fate, &record.failure) {
-        (Some(fate @ (Fate::Approved | Fate::Expired | Fate::PartlyLanded | Fate::Rejected | Fate::Undone)), _) => {
+        (
+            Some(
+                fate @ (Fate::Approved
+                | Fate::Expired
+                | Fate::PartlyLanded
+                | Fate::Rejected
+                | Fate::Superseded
+                | Fate::Undone),
+            ),
+            _,
+        ) => {
             format!("{}, {fate}", record.outcome)
         }
         (None, Some(failure)) => format!("{}: {}", record.outcome, failure.code),

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use super::skills::Shown;
 use super::{finding, indent, section, skills};
-use crate::contract::{Class, Digest, EffectsMode, Skill, schema, text};
+use crate::contract::{Class, Digest, EffectsMode, schema, text};
 use crate::operator::Review;
 use crate::pack::{Manifest, ToolManifest};
 use crate::review::diff::{Report, Risk};
@@ -17,7 +18,7 @@ use crate::runtime::toolset::findings::Remedy;
 pub(super) const DESCRIPTION_BYTES: usize = 96;
 
 /// A pack, with these of its skills.
-pub(in crate::cli) fn json(manifest: &Manifest, shown: &[Skill], digest: Digest) -> Value {
+pub(in crate::cli) fn json(manifest: &Manifest, shown: Shown, digest: Digest) -> Value {
     let tool = |tool: &ToolManifest| {
         let mut json = render::as_written(&tool.contract);
         (json["class"], json["grants"], json["export"]) = (json!(tool.class()), json!(tool.grants), json!(tool.export));
@@ -44,7 +45,7 @@ pub(in crate::cli) fn head(manifest: &Manifest, digest: Digest, signer: &str) ->
 
 /// Each tool's class and grants; and its description, `whole` with its parameters or else as one line. The
 /// skills that are `shown` follow.
-pub(in crate::cli) fn tools(manifest: &Manifest, shown: &[Skill], whole: bool) -> String {
+pub(in crate::cli) fn tools(manifest: &Manifest, shown: Shown, whole: bool) -> String {
     let width = manifest.tools.iter().map(|tool| tool.contract.name.len()).max().unwrap_or(0);
     let mut screen = String::new();
     for tool in &manifest.tools {
@@ -83,17 +84,13 @@ pub(in crate::cli) fn review(review: &Review<Component>) -> String {
         screen += &format!("  mount      /{mount} is {}\n", text::one_line(&root));
     }
     if manifest.tools.iter().any(|tool| tool.class() == Class::Mutating) {
-        let meaning = match review.effects {
-            EffectsMode::Auto => {
-                "changes land at once, but for those to sensitive files, and file changes can be undone"
-            }
-            EffectsMode::Ask => "each change waits for a person's approval",
-            EffectsMode::Draft => "changes go into their run's draft, which a person approves as one",
-            EffectsMode::DryRun => "changes are shown and never applied",
-        };
-        screen += &format!("  effects    {}: {meaning}\n", review.effects);
+        screen += &format!("  effects    {}: {}\n", review.effects, meaning(review.effects));
     }
-    format!("{screen}\n{}{}", tools(manifest, &review.remainder.skills, false), consequences(review))
+    if review.has_native_scripts {
+        screen += "  native     scripts that WebAssembly cannot run use this machine's own interpreters and packages, which are \
+                   neither signed nor pinned. They are confined, with the same folders and no network\n";
+    }
+    format!("{screen}\n{}{}", tools(manifest, shown(review), false), consequences(review))
 }
 
 /// The part of a review that is the same for a pack and a server.
@@ -129,13 +126,18 @@ pub(super) fn consequences<T>(review: &Review<T>) -> String {
 }
 
 pub(in crate::cli) fn review_json(review: &Review<Component>) -> Value {
-    let mut json = json(review.pack.manifest(), &review.remainder.skills, review.pin.digest);
+    let mut json = json(review.pack.manifest(), shown(review), review.pin.digest);
     let mounts = review
         .mounts
         .iter()
         .map(|(mount, root)| (mount.to_string(), json!(root.as_ref().map(|root| root.display().to_string()))));
     (json["trust_root"], json["mounts"]) = (json!(review.pack.verified.root()), mounts.collect());
+    json["native_scripts"] = review.has_native_scripts.into();
     with_consequences(json, review)
+}
+
+fn shown(review: &Review<Component>) -> Shown<'_> {
+    Shown { skills: &review.remainder.skills, may_be_native: review.has_native_scripts }
 }
 
 pub(super) fn with_consequences<T>(mut json: Value, review: &Review<T>) -> Value {
@@ -174,4 +176,14 @@ pub(in crate::cli) fn report(report: &Report) -> String {
     }
     lines.push(format!("Highest class: {}.", report.risk()));
     lines.join("\n")
+}
+
+/// What a mode means for changes to files.
+pub(super) fn meaning(effects: EffectsMode) -> &'static str {
+    match effects {
+        EffectsMode::Auto => "changes land at once, but for those to sensitive files, and file changes can be undone",
+        EffectsMode::Ask => "each change waits for a person's approval",
+        EffectsMode::Draft => "changes go into their run's draft, which a person approves as one",
+        EffectsMode::DryRun => "changes are shown and never applied",
+    }
 }

@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use super::pack;
-use crate::contract::{EffectsMode, text};
+use crate::contract::confinement::Confinement;
+use crate::contract::{Class, EffectsMode, text};
 use crate::operator::Review;
-use crate::policy::ServerSettings;
-use crate::review::render;
+use crate::policy::{Folder, Pin, ServerSettings};
+use crate::review::{grants, render};
 use crate::runtime::backend::Server;
 use crate::upstream::Endpoint;
 
@@ -26,9 +27,18 @@ pub(in crate::cli) fn review(review: &Review<Server>, settings: &ServerSettings)
     };
     row("its name", &text::cut(snapshot.server(), pack::DESCRIPTION_BYTES));
     row("digest", &pin.digest.to_string());
-    row("sandbox", &format!("no sandbox: {reach}. Only its contracts are pinned"));
+    match snapshot.confinement() {
+        Some(confinement) => sandbox(review, confinement).iter().for_each(|(name, value)| row(name, value)),
+        None => row("sandbox", &format!("no sandbox: {reach}. Only its contracts are pinned")),
+    }
     settings.describe().iter().for_each(|given| row("given", given));
+    let sends_unseen = snapshot.tools().iter().any(|tool| tool.grants.sends_unseen());
     let meaning = match review.effects {
+        mode if !sends_unseen => pack::meaning(mode),
+        EffectsMode::Auto if pin.is_sandboxed() => {
+            "calls run at once. Their file changes can be undone, and what they send cannot"
+        }
+        EffectsMode::DryRun if pin.is_sandboxed() => "changes are shown and never applied, and it has no network",
         EffectsMode::Auto => "calls are sent at once, and cannot be undone",
         EffectsMode::Ask | EffectsMode::Draft => "each call waits for a person's approval before it is sent",
         EffectsMode::DryRun => "calls are checked and never sent",
@@ -41,6 +51,8 @@ pub(in crate::cli) fn review(review: &Review<Server>, settings: &ServerSettings)
         let (name, description) = (&tool.contract.name, &tool.contract.description);
         let class = match listed["annotations"]["readOnlyHint"].as_bool() {
             _ if settings.assumes_read_only(tool) => "read-only, by `assume_read_only`",
+            Some(true) if !sends_unseen => "read-only, on probation",
+            Some(true) if pin.is_sandboxed() => "read-only for files, but what it sends cannot be seen",
             Some(true) => "mutating (its claim to be read-only is not believed)",
             _ => "mutating",
         };
@@ -49,15 +61,71 @@ pub(in crate::cli) fn review(review: &Review<Server>, settings: &ServerSettings)
             screen += &format!("      > {}\n", text::one_line(&text::cut(description, pack::DESCRIPTION_BYTES)));
         }
     }
+    if let offered @ [_, ..] = &offered(review, settings)[..] {
+        screen += &format!(
+            "\nIt says that {} read-only, which toolpen cannot check. To take its word, so that no call of one waits, add \
+             --assume-read-only.\n",
+            if let [only] = offered { format!("{only} is") } else { format!("{} of these are", offered.len()) }
+        );
+    }
+    screen.extend(
+        pin.confining_command()
+            .filter(|_| review.current.is_some())
+            .map(|it| format!("\n`{it}` gives it a sandbox.\n")),
+    );
     screen + &pack::consequences(review)
+}
+
+/// The rows on a confined server's grants and code.
+fn sandbox(review: &Review<Server>, confinement: &Confinement) -> Vec<(&'static str, String)> {
+    let mut rows = vec![(
+        "sandbox",
+        "confined: it sees the system's programs, its toolchain, a private home, and its grants".into(),
+    )];
+    for (name, grant) in &confinement.paths {
+        let origin = if review.proposed.contains(name) { " (proposed, since its command names it)" } else { "" };
+        rows.push(("grant", format!("{}{origin}", grants::path(grant))));
+    }
+    rows.extend(confinement.git.then(|| ("grant", grants::GIT.to_owned())));
+    let hosts = confinement.hosts.iter().map(ToString::to_string).reduce(|all, host| format!("{all}, {host}"));
+    rows.push(("network", hosts.unwrap_or("none".into())));
+    let code = match review.pin.packages.as_ref().zip(confinement.package.as_ref()) {
+        Some((archives, package)) => {
+            let (count, manager) = (text::count(archives.len(), "package"), package.manager);
+            format!("{count}, installed once with {manager}. The lock has each one's version and digest")
+        }
+        None => "whatever its program is when it starts. Only its contracts are pinned".to_owned(),
+    };
+    rows.push(("code", code));
+    rows
+}
+
+/// The tools that it says are read-only, and that `assume_read_only` does not name.
+fn offered<'a>(review: &'a Review<Server>, settings: &ServerSettings) -> Vec<&'a str> {
+    let snapshot = &review.pack.snapshot;
+    let claims: Vec<&str> = snapshot.read_only_claims().collect();
+    let claiming =
+        snapshot.tools().iter().filter(|tool| claims.contains(&&*tool.export) && !settings.assumes_read_only(tool));
+    claiming.filter(|tool| tool.grants.sends_unseen()).map(|tool| &*tool.contract.name).collect()
+}
+
+/// What a pinned server may reach, in words that follow "an MCP server".
+pub(in crate::cli) fn reach(folder: &Folder, pin: &Pin) -> String {
+    let pinned = Server::open(folder, pin).ok().filter(|_| pin.is_sandboxed());
+    match pinned.and_then(|server| Some(grants::of_server(server.snapshot.confinement()?))) {
+        Some(phrases) if phrases.is_empty() => "in a sandbox, with no grant".to_owned(),
+        Some(phrases) => format!("in a sandbox, which {}", phrases.join(", ")),
+        None if pin.is_sandboxed() => "whose listing cannot be read".to_owned(),
+        None => "with no sandbox".to_owned(),
+    }
 }
 
 pub(in crate::cli) fn review_json(review: &Review<Server>, settings: &ServerSettings) -> Value {
     let (snapshot, pin) = (&review.pack.snapshot, &review.pin);
     let tools = snapshot.tools().iter().map(|tool| {
         let mut json = render::as_written(&tool.contract);
-        let class = if settings.assumes_read_only(tool) { "read_only" } else { "mutating" };
-        (json["class"], json["export"]) = (class.into(), json!(tool.export));
+        let class = if settings.assumes_read_only(tool) { Class::ReadOnly } else { tool.class() };
+        (json["class"], json["export"]) = (json!(class), json!(tool.export));
         json
     });
     let json = json!({
@@ -66,7 +134,9 @@ pub(in crate::cli) fn review_json(review: &Review<Server>, settings: &ServerSett
         "digest": pin.digest,
         "endpoint": snapshot.endpoint(),
         "server": snapshot.server(),
-        "sandboxed": false,
+        "sandboxed": pin.is_sandboxed(),
+        "grants": snapshot.confinement().map(|it| grants::of_server(it)).unwrap_or_default(),
+        "claimed_read_only": offered(review, settings),
         "given": settings.describe(),
         "tools": tools.collect::<Vec<_>>(),
     });

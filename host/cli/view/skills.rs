@@ -9,8 +9,23 @@ use crate::contract::{Builtin, Skill, text};
 use crate::pack::Manifest;
 use crate::review::skill::{self, FrontMatter, Obstacle, Outlook};
 
+/// The skills that a screen shows.
+#[derive(Clone, Copy)]
+pub(in crate::cli) struct Shown<'a> {
+    pub(in crate::cli) skills: &'a [Skill],
+    /// Whether the operator allows native scripts.
+    pub(in crate::cli) may_be_native: bool,
+}
+
+impl<'a> Shown<'a> {
+    /// All of a pack's skills, apart from any operator.
+    pub(in crate::cli) fn all_of(manifest: &'a Manifest) -> Self {
+        Self { skills: &manifest.skills, may_be_native: false }
+    }
+}
+
 /// Each skill with its description, `whole` or cut, and with the outlook of its scripts.
-pub(super) fn screen(manifest: &Manifest, skills: &[Skill], whole: bool) -> String {
+pub(super) fn screen(manifest: &Manifest, Shown { skills, may_be_native }: Shown, whole: bool) -> String {
     if skills.is_empty() {
         return String::new();
     }
@@ -20,7 +35,7 @@ pub(super) fn screen(manifest: &Manifest, skills: &[Skill], whole: bool) -> Stri
     for one in skills {
         screen += &format!("  {} ({})\n", text::one_line(&one.name), text::count(one.files.len(), "file"));
         let description = FrontMatter::of(one).description().map(|said| format!("> {}", text::cut(said.trim(), most)));
-        let scripts = skill::outlook(one, manifest.script_runner());
+        let scripts = skill::outlook(one, manifest.script_runner(), may_be_native);
         let warnings = skill::warnings(one).into_iter().map(|warning| format!("warning: {warning}"));
         for line in description.into_iter().chain(scripts.iter().map(prediction)).chain(warnings) {
             screen += &format!("      {}\n", text::one_line(&line));
@@ -29,17 +44,21 @@ pub(super) fn screen(manifest: &Manifest, skills: &[Skill], whole: bool) -> Stri
     screen
 }
 
-pub(in crate::cli) fn prediction(Outlook { script, runs, reasons }: &Outlook) -> String {
-    if *runs { format!("{script}: can run") } else { format!("{script}: cannot run: {}", reasons.join("; ")) }
+pub(in crate::cli) fn prediction(Outlook { script, runs, native, reasons }: &Outlook) -> String {
+    match (runs, native) {
+        (true, true) => format!("{script}: can run natively, if this machine has what it needs"),
+        (true, false) => format!("{script}: can run"),
+        (false, _) => format!("{script}: cannot run: {}", reasons.join("; ")),
+    }
 }
 
-pub(super) fn json(manifest: &Manifest, skills: &[Skill]) -> Value {
+pub(super) fn json(manifest: &Manifest, Shown { skills, may_be_native }: Shown) -> Value {
     let one = |one: &Skill| {
         json!({
             "name": one.name,
             "files": one.files.keys().collect::<Vec<_>>(),
             "scripts": skill::scripts(one),
-            "outlook": skill::outlook(one, manifest.script_runner()),
+            "outlook": skill::outlook(one, manifest.script_runner(), may_be_native),
             "warnings": skill::warnings(one),
         })
     };

@@ -193,6 +193,7 @@ fn decision(frame: &Frame, Dossier { details, seal, grants, obstacle, .. }: &Dos
         }
         (_, Some(Fate::Undone)) => (Tone::Plain, "Its changes landed, and were undone.", sent, html! {}),
         (_, Some(Fate::Rejected)) => (Tone::Plain, "It was rejected, and no file changed.", sent, html! {}),
+        (_, Some(Fate::Superseded)) => (Tone::Plain, "A later call has taken its changes over.", html! {}, html! {}),
         _ if record.is_unfinished() => (Tone::Wait, "It is still running, or its process died.", html! {}, html! {}),
         (Outcome::Refused, _) => (Tone::Plain, "It was refused, and did not run.", html! {}, html! {}),
         _ if record.failure.as_ref().is_some_and(|failure| failure.code == Code::PartlyReversed) => (
@@ -202,14 +203,14 @@ fn decision(frame: &Frame, Dossier { details, seal, grants, obstacle, .. }: &Dos
             html! {},
         ),
         _ if has_sent => (Tone::Info, "It was sent, and cannot be taken back.", html! {}, html! {}),
-        _ if record.is_of_server() && !details.requests.is_empty() => {
+        _ if record.ran_unconfined() && !details.requests.is_empty() => {
             (Tone::Plain, "It was sent.", html! { "Nobody has seen what its server did." }, html! {})
         }
         _ => (Tone::Plain, "It changed no file.", html! {}, html! {}),
     };
     let can_replay = record.outcome != Outcome::Refused
-        && !record.is_of_server()
-        && !matches!(record.purpose, Purpose::Explore | Purpose::Batch)
+        && !(record.is_of_server() && record.trace.has_sent_unsafe() || record.ran_unconfined())
+        && !matches!(record.purpose, Purpose::Explore | Purpose::Batch | Purpose::Background)
         && !record.is_hashed
         && !grants.as_ref().is_err_and(|why| why.code == Code::Revoked);
     let replay =
@@ -246,7 +247,7 @@ fn shown(whole: &str, id: &CallId, room: usize) -> Markup {
 }
 
 fn trace(record: &Record) -> Markup {
-    if record.is_of_server() && record.has_run() && record.outcome != Outcome::DryRun {
+    if record.ran_unconfined() {
         return html! { p.muted { "There is no sandbox, so toolpen cannot see what the server did." } };
     }
     let (trace, totals) = (&record.trace, record.trace.totals);

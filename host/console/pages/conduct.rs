@@ -62,6 +62,10 @@ pub(super) fn declared_and_observed(profile: &Profile) -> Markup {
                 }
             }
         }
+        @for host in grants.confinement().iter().flat_map(|confinement| &confinement.hosts) {
+            tr { td { "connects to " (code(&host.to_string())) } td.muted { "what it sends cannot be observed" } }
+        }
+        @if grants.confinement().is_some_and(|confinement| confinement.git) { tr { td { (grants::GIT) } td {} } }
         @for name in &grants.env { tr { td { "sees the variable " (code(name)) } td.muted { "cannot be observed" } } }
         @if !grants.reaches_network() { tr { td { "has no network" } td.muted { "none is possible" } } }
     };
@@ -69,7 +73,7 @@ pub(super) fn declared_and_observed(profile: &Profile) -> Markup {
         p.muted {
             @if usage.calls == 0 && *is_complete && !is_pruned { "No call of this version has run." }
             @else if usage.calls == 0 { "None of the latest calls on record ran." }
-            @else if !status.sandboxed { "It has no sandbox, so toolpen sees only the calls that it sends and their answers." }
+            @else if !status.sandboxed { "It has no sandbox, so toolpen sees only the calls that it sends and their answers." @if let Some(command) = &status.confine_with { " " code { (command) } " gives it one." } }
             @else { "Observed in " @if *is_complete { "this version's " } @else { "the latest " } (count(usage.calls, "call")) " that ran." }
             @if usage.is_partial { " Some have not ended, or did more than a record lists." }
             @if *is_pruned { " Older records have been pruned." }
@@ -104,7 +108,7 @@ fn touched(usage: &Usage) -> Markup {
 
 /// Ten calls that differ in one letter show less than ten that read different files for different clients.
 pub(super) fn evidence(Profile { status, evidence, observations, .. }: &Profile) -> Markup {
-    if status.class == Class::Mutating || !status.sandboxed {
+    if status.class == Class::Mutating || status.is_unobservable {
         return html! {};
     }
     let distinct = |of: &dyn Fn(&Record) -> String| evidence.iter().map(of).collect::<BTreeSet<_>>().len();

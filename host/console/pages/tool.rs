@@ -140,7 +140,7 @@ fn decision(frame: &Frame, profile: &Profile) -> (Tone, Markup) {
                 "It is listed as read-only.",
                 html! {
                     @if let Some(made) = &profile.promotion { (line(&made.by)) " promoted it at " (when(made.at)) " UTC. A write would still change nothing, and would quarantine it." }
-                    @else { "That rests on " code { "assume_read_only" } " alone: a server's effects cannot be observed." }
+                    @else { "That rests on " code { "assume_read_only" } " alone." }
                 },
             ),
         ),
@@ -149,13 +149,13 @@ fn decision(frame: &Frame, profile: &Profile) -> (Tone, Markup) {
             say(
                 "It may make changes.",
                 html! {
-                    @match (status.effects, status.sandboxed) {
+                    @match (status.effects, !status.is_unobservable) {
                         (EffectsMode::Ask, _) => "Each waits for a person's approval",
                         (EffectsMode::Draft, true) => "They go into their run's draft, which a person approves as one",
                         (EffectsMode::Draft, false) => "Each call waits for a person's approval",
                         (EffectsMode::DryRun, _) => "None is applied",
                         (EffectsMode::Auto, true) => "They land at once, but for those to sensitive files, and file changes can be undone",
-                        (EffectsMode::Auto, false) => "Its calls are sent at once, and cannot be undone",
+                        (EffectsMode::Auto, false) => "Its calls are sent at once, and what they send cannot be undone",
                     }
                     ", under " code { "effects = \"" (status.effects) "\"" } "."
                 },

@@ -36,6 +36,12 @@ pub(in crate::console) fn tools(host: &Host, frame: &Frame, query: &Fields) -> R
         @if status.omissions.all().next().is_some() {
             (view::card("left-out", "Left out by the filter", view::left_out(&status.omissions, Remedy::Commands)))
         }
+        @if !status.confining_commands().is_empty() {
+            (view::card("unconfined", "Servers that run with all your authority", html! {
+                p { "Each of these commands gives one a sandbox, after a review of what it is to be granted." }
+                @for command in status.confining_commands() { p { code { (command) } } }
+            }))
+        }
         form #filters .filters action=(link::page("tools")) role="search" {
             (input("name", "Name", query.get("name")))
             (input("pack", "Pack", query.get("pack")))
@@ -68,8 +74,9 @@ fn row(host: &Host, tool: &ToolStatus, observations: u64) -> Result<Markup> {
             }
             td {
                 @if tool.class == Class::Mutating { span.muted { "mutating, effects " (tool.effects) } }
-                @else if tool.sandboxed { (view::evidence(tool.evidence, observations)) }
-                @else { span.muted { "assumed read-only" } }
+                @else if !tool.is_unobservable { (view::evidence(tool.evidence, observations)) }
+                @else if tool.standing == Standing::Promoted { span.muted { "assumed read-only" } }
+                @else { span.muted { "has a network, effects " (tool.effects) } }
             }
             td.wide {
                 @if let Some(root) = &tool.root { a href=(link::incident(&tool.publisher)) { (line(root)) } } @else { span.muted { "unsigned" } }

@@ -14,7 +14,7 @@ pub(in crate::console) fn outcome(call: &Record) -> Markup {
     let (tone, word) = match (call.outcome, call.fate) {
         (Outcome::Violation, _) => (Tone::Bad, "violation"),
         _ if call.is_unfinished() => (Tone::Wait, "unfinished"),
-        (_, Some(fate @ (Fate::Rejected | Fate::Undone))) => (Tone::Plain, fate.word()),
+        (_, Some(fate @ (Fate::Rejected | Fate::Superseded | Fate::Undone))) => (Tone::Plain, fate.word()),
         (_, Some(fate @ Fate::Expired)) => (Tone::Plain, fate.word()),
         (_, Some(fate @ Fate::PartlyLanded)) => (Tone::Info, fate.word()),
         (Outcome::Drafted, _) => (Tone::Wait, "drafted"),

@@ -214,6 +214,8 @@ codes! {
     NoUpstream = "no_upstream",
     ServerFailed = "server_failed",
     ServerPaused = "server_paused",
+    CannotConfine = "cannot_confine",
+    NotInstalled = "not_installed",
 
     // The ledger cannot be used.
     Ledger = "ledger",

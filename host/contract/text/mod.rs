@@ -94,6 +94,18 @@ fn escape(text: &str, unsafe_char: impl Fn(char) -> bool) -> Cow<'_, str> {
     escaped.into()
 }
 
+/// In a file's name, a byte that is not UTF-8 stands as the character that is so far above it.
+const STRAY_BYTES: u32 = 0x10_ff00;
+
+pub(crate) fn as_stray_byte(byte: u8) -> char {
+    char::from_u32(STRAY_BYTES + u32::from(byte)).unwrap_or(char::MAX)
+}
+
+/// The byte that a character of a file's name stands for, if it stands for one.
+pub(crate) fn stray_byte(c: char) -> Option<u8> {
+    u8::try_from(u32::from(c).checked_sub(STRAY_BYTES)?).ok().filter(|byte| !byte.is_ascii())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

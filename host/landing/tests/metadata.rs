@@ -9,6 +9,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use super::{Call, Direction, Item, Site, Staged, file, hook, snapshot, tree};
 use crate::contract::Code;
 use crate::contract::change::Attributes;
+use crate::os::names::on_disk;
 use crate::os::real;
 use crate::scratch::twin::{Pair, check_cases, walk};
 
@@ -26,7 +27,7 @@ type Identity = (u64, Option<(u64, i64)>);
 
 fn inspect(root: &Path) -> BTreeMap<String, (Kept, Identity)> {
     let inspect = |(path, found): (String, fs::Metadata)| {
-        let open = (!found.is_symlink()).then(|| File::open(root.join(&path)).unwrap());
+        let open = (!found.is_symlink()).then(|| File::open(root.join(on_disk(&path))).unwrap());
         let attributes = open.map(|open| real::attributes(&open).unwrap()).unwrap_or_default();
         let identity = (found.ino(), found.is_file().then(|| (found.nlink(), found.mtime())));
         (path, (Kept { owner: (found.uid(), found.gid()), attributes }, identity))
@@ -74,7 +75,7 @@ fn a_landing_makes_the_folder_equal_its_twin_and_an_undo_restores_it() {
         assert_eq!(staged.settled(), pair.expected());
         let landed = inspect(&staged.site.mount);
         for (path, (was_at, is_written)) in &survivors {
-            assert_eq!(landed[path].0, first[was_at].0, "{was_at} at {path}");
+            assert!(landed[path].0 == first[was_at].0 || pair.was_given_a_mode(path), "{was_at} at {path}");
             assert!(*is_written || landed[path].1 == first[was_at].1, "{was_at} at {path} is a copy");
         }
 

@@ -90,6 +90,10 @@ impl Transaction<'_> {
                     closing.code = Some(Code::Rejected.to_string());
                     closing.error = Some("a person rejected it, and no file changed".to_owned());
                 }
+                Fate::Superseded => {
+                    closing.code = Some(Code::Changed.to_string());
+                    closing.error = Some("a later call of its server has taken its changes over".to_owned());
+                }
                 _ => {}
             }
         })?;

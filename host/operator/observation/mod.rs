@@ -18,7 +18,7 @@ use crate::contract::limits::{MAX_CASE_DRAWS, MAX_UNCOUNTED_CASES, MAX_UNCOUNTED
 use crate::contract::{Builtin, Code, Error, ErrorKind, Purpose, Result, Standing, schema, text};
 use crate::runtime::call::reply::Call;
 use crate::runtime::toolset::pinned::PinnedTool;
-use crate::scratch::Survey;
+use crate::scratch::{Mount, Survey};
 
 /// What came of observing one tool.
 pub(crate) struct Observed {
@@ -118,7 +118,12 @@ fn material(tool: &PinnedTool) -> Result<Material> {
     let urls = manifest.grants.http.iter().map(|rule| rule.url.to_string()).collect();
     let mut material = Material { urls, ..Material::default() };
     // A file's name is no word to send to a server.
-    if let Some(mount) = granted.mounts.first().filter(|_| !manifest.grants.reaches_network()) {
+    let confinement = manifest.grants.confinement();
+    let grant_of = |mount: &Mount| confinement?.paths.get(&mount.name);
+    // A server is given a folder of the operator's, and not its own home.
+    let first =
+        granted.mounts.iter().find(|mount| confinement.is_none() || grant_of(mount).is_some_and(|it| !it.is_file));
+    if let Some(mount) = first.filter(|_| !manifest.grants.reaches_network()) {
         material.names = Survey::of(mount, &granted.protection, &granted.spill, |_| false)?.files;
     }
     for (name, parameter) in schema::properties(&manifest.contract.input_schema) {
@@ -126,7 +131,7 @@ fn material(tool: &PinnedTool) -> Result<Material> {
         // The host resolves a path that the manifest declares. Any other must be given as the guest sees it.
         let (mount, is_declared) = match manifest.paths.get(name) {
             Some(declared) => (granted.mounts.iter().find(|mount| mount.name == *declared), true),
-            None => (granted.mounts.first().filter(|_| hints.is_named_as_path()), false),
+            None => (first.filter(|_| hints.is_named_as_path()), false),
         };
         let Some(mount) = mount else { continue };
         let is_wanted = |path: &str| hints.names_format_of(path, &manifest.contract.description);
@@ -134,7 +139,8 @@ fn material(tool: &PinnedTool) -> Result<Material> {
         let (takes_files, takes_folders) = hints.takes_files_and_folders();
         let folders = std::iter::once(".".to_owned()).chain(folders).filter(|_| takes_folders);
         let paths = files.into_iter().filter(|_| takes_files).chain(folders);
-        let spelt = |path| if is_declared { path } else { format!("/{}/{path}", mount.name) };
+        let top = if confinement.is_some() { mount.root.display().to_string() } else { format!("/{}", mount.name) };
+        let spelt = |path| if is_declared { path } else { format!("{top}/{path}") };
         material.paths.insert(name.clone(), paths.map(spelt).collect());
     }
     Ok(material)

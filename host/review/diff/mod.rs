@@ -3,7 +3,7 @@
 //! One rule holds throughout: a difference is below `widening` only where it is shown to be.
 //!
 //! [`compare`] takes two [`Version`]s and gives a [`Report`]. `tool` compares one tool, with `schema`, `grants` and
-//! `words`, and `skills` and `python` the rest of a pack. `phrase` quotes a publisher's text safely, and `bounds`
+//! `words`, and `skills` and `python` the rest of a pack, and `sandbox` of a server. `phrase` quotes a publisher's text safely, and `bounds`
 //! limits the work.
 
 mod bounds;
@@ -13,6 +13,7 @@ mod listing;
 mod phrase;
 mod python;
 mod report;
+mod sandbox;
 mod schema;
 mod skills;
 #[cfg(test)]
@@ -32,6 +33,7 @@ use bounds::Budget;
 pub(crate) use listing::listed;
 use phrase::{code, from_to};
 pub(crate) use report::{Change, Report, Risk, Signal};
+pub(crate) use sandbox::GRANTS_PATH;
 pub(crate) use version::{ToolVersion, Version};
 
 /// Every difference between two versions. For a first version, `old` is [`Version::default`].
@@ -39,6 +41,7 @@ pub(crate) fn compare(old: &Version, new: &Version) -> Report {
     let mut changes = origin(old, new);
     changes.extend(skills::compare(&old.skills, &new.skills));
     changes.extend(python::compare(old.python.as_ref(), new.python.as_ref()));
+    changes.extend(sandbox::compare(old, new));
     let budget = Budget::new();
     let (before, after) = (tools_by_name(old), tools_by_name(new));
     for (name, old, new) in side_by_side(&before, &after) {

@@ -62,12 +62,16 @@ pub(crate) struct Change {
     pub(crate) signals: Vec<Signal>,
     /// False where the class is `widening` only because nothing lower could be proved.
     pub(crate) proven: bool,
+    /// The operator has just typed it, so its class needs no acceptance of its own.
+    #[serde(skip)]
+    pub(crate) is_asked_for: bool,
 }
 
 impl Change {
     pub(crate) fn new(risk: Risk, path: impl Into<String>, summary: impl Into<String>) -> Self {
         let (path, summary) = (path.into(), summary.into());
-        Self { tool: String::new(), risk, path, summary, description_unchanged: false, signals: vec![], proven: true }
+        let (tool, signals) = (String::new(), Vec::new());
+        Self { tool, risk, path, summary, description_unchanged: false, signals, proven: true, is_asked_for: false }
     }
 
     /// What cannot be proved harmless is `widening`.
@@ -97,7 +101,11 @@ impl Report {
 
     /// The classes above `compatible` that are present and not accepted.
     pub(crate) fn unaccepted(&self, accepted: &[Risk]) -> Vec<Risk> {
-        self.classes().into_iter().filter(|class| *class > Risk::Compatible && !accepted.contains(class)).collect()
+        let unasked = self.changes.iter().filter(|change| !change.is_asked_for).map(|change| change.risk);
+        BTreeSet::from_iter(unasked)
+            .into_iter()
+            .filter(|class| *class > Risk::Compatible && !accepted.contains(class))
+            .collect()
     }
 
     pub(crate) fn risk(&self) -> Risk {

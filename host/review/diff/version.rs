@@ -1,7 +1,10 @@
 //! One side of a comparison, and how it is read from a `tools/list` reply.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
+use crate::contract::confinement::{Archives, Confinement};
 use crate::contract::python::Python;
 use crate::contract::{Class, Digest, Grants, Skill};
 
@@ -18,6 +21,8 @@ pub(crate) struct Version {
     pub(crate) tools: Vec<ToolVersion>,
     pub(crate) skills: Vec<Skill>,
     pub(crate) python: Option<Python>,
+    /// What a confined server is granted, and all that its package installs.
+    pub(crate) sandbox: Option<(Arc<Confinement>, Arc<Archives>)>,
 }
 
 /// One tool. Only a pack's tools have more than a listing.

@@ -15,7 +15,7 @@ use crate::contract::{EventKind, Grants, Mark, MarkKind, Trace};
 /// An HTTP rule names one origin, which the operator reviewed, so a pack's call has none. Any grant that is wider than
 /// that belongs here.
 pub(crate) fn open_destinations(grants: &Grants, input: &Value, arguments: &Value) -> BTreeSet<Destination> {
-    if grants.is_unconfined { destination::of_call(input, arguments) } else { BTreeSet::new() }
+    if grants.sends_unseen() { destination::of_call(input, arguments) } else { BTreeSet::new() }
 }
 
 /// What one call may have shown the model.
@@ -43,6 +43,10 @@ impl Sources {
         let created: HashSet<&str> = created.map(|event| event.path.as_str()).collect();
         let is_cut = trace.totals.reads.max(trace.totals.effects) > MAX_EVENTS_OF_A_KIND;
         let mut sources = if is_cut { Self::allowed_by(grants) } else { Self { is_private: false, is_outside: false } };
+        // A confined server may answer from what it has kept in memory.
+        if let Some(confinement) = grants.and_then(Grants::confinement) {
+            (sources.is_private, sources.is_outside) = (!confinement.paths.is_empty(), !confinement.hosts.is_empty());
+        }
         for event in &trace.events {
             match event.kind {
                 EventKind::Read | EventKind::List => sources.is_private = true,
@@ -110,7 +114,7 @@ mod tests {
     const NEITHER: Sources = Sources { is_private: false, is_outside: false };
 
     fn server() -> Grants {
-        Grants { is_unconfined: true, ..Grants::default() }
+        Grants { runs: crate::contract::Runs::Unconfined, ..Grants::default() }
     }
 
     fn reader() -> Grants {

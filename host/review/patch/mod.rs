@@ -325,12 +325,13 @@ fn mode(entry: &Entry) -> &'static str {
 
 /// Quotes a name as git does, so that none can forge a line of the patch.
 fn quote(prefix: &str, name: &str) -> String {
-    let is_special = |c: char| text::is_unprintable(c) || matches!(c, '"' | '\\');
+    let is_special = |c: char| text::is_unprintable(c) || text::stray_byte(c).is_some() || matches!(c, '"' | '\\');
     if !name.contains(is_special) {
         return format!("{prefix}{name}");
     }
     let escape = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
+        c if let Some(byte) = text::stray_byte(c) => format!("\\{byte:03o}"),
         c if is_special(c) => c.to_string().bytes().map(|byte| format!("\\{byte:03o}")).collect(),
         c => c.to_string(),
     };

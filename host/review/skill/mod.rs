@@ -17,7 +17,7 @@ mod search;
 pub(crate) use self::advice::warnings;
 pub(crate) use self::front_matter::FrontMatter;
 pub(crate) use self::obstacle::Obstacle;
-pub(crate) use self::outlook::{Outlook, Runner, outlook};
+pub(crate) use self::outlook::{Outlook, Runner, needs_native, outlook};
 pub(crate) use self::search::search;
 use crate::contract::{Skill, SkillFile};
 

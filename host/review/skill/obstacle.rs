@@ -25,6 +25,11 @@ pub(crate) enum Obstacle {
 }
 
 impl Obstacle {
+    /// Whether it is WebAssembly's, so that the machine's own interpreter may not meet it.
+    pub(super) fn is_of_wasm(&self) -> bool {
+        !matches!(self, Self::NoRunner | Self::Network)
+    }
+
     /// Why a top-level module cannot be imported in an environment that lacks it.
     pub(crate) fn of_module(module: &str, environment: &Environment) -> Self {
         let package = modules::package_of(module);

@@ -16,6 +16,9 @@ pub(crate) struct Outlook {
     /// Its path within the skill.
     pub(crate) script: String,
     pub(crate) runs: bool,
+    /// Whether the machine's own interpreter is to run it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) native: bool,
     /// Why it is not expected to.
     pub(crate) reasons: Vec<String>,
 }
@@ -23,20 +26,32 @@ pub(crate) struct Outlook {
 /// A pack's Python, and the grants of the tool that runs scripts in it.
 pub(crate) type Runner<'a> = (&'a Python, &'a Grants);
 
-/// The outlook of each file that is a program in some language.
-pub(crate) fn outlook(skill: &Skill, runner: Option<Runner>) -> Vec<Outlook> {
+/// The outlook of each file that is a program in some language. `may_be_native` if the operator allows native scripts.
+pub(crate) fn outlook(skill: &Skill, runner: Option<Runner>, may_be_native: bool) -> Vec<Outlook> {
     let runner = runner.map(|runner| (runner, Graph::of(skill)));
     let one = |(path, file): (&String, &SkillFile)| {
-        let obstacles = match (is_python(path, file), &runner) {
+        let mut obstacles: BTreeSet<Obstacle> = match (is_python(path, file), &runner) {
             (false, _) => [Obstacle::NotPython(language(path, file)?)].into(),
             (true, _) if path.rsplit('/').next() == Some("__init__.py") => return None,
             (true, None) => [Obstacle::NoRunner].into(),
             (true, Some((runner, graph))) => obstacles(&skill.name, path, graph, *runner),
         };
+        let native = may_be_native && runner.is_some() && obstacles.iter().any(Obstacle::is_of_wasm);
+        obstacles.retain(|obstacle| !native || !obstacle.is_of_wasm());
         let reasons = obstacles.iter().take(MAX_TOLD_OBSTACLES).map(Obstacle::to_string).collect();
-        Some(Outlook { script: path.clone(), runs: obstacles.is_empty(), reasons })
+        Some(Outlook { script: path.clone(), runs: obstacles.is_empty(), native, reasons })
     };
     skill.files.iter().filter_map(one).collect()
+}
+
+/// Whether a script is one for the machine's own interpreter. Any other runs in WebAssembly, whatever is allowed.
+pub(crate) fn needs_native(skill: &Skill, script: &str, runner: Option<Runner>) -> bool {
+    let is_hindered =
+        |runner| obstacles(&skill.name, script, &Graph::of(skill), runner).iter().any(Obstacle::is_of_wasm);
+    skill.files.get(script).is_some_and(|file| match is_python(script, file) {
+        true => runner.is_some_and(is_hindered),
+        false => language(script, file).is_some(),
+    })
 }
 
 /// What stands in the way of a script, or of a module of its skill that it imports.
@@ -74,7 +89,7 @@ mod tests {
         let environments = vec![Environment { packages: [digest].into(), ..Environment::default() }];
         let python = Python { interpreter: digest, source: digest, packages: vec![yaml], environments };
         let files = files.iter().map(|(path, text)| (path.to_string(), SkillFile(text.to_string().into()))).collect();
-        let all = outlook(&Skill { name: "a".into(), files }, Some((&python, &Grants::default())));
+        let all = outlook(&Skill { name: "a".into(), files }, Some((&python, &Grants::default())), false);
         all.into_iter().find(|one| one.script.starts_with("scripts/a")).unwrap().reasons.join("; ")
     }
 

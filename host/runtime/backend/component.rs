@@ -11,8 +11,10 @@ use serde_json::Value;
 
 use super::compiler::{Compiler, Programs};
 use super::interface::{Backend, Finished, Job, Prepared, Ties, Unprepared};
+use super::native::NativeScript;
 use super::reader::Reading;
-use super::script::{self, Imports, Sites};
+use super::script::{self, Imports, Script, Sites};
+use crate::confine;
 use crate::contract::{
     Builtin, Class, Code, Descriptions, Digest, Error, Failure, Label, Limits, Reporter, Result, Secret, Skill, schema,
 };
@@ -59,6 +61,11 @@ impl Component {
 
     pub(crate) fn manifest(&self) -> &Manifest {
         self.verified.manifest()
+    }
+
+    fn runs_natively(&self, settings: &Settings, script: &Script) -> bool {
+        settings.pack(&self.manifest().name).native_scripts
+            && skill::needs_native(script.skill, script.path, self.script_runner())
     }
 
     /// The tool's own secrets must be set. Its pack's others are read too, to be kept out of replies.
@@ -139,6 +146,8 @@ impl Backend for Component {
         lacks.extend(settings.secrets.keys().filter(|name| !wanted.contains(name)).map(|name| unused("secret", name)));
         let is_granted = |name: &String| manifest.tools.iter().any(|tool| tool.grants.env.contains(name));
         lacks.extend(settings.env.keys().filter(|name| !is_granted(name)).map(|name| unused("variable", name)));
+        let is_native = settings.native_scripts && manifest.script_runner().is_some();
+        lacks.extend(is_native.then(|| confine::check_available(&folder.scratch()).err()).flatten());
         lacks
     }
 
@@ -164,7 +173,15 @@ impl Backend for Component {
         let (program, values, imports) = if tool.is_interpreted() {
             translate_real_paths(&mut job.arguments, &job.granted.mounts);
             let interpreter = interpreter.as_ref().ok_or_else(unloaded)?;
-            let (values, imports) = script::prepare(&self.verified, &self.sites, interpreter, tool, &job)?;
+            let is_script = tool.builtin == Some(Builtin::RunScript);
+            let script = match is_script.then(|| Script::find(&self.verified, &self.sites, &job)).transpose()? {
+                Some(script) if self.runs_natively(job.settings, &script) => {
+                    return Ok(Box::new(NativeScript::new(job, script)?));
+                }
+                script => script,
+            };
+            let (values, imports) =
+                script::prepare(&self.verified, &self.sites, (interpreter, tool), script, &job.arguments)?;
             (interpreter, values, Some(imports))
         } else {
             complete(tool, &job.granted.mounts, &mut job.arguments).map_err(Unprepared::BadArguments)?;
@@ -184,7 +201,7 @@ impl Prepared for GuestCall<'_> {
     }
 
     /// Runs the guest, and again after a conflict, unless it has sent a request or shown itself a liar.
-    async fn run(&self, Ties { supervisor, listener, stand_in, draft, trace, cancel }: Ties<'_>) -> Finished {
+    async fn run(&self, Ties { supervisor, listener, stand_in, draft, trace, cancel, .. }: Ties<'_>) -> Finished {
         let (job, manifest) = (&self.job, self.component.manifest());
         let tool = &manifest.tools[job.tool];
         let network = (!tool.grants.http.is_empty()).then(|| Network {

@@ -8,6 +8,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::compiler::Compiler;
+use super::confined::{Hold, Resident};
 use crate::contract::{Class, Descriptions, Digest, Error, Failure, Label, Limits, Listener, Result, Skill, Trace};
 use crate::pack::ToolManifest;
 use crate::policy::{Folder, Pin, Settings};
@@ -15,13 +16,17 @@ use crate::review::diff::Version;
 use crate::review::{filter, skill};
 use crate::sandbox::{Granted, Ran, Sends, StandIn};
 use crate::scratch::layer::Overlay;
-use crate::upstream::Witness;
+use crate::upstream::{Launch, Witness};
 
 /// A pin's file, opened. It outlives a reload, along with its compiled code or its connection.
 pub(crate) trait Backend: Send + Sync {
     /// The file that the pin's digest is of.
     fn bytes(&self) -> &[u8];
     fn tools(&self) -> &[ToolManifest];
+    /// The tool that stands for what it does outside calls, if it is a confined server.
+    fn background_tool(&self) -> Option<&ToolManifest> {
+        None
+    }
     /// Every skill in its file, for the filter to judge. Those that are served are in `PinnedPack::skills`.
     fn packed_skills(&self) -> &[Skill];
     /// Who stands behind it: all whose change has the class `identity`.
@@ -52,6 +57,12 @@ pub(crate) trait Backend: Send + Sync {
     fn prepares_at_once(&self, tool: usize) -> bool;
     /// Gets it ready to run. This may block for long.
     fn load(&self, compiler: &Compiler, limits: &Limits) -> Result<()>;
+    /// Fetches the code that its pin names, if that is not here. Gives what the operator should know of it.
+    fn install(&self, _: &Folder) -> Result<Option<String>> {
+        Ok(None)
+    }
+    /// Lets its processes save their work, and ends them.
+    fn stop(&self) {}
     /// Does all that could refuse a call, so that it runs as soon as it is admitted.
     fn prepare<'a>(&'a self, job: Job<'a>) -> Result<Box<dyn Prepared + 'a>, Unprepared>;
 }
@@ -89,6 +100,11 @@ impl From<Failure> for Unprepared {
 pub(crate) trait Prepared: Send + Sync {
     /// The arguments as the tool gets them.
     fn arguments(&self) -> &Value;
+    /// The process that is to take it, if it is a confined server's, and how that is started. `draft` is the run whose
+    /// draft it is to see. This may block.
+    fn resident(&self, _draft: Option<&str>) -> Option<(Arc<Resident>, Launch)> {
+        None
+    }
     async fn run(&self, ties: Ties<'_>) -> Finished;
 }
 
@@ -99,6 +115,7 @@ pub(crate) struct Ties<'a> {
     pub(crate) stand_in: Option<Arc<dyn StandIn>>,
     /// Its run's draft, if that reaches into its mounts.
     pub(crate) draft: Option<Overlay>,
+    pub(crate) hold: Option<&'a Hold>,
     /// It is filled as the call runs, so that the host can watch.
     pub(crate) trace: &'a Arc<Mutex<Trace>>,
     pub(crate) cancel: &'a CancellationToken,

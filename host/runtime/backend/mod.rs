@@ -1,13 +1,17 @@
-//! What stands behind a pin's tools. Each kind is a [`Backend`]: a pack's [`component`], or an MCP [`server`].
+//! What stands behind a pin's tools. Each kind is a [`Backend`]: a pack's [`component`], or an MCP [`server`],
+//! whose processes are in [`confined`] if it has a sandbox.
 //!
 //! A new kind is a [`PinKind`], a file here, and an arm in [`open`] and [`pinned_version`]. A backend judges nothing:
 //! it is given a call that has been checked, and reports what the call did as [`Finished`].
 //!
-//! A pack's built-in tools have a file each: [`reader`] answers `read_skill`, and [`script`] runs Python.
+//! A pack's built-in tools have a file each: [`reader`] answers `read_skill`, [`script`] runs Python, and
+//! [`native`] any other script.
 
 mod compiler;
 mod component;
+mod confined;
 mod interface;
+mod native;
 mod reader;
 mod script;
 mod server;
@@ -16,6 +20,7 @@ use std::sync::Arc;
 
 pub(crate) use self::compiler::Compiler;
 pub(crate) use self::component::Component;
+pub(crate) use self::confined::{Hold, Keeper, Settled, Waking, When};
 pub(crate) use self::interface::{Backend, Finished, Job, Prepared, Supervisor, Ties, Unprepared};
 pub(crate) use self::server::Server;
 use crate::contract::Result;

@@ -86,8 +86,15 @@ impl Reading<'_> {
         let more = if more > 0 { format!(", and {more} more") } else { String::new() };
         let mut note = format!("\n\n---\nNote from toolpen: this skill's other files are {listed}{more}.");
 
-        let outlook =
-            if read == SKILL_FILE { skill::outlook(skill, self.manifest.script_runner()) } else { Vec::new() };
+        let outlook = if read == SKILL_FILE {
+            skill::outlook(
+                skill,
+                self.manifest.script_runner(),
+                self.job.settings.pack(&self.manifest.name).native_scripts,
+            )
+        } else {
+            Vec::new()
+        };
         match self.manifest.builtin(Builtin::RunScript) {
             _ if outlook.is_empty() => {}
             None => note += " No tool here runs its scripts.",

@@ -9,14 +9,16 @@ use serde_json::{Value, json};
 use super::interface::{Job, Unprepared};
 use super::reader::{find_file, find_skill};
 use crate::contract::limits::{MAX_QUOTED_STREAM_BYTES, MAX_TOLD_OBSTACLES};
-use crate::contract::python::Environment;
+use crate::contract::python::{Environment, Python};
 use crate::contract::{
-    Builtin, Code, Failure, Files, Limit, Limits, PACKAGES_MOUNT, SKILLS_MOUNT, Skill, SkillFile, json, text,
+    Code, Failure, Files, Limit, Limits, PACKAGES_MOUNT, SKILLS_MOUNT, Skill, SkillFile, json, text,
 };
 use crate::pack::{ToolManifest, VerifiedPack};
 use crate::review::skill::{self, Obstacle, python};
 use crate::sandbox::{Arguments, Program, Ran};
 use crate::scratch::Packed;
+
+const NATIVE_ADVICE: &str = "An operator can allow such scripts, by pinning the pack again with --native-scripts";
 
 /// The files of each of a pack's environments, merged into one folder when a call first needs them.
 pub(super) struct Sites(Vec<OnceLock<Option<Arc<Files>>>>);
@@ -24,6 +26,20 @@ pub(super) struct Sites(Vec<OnceLock<Option<Arc<Files>>>>);
 impl Sites {
     pub(super) fn of(pack: &VerifiedPack) -> Self {
         Self(pack.manifest().python.iter().flat_map(|python| &python.environments).map(|_| OnceLock::new()).collect())
+    }
+
+    /// One of the pack's environments, by its place, and its files.
+    fn open<'a>(
+        &self,
+        pack: &'a VerifiedPack,
+        place: impl FnOnce(&Python) -> usize,
+    ) -> Result<(&'a Environment, Packed), Failure> {
+        let damaged = || Failure::new(Code::BadManifest, "the pack's Python is damaged. Its author must pack it again");
+        let python = pack.manifest().python.as_ref().ok_or_else(damaged)?;
+        let place = place(python);
+        let environment = &python.environments[place];
+        let files = self.0[place].get_or_init(|| pack.site(environment).map(Arc::new)).clone().ok_or_else(damaged)?;
+        Ok((environment, Packed { name: PACKAGES_MOUNT, files }))
     }
 }
 
@@ -44,41 +60,60 @@ impl Imports<'_> {
     }
 }
 
-/// What the interpreter takes for a call, and what that can import.
+/// One of a skill's scripts, with the pack's own files that it sees.
+pub(super) struct Script<'a> {
+    pub(super) skill: &'a Skill,
+    /// Within the skill.
+    pub(super) path: &'a str,
+    pub(super) file: &'a SkillFile,
+    pub(super) packed: Vec<Packed>,
+    environment: &'a Environment,
+}
+
+impl<'a> Script<'a> {
+    /// The script that a call of `run_script` names.
+    pub(super) fn find(pack: &'a VerifiedPack, sites: &Sites, job: &Job<'a>) -> Result<Self, Unprepared> {
+        let text = |name: &str| job.arguments[name].as_str().unwrap_or_default();
+        let skill = find_skill(job.skills, text("skill")).map_err(Unprepared::BadArguments)?;
+        let (path, file) = find_file(skill, text("script")).map_err(Unprepared::BadArguments)?;
+        let files = skill.files.iter().map(|(path, file)| (format!("{}/{path}", skill.name), file.0.clone()));
+        let (environment, packages) = sites.open(pack, |python| python.environment_of(&skill.name, path))?;
+        let packed = vec![Packed { name: SKILLS_MOUNT, files: Arc::new(files.collect()) }, packages];
+        Ok(Self { skill, path, file, packed, environment })
+    }
+
+    pub(super) fn guest_path(&self) -> String {
+        format!("/{SKILLS_MOUNT}/{}/{}", self.skill.name, self.path)
+    }
+
+    pub(super) fn imports(&self) -> Imports<'a> {
+        Imports { environment: self.environment, skill: Some(self.skill) }
+    }
+}
+
+/// What the interpreter takes for a call of a script, or else of the model's own code, and what that can import.
 pub(super) fn prepare<'a>(
     pack: &'a VerifiedPack,
     sites: &Sites,
-    interpreter: &Program,
-    tool: &ToolManifest,
-    job: &Job<'a>,
+    (interpreter, tool): (&Program, &ToolManifest),
+    script: Option<Script<'a>>,
+    given: &Value,
 ) -> Result<(Arguments, Imports<'a>), Unprepared> {
-    let given = &job.arguments;
-    let damaged = || Failure::new(Code::BadManifest, "the pack's Python is damaged. Its author must pack it again");
-    let python = pack.manifest().python.as_ref().ok_or_else(damaged)?;
     let text = |name: &str| given[name].as_str().unwrap_or_default();
-    let (values, skill, place, mut packed) = match tool.builtin {
-        Some(Builtin::RunScript) => {
-            let skill = find_skill(job.skills, text("skill")).map_err(Unprepared::BadArguments)?;
-            let (script, file) = find_file(skill, text("script")).map_err(Unprepared::BadArguments)?;
-            check_python(script, file)?;
-            let files = skill.files.iter().map(|(path, file)| (format!("{}/{path}", skill.name), file.0.clone()));
+    let (values, imports, packed) = match script {
+        Some(script) => {
+            check_python(script.path, script.file)?;
             let args = given.get("args").filter(|args| args.is_array()).cloned().unwrap_or(json!([]));
-            (
-                json!({"path": format!("/{SKILLS_MOUNT}/{}/{script}", skill.name), "args": args}),
-                Some(skill),
-                python.environment_of(&skill.name, script),
-                vec![Packed { name: SKILLS_MOUNT, files: Arc::new(files.collect()) }],
-            )
+            (json!({"path": script.guest_path(), "args": args}), script.imports(), script.packed)
         }
-        _ => (json!({"code": text("code")}), None, 0, Vec::new()),
+        None => {
+            let (environment, packages) = sites.open(pack, |_| 0)?;
+            (json!({"code": text("code")}), Imports { environment, skill: None }, vec![packages])
+        }
     };
-    let environment = &python.environments[place];
-    let site = sites.0[place].get_or_init(|| pack.site(environment).map(Arc::new));
-    packed.push(Packed { name: PACKAGES_MOUNT, files: site.clone().ok_or_else(damaged)? });
-
     let mut arguments = interpreter.arguments(&tool.contract.name, &values)?;
     (arguments.stdin, arguments.packed) = (text("stdin").to_owned().into(), packed);
-    Ok((arguments, Imports { environment, skill }))
+    Ok((arguments, imports))
 }
 
 fn check_python(path: &str, file: &SkillFile) -> Result<(), Failure> {
@@ -86,7 +121,8 @@ fn check_python(path: &str, file: &SkillFile) -> Result<(), Failure> {
         return Ok(());
     }
     let obstacle = Obstacle::NotPython(skill::language(path, file).unwrap_or("no script"));
-    Err(Failure::new(Code::ToolError, format!("`{path}` cannot run: {obstacle}. Read it, and do its work another way")))
+    let message = format!("`{path}` cannot run: {obstacle}. Read it, and do its work another way. {NATIVE_ADVICE}");
+    Err(Failure::new(Code::ToolError, message))
 }
 
 /// The tool's result, from what the interpreter returned and what the call printed and wrote.

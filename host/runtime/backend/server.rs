@@ -1,4 +1,4 @@
-//! A pinned MCP server as a backend: each call is sent to it, with no sandbox.
+//! A pinned MCP server as a backend: each call is sent to it, in a sandbox if it is confined.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,23 +7,28 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use super::compiler::Compiler;
+use super::confined::{Hold, Resident, Residents};
 use super::interface::{Backend, Finished, Job, Prepared, Ties, Unprepared};
+use crate::confine::{Offline, Recorder};
+use crate::contract::confinement::Package;
 use crate::contract::{
-    Class, Code, Descriptions, Digest, Error, EventKind, Failure, Label, Limits, Result, Skill, Trace,
+    Class, Code, Descriptions, Digest, Error, EventKind, Failure, Label, Limits, Result, SERVER_CALL, Skill, TUNNEL,
+    Trace,
 };
 use crate::pack::ToolManifest;
 use crate::policy::{Folder, Given, Pin, ServerSettings, Settings, store};
 use crate::review::diff::Version;
 use crate::review::{filter, skill};
 use crate::sandbox::Sends;
+use crate::upstream::package::{self, Request};
+use crate::upstream::sandboxed::Sandbox;
 use crate::upstream::{self, Answer, Endpoint, Launch, Link, Snapshot};
-
-/// Stands for the method in the record of a call that was sent.
-const METHOD: &str = "CALL";
 
 pub(crate) struct Server {
     pub(crate) snapshot: Arc<Snapshot>,
+    /// The way to a server with no sandbox. A confined one has a link for each of its residents.
     link: Link,
+    residents: Residents,
 }
 
 struct ServerCall<'a> {
@@ -36,7 +41,7 @@ impl Server {
     /// It connects at its first call.
     pub(crate) fn new(snapshot: Snapshot) -> Self {
         let snapshot = Arc::new(snapshot);
-        Self { link: Link::new(snapshot.clone()), snapshot }
+        Self { link: Link::new(snapshot.clone()), snapshot, residents: Residents::default() }
     }
 
     pub(crate) fn open(folder: &Folder, pin: &Pin) -> Result<Self> {
@@ -45,6 +50,22 @@ impl Server {
 
     fn settings<'a>(&self, all: &'a Settings) -> &'a ServerSettings {
         all.server(self.snapshot.name())
+    }
+
+    fn package(&self) -> Option<&Package> {
+        self.snapshot.confinement()?.package.as_ref()
+    }
+
+    fn check_installed(&self, folder: &Folder) -> Result<(), Failure> {
+        if self.package().is_none_or(|package| package::is_installed(folder, package)) {
+            return Ok(());
+        }
+        let name = self.snapshot.name();
+        let message = format!(
+            "the code of the server `{name}` is not installed here. An operator can run `toolpen init`, which installs \
+             just what the lock names"
+        );
+        Err(Failure::new(Code::NotInstalled, message))
     }
 }
 
@@ -55,6 +76,10 @@ impl Backend for Server {
 
     fn tools(&self) -> &[ToolManifest] {
         self.snapshot.tools()
+    }
+
+    fn background_tool(&self) -> Option<&ToolManifest> {
+        self.snapshot.confinement().map(|_| self.snapshot.background_tool())
     }
 
     fn packed_skills(&self) -> &[Skill] {
@@ -90,10 +115,12 @@ impl Backend for Server {
         self.snapshot.enforced(tool)
     }
 
-    /// A server's tool cannot be observed, so it has no probation: it is read-only on the operator's word, or mutating.
-    fn class(&self, tool: &ToolManifest, _: bool, honoured: bool, settings: &Settings) -> (Class, bool) {
-        let is_assumed = honoured && self.settings(settings).assumes_read_only(tool);
-        (if is_assumed { Class::ReadOnly } else { tool.class() }, is_assumed)
+    /// What a server sends cannot be observed, so only the operator's word vouches for one that has a network.
+    fn class(&self, tool: &ToolManifest, has_promotion: bool, honoured: bool, settings: &Settings) -> (Class, bool) {
+        match honoured && self.settings(settings).assumes_read_only(tool) && !tool.export.is_empty() {
+            true => (Class::ReadOnly, true),
+            false => (tool.class(), has_promotion && honoured && !tool.grants.sends_unseen()),
+        }
     }
 
     fn secrets<'a>(&'a self, settings: &'a Settings) -> Vec<&'a Label> {
@@ -105,6 +132,7 @@ impl Backend for Server {
         let (name, settings) = (self.snapshot.name(), self.settings(settings));
         let unread = settings.given().filter_map(|(key, given)| given.read(folder, name, key, &BTreeMap::new()).err());
         let stray = settings.stray_assumptions(self.tools()).into_iter();
+        let unread = unread.chain(self.check_installed(folder).err());
         unread.map(Error::from).chain(stray.map(|text| Error::usage(Code::UnusedSetting, text))).collect()
     }
 
@@ -117,7 +145,19 @@ impl Backend for Server {
         Ok(())
     }
 
+    fn install(&self, folder: &Folder) -> Result<Option<String>> {
+        let (Some(package), Endpoint::Command(words)) = (self.package(), self.snapshot.endpoint()) else {
+            return Ok(None);
+        };
+        Request::of(words)?.map_or(Ok(None), |request| package::install(folder, package, &request))
+    }
+
+    fn stop(&self) {
+        self.residents.stop();
+    }
+
     fn prepare<'a>(&'a self, job: Job<'a>) -> Result<Box<dyn Prepared + 'a>, Unprepared> {
+        self.check_installed(job.folder)?;
         let (place, settings) = ((self.snapshot.name(), self.snapshot.endpoint()), self.settings(job.settings));
         let launch = Launch::new(job.folder, place, settings, job.granted.limits, &BTreeMap::new())?;
         Ok(Box::new(ServerCall { server: self, job, launch }))
@@ -130,7 +170,43 @@ impl Prepared for ServerCall<'_> {
         &self.job.arguments
     }
 
-    async fn run(&self, Ties { supervisor, listener, cancel, .. }: Ties<'_>) -> Finished {
+    fn resident(&self, draft: Option<&str>) -> Option<(Arc<Resident>, Launch)> {
+        let confinement = self.server.snapshot.confinement()?.clone();
+        let resident = self.server.residents.of(&self.server.snapshot, draft);
+        let sandbox = Sandbox::new(resident.cell.clone(), confinement, self.job.granted, self.job.folder);
+        Some((resident, self.launch.clone().within(sandbox)))
+    }
+
+    async fn run(&self, ties: Ties<'_>) -> Finished {
+        match (self.server.snapshot.confinement(), ties.hold) {
+            (None, _) => self.send(ties).await,
+            (Some(_), Some(hold)) => self.run_confined(hold, ties).await,
+            (Some(_), None) => Finished::Unsent(Failure::new(Code::Internal, "its process is not ready")),
+        }
+    }
+}
+
+impl ServerCall<'_> {
+    async fn run_confined(&self, hold: &Hold, Ties { supervisor, listener, trace, cancel, .. }: Ties<'_>) -> Finished {
+        let order = upstream::Order {
+            launch: hold.launch.clone(),
+            tool: self.job.tool,
+            arguments: self.job.arguments.clone(),
+            witness: supervisor.witness(),
+            before_sending: Box::new(|| Ok(())),
+            listener,
+            cancel: cancel.clone(),
+        };
+        let record: Result<Recorder, _> = match self.job.sends {
+            Sends::All => Ok(Box::new(move |url| supervisor.allow_request(TUNNEL, url))),
+            Sends::Safe | Sends::Nothing => Err(Offline::DryRun),
+        };
+        let addresses = self.job.settings.pack(self.server.snapshot.name()).allow_addresses.clone();
+        hold.call(order, trace, (addresses, record)).await
+    }
+
+    /// Sends the call where no sandbox watches.
+    async fn send(&self, Ties { supervisor, listener, cancel, .. }: Ties<'_>) -> Finished {
         let (name, is_mutating) =
             (&self.server.tools()[self.job.tool].contract.name, self.job.class == Class::Mutating);
         if is_mutating && self.job.sends != Sends::All {
@@ -142,14 +218,14 @@ impl Prepared for ServerCall<'_> {
             Endpoint::Command(_) => format!("stdio:{name}"),
         };
         let mut trace = Trace::default();
-        trace.note(if is_mutating { EventKind::Request } else { EventKind::Fetch }, &address, METHOD);
+        trace.note(if is_mutating { EventKind::Request } else { EventKind::Fetch }, &address, SERVER_CALL);
         let order = upstream::Order {
             launch: self.launch.clone(),
             tool: self.job.tool,
             arguments: self.job.arguments.clone(),
             witness: supervisor.witness(),
             // Starting the server takes a while, and the tool's standing may have changed meanwhile.
-            before_sending: Box::new(move || supervisor.allow_call(METHOD, &address)),
+            before_sending: Box::new(move || supervisor.allow_call(SERVER_CALL, &address)),
             listener,
             cancel: cancel.clone(),
         };

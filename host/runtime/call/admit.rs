@@ -7,12 +7,13 @@ use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use super::handle::Handle;
+use super::process::Process;
 use super::repeat::{self, Candidate, Earlier};
 use super::requested::Requested;
 use super::{arguments, drafting, monitor};
 use crate::contract::{Class, Code, EffectsMode, Error, Failure, Limits, Purpose, Result, Time};
 use crate::ledger::{Admission, Asked, Denied, End, Facts, Receipt, Ticket};
-use crate::runtime::backend::{Job, Prepared, Unprepared};
+use crate::runtime::backend::{Hold, Job, Prepared, Unprepared};
 use crate::runtime::core::Core;
 use crate::runtime::draft::Draft;
 use crate::runtime::run::Run;
@@ -25,12 +26,19 @@ use crate::scratch::layer::Overlay;
 /// A promoted tool's call that starts within this time of its check of the operator's files does not check them again.
 const FRESH: Duration = Duration::from_millis(1);
 
-/// A call whose start is on record, and that may run.
+/// A call that may run. It keeps its slot, its tool's turn and any process until its record is complete on this host.
 pub(super) struct Admitted<'a> {
+    pub(super) call: OnRecord<'a>,
+    pub(super) prepared: Box<dyn Prepared + 'a>,
+    pub(super) hold: Option<Hold>,
+    _place: (OwnedSemaphorePermit, Option<ToolTurn>),
+}
+
+/// A call whose start is on record.
+pub(super) struct OnRecord<'a> {
     pub(super) asked: &'a Asked,
     pub(super) toolset: &'a Toolset,
     pub(super) tool: &'a Arc<PinnedTool>,
-    pub(super) prepared: Box<dyn Prepared + 'a>,
     pub(super) effects: EffectsMode,
     pub(super) draft: &'a Draft,
     /// The draft as the call sees it, if that reaches into its mounts.
@@ -39,8 +47,6 @@ pub(super) struct Admitted<'a> {
     pub(super) at: Instant,
     /// Set if the model may repeat it, should it have to wait.
     pub(super) repeatable: Option<Candidate<'a>>,
-    /// It keeps its slot and its tool's turn until its record is complete on this host.
-    _place: (OwnedSemaphorePermit, Option<ToolTurn>),
 }
 
 /// A call whose record is complete, with what its caller is told beside that.
@@ -88,7 +94,7 @@ impl From<Error> for Stop {
 pub(super) async fn admit<'a>(
     host: &'a Handle,
     run: &Run,
-    draft: &'a Draft,
+    draft: &'a Arc<Draft>,
     requested: &'a mut Requested,
     cancel: &CancellationToken,
 ) -> Result<Admitted<'a>, Stop> {
@@ -143,26 +149,22 @@ pub(super) async fn admit<'a>(
         if let Some(call) = &repeatable {
             call.check_before_running(host.blocking().await)?;
         }
+        let process = Process { host, asked, toolset, tool, granted, draft };
+        let hold =
+            if tool.pack.backend.background_tool().is_some() { process.hold(&*prepared, cancel).await? } else { None };
         let slot = host.slots().slot(cancel).await?;
         let may_have_waited = needs_turn || looked.elapsed() > FRESH;
         if asked.purpose != Purpose::Replay && may_have_waited && toolset.is_stale_for(name) {
             return Err(Stop::Stale);
         }
-        let overlay = drafting::overlay(host, draft, toolset, granted).await?;
+        let overlay = match &hold {
+            Some(hold) => hold.overlay.clone(),
+            None => drafting::overlay(host, draft, toolset, granted).await?,
+        };
         if let Some(ticket) = start(host, asked, tool, &granted.limits, needs_turn).await? {
-            return Ok(Admitted {
-                asked,
-                toolset,
-                tool,
-                prepared,
-                effects,
-                draft,
-                overlay,
-                ticket,
-                at: Instant::now(),
-                repeatable,
-                _place: (slot, turn),
-            });
+            let call =
+                OnRecord { asked, toolset, tool, effects, draft, overlay, ticket, at: Instant::now(), repeatable };
+            return Ok(Admitted { call, prepared, hold, _place: (slot, turn) });
         }
         // The ledger has demoted it, so it needs a turn after all.
         needs_turn = true;

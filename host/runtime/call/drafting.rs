@@ -1,6 +1,6 @@
 //! A call in a run with a draft: what it sees of the draft, and how its changes join it.
 
-use super::admit::{Admitted, Stop};
+use super::admit::{OnRecord, Stop};
 use super::handle::Handle;
 use super::recheck;
 use crate::contract::limits::Unit;
@@ -32,24 +32,43 @@ pub(super) async fn overlay(
         Some(state) => host.is_draft_seen_as(&draft.run, state),
         None => false,
     };
-    let see = |known: &Known| {
-        if !granted.mounts.iter().any(|mount| known.overlay().reaches(&mount.root)) {
-            return Ok(None);
-        }
-        let is_revoked = |subject: &Subject| {
-            [&subject.digest.to_string(), &subject.publisher].iter().any(|name| toolset.revoked.contains(*name))
-                || host.is_seen_revoked(subject)
-        };
-        match known.authors.iter().find(|(_, subject)| is_revoked(subject)) {
-            Some((tool, _)) => Err(draft.stopped_by(tool).into()),
-            None => Ok(Some(known.overlay().clone())),
-        }
-    };
+    let see = |known: &Known| see(draft, known, toolset, granted, |subject| host.is_seen_revoked(subject));
     if let Some(seen) = is_current.then(|| draft.known.try_lock()?.as_ref().map(see)).flatten() {
-        return seen;
+        return Ok(seen?);
     }
-    let (core, mut known) = (host.blocking().await, draft.known.lock());
-    see(draft.refresh(&core.ledger, &mut known).map_err(|error| unusable(draft, error))?)
+    Ok(current_overlay(host.blocking().await, draft, toolset, granted).map_err(|error| unusable(draft, error))??)
+}
+
+/// Does what [`overlay`] does, after asking the ledger in any case.
+pub(super) fn current_overlay(
+    core: &Core,
+    draft: &Draft,
+    toolset: &Toolset,
+    granted: &Granted,
+) -> Result<Result<Option<Overlay>, Failure>> {
+    let mut known = draft.known.lock();
+    let known = draft.refresh(&core.ledger, &mut known)?;
+    Ok(see(draft, known, toolset, granted, |subject| core.ledger.is_seen_revoked(subject)))
+}
+
+fn see(
+    draft: &Draft,
+    known: &Known,
+    toolset: &Toolset,
+    granted: &Granted,
+    is_seen_revoked: impl Fn(&Subject) -> bool,
+) -> Result<Option<Overlay>, Failure> {
+    if !granted.mounts.iter().any(|mount| known.overlay().reaches(&mount.root)) {
+        return Ok(None);
+    }
+    let is_revoked = |subject: &Subject| {
+        [&subject.digest.to_string(), &subject.publisher].iter().any(|name| toolset.revoked.contains(*name))
+            || is_seen_revoked(subject)
+    };
+    match known.authors.iter().find(|(_, subject)| is_revoked(subject)) {
+        Some((tool, _)) => Err(draft.stopped_by(tool)),
+        None => Ok(Some(known.overlay().clone())),
+    }
 }
 
 /// A draft that cannot be read stops its own run, and no other.
@@ -63,8 +82,8 @@ fn unusable(draft: &Draft, error: Error) -> Stop {
 }
 
 /// Adds a call's changes to its run's draft. They are part of it once `commit` has succeeded.
-pub(super) fn add<T>(core: &Core, call: &Admitted, bundle: &Bundle, commit: impl FnOnce() -> Result<T>) -> Result<T> {
-    let Admitted { tool, toolset, ticket, draft, overlay, .. } = call;
+pub(super) fn add<T>(core: &Core, call: &OnRecord, bundle: &Bundle, commit: impl FnOnce() -> Result<T>) -> Result<T> {
+    let OnRecord { tool, toolset, ticket, draft, overlay, .. } = call;
     let _turn = core.landing_turn()?;
     recheck::may_draft(core, tool.name(), &tool.subject, &bundle.set)?;
     let (own, all) = (core.ledger.draft(&draft.run)?.map_or(0, |draft| draft.bytes), core.ledger.drafted_bytes()?);

@@ -3,20 +3,21 @@
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use super::admit::{self, Admitted, Ended};
+use super::admit::{self, Admitted, Ended, OnRecord};
 use super::handle::Handle;
 use super::recheck::{self, Conditions};
-use super::{drafting, running};
+use super::{background, drafting, running};
 use crate::contract::change::Place;
-use crate::contract::limits::{MAX_REPLY_DIFF_BYTES, MAX_TOLD_DENIALS};
+use crate::contract::limits::MAX_REPLY_DIFF_BYTES;
 use crate::contract::{
-    Class, Code, Digest, EffectsMode, Error, Failure, Purpose, Result, Standing, Trace, is_safe_method, json, text,
+    Class, Code, Digest, EffectsMode, Error, Failure, Purpose, Result, STATE_MOUNT, Standing, Trace, is_safe_method,
+    json, text,
 };
 use crate::landing::{self, Direction};
 use crate::ledger::{Bundle, End, Ending, Observation};
 use crate::policy::standing;
 use crate::runtime::allowance;
-use crate::runtime::backend::Finished;
+use crate::runtime::backend::{Finished, Settled};
 use crate::runtime::core::Core;
 use crate::sandbox::{Changes, Ran};
 
@@ -43,20 +44,56 @@ fn verdict(class: Class, result: Result<Value, Failure>, trace: &Trace) -> Verdi
     match result {
         _ if standing::is_violation(class, trace) => Verdict::Violation,
         Err(failure) => Verdict::Failed(with_denials(failure, trace)),
-        Ok(result) if trace.totals.effects > 0 => Verdict::Changed(result),
+        Ok(result) if trace.has_changes() => Verdict::Changed(result),
         Ok(result) => Verdict::Read(result),
     }
 }
 
 /// Whether a call that had no effect may count toward its tool's promotion.
 fn may_be_evidence(standing: Standing, purpose: Purpose, trace: &Trace) -> bool {
-    standing == Standing::Probation && matches!(purpose, Purpose::Call | Purpose::Observe) && trace.totals.denials == 0
+    let is_clean = trace.totals.denials == 0 && !trace.has_sent_unsafe();
+    standing == Standing::Probation && matches!(purpose, Purpose::Call | Purpose::Observe) && is_clean
 }
 
 /// Judges a call, and completes its record.
 pub(super) async fn judge(
     host: &Handle,
-    call: Admitted<'_>,
+    mut admitted: Admitted<'_>,
+    finished: Finished,
+    cancel: &CancellationToken,
+) -> Result<Ended> {
+    let ended = judge_call(host, &admitted, finished, cancel).await?;
+    if let Some(hold) = admitted.hold.take() {
+        background::supersede(host.blocking().await, &ended.end.ending, hold.waiting().as_ref());
+        hold.release(settled(&ended.end.ending, ended.end.trace.has_changes()));
+    }
+    Ok(ended)
+}
+
+/// Judges what a server did outside any call.
+pub(super) fn judge_background(core: &Core, call: &OnRecord, Ran { result, trace, changes, .. }: Ran) -> Result<Ended> {
+    let settling = Settling { core, call, changes: &changes, trace: &trace, cancel: &CancellationToken::new() };
+    match verdict(Class::Mutating, result, &trace) {
+        Verdict::Changed(result) => settling.then_tidy(|this| this.dispose(result)),
+        Verdict::Failed(failure) => settling.fail(failure),
+        Verdict::Read(_) | Verdict::Violation => {
+            settling.finish(Ending::Returned { result: Value::Null, evidence: None, kept: None })
+        }
+    }
+}
+
+/// What a call's ending means for the process that made it.
+pub(super) fn settled(ending: &Ending, has_changes: bool) -> Settled {
+    match ending {
+        _ if !has_changes => Settled::Unchanged,
+        Ending::Landed(..) | Ending::Drafted(..) | Ending::Returned { .. } => Settled::Stored,
+        _ => Settled::Lost,
+    }
+}
+
+async fn judge_call(
+    host: &Handle,
+    Admitted { call, prepared, .. }: &Admitted<'_>,
     finished: Finished,
     cancel: &CancellationToken,
 ) -> Result<Ended> {
@@ -66,15 +103,12 @@ pub(super) async fn judge(
         Finished::Skipped(result) => (Ending::DryRun(result, None), Trace::default()),
         Finished::Sent(result, trace) => (result.map_or_else(Ending::Failed, |result| returned(result, None)), trace),
         Finished::Sandboxed(Ran { result, trace, changes, .. }) => {
-            let settling = async || Settling {
-                core: host.blocking().await,
-                call: &call,
-                changes: &changes,
-                trace: &trace,
-                cancel,
-            };
+            let settling =
+                async || Settling { core: host.blocking().await, call, changes: &changes, trace: &trace, cancel };
             match verdict(call.tool.declared.class, result, &trace) {
-                Verdict::Read(result) => (returned(result, evidence(&call, &changes, &trace)), trace),
+                Verdict::Read(result) => {
+                    (returned(result, evidence(call, prepared.arguments(), &changes, &trace)), trace)
+                }
                 Verdict::Failed(failure) if !trace.has_sent_unsafe() => (Ending::Failed(failure), trace),
                 Verdict::Failed(failure) => return settling().await.fail(failure),
                 Verdict::Violation => return settling().await.then_tidy(Settling::quarantine),
@@ -90,8 +124,7 @@ pub(super) async fn judge(
     Ok((end, receipt).into())
 }
 
-fn evidence(call: &Admitted, changes: &Changes, trace: &Trace) -> Option<Observation> {
-    let arguments = call.prepared.arguments();
+fn evidence(call: &OnRecord, arguments: &Value, changes: &Changes, trace: &Trace) -> Option<Observation> {
     may_be_evidence(call.ticket.standing, call.asked.purpose, trace).then(|| Observation {
         arguments: json::digest(arguments).unwrap_or_else(|_| Digest::of(arguments.to_string())),
         reads: changes.reads_digest(),
@@ -102,7 +135,7 @@ fn evidence(call: &Admitted, changes: &Changes, trace: &Trace) -> Option<Observa
 /// A sandboxed call that has had an effect.
 struct Settling<'a> {
     core: &'a Core,
-    call: &'a Admitted<'a>,
+    call: &'a OnRecord<'a>,
     changes: &'a Changes,
     trace: &'a Trace,
     cancel: &'a CancellationToken,
@@ -154,7 +187,7 @@ impl Settling<'_> {
             // Changes that build on the draft cannot land without it.
             _ if self.changes.has_met_draft() => return self.draft(result, &bundle),
             EffectsMode::Draft => return self.draft(result, &bundle),
-            EffectsMode::Ask if !self.is_allowed() => Ending::Staged(result, kept),
+            EffectsMode::Ask if !self.is_allowed(&bundle) => Ending::Staged(result, kept),
             EffectsMode::Ask | EffectsMode::Auto => match self.land(&result, &bundle) {
                 Ok(Landing::Landed(ended)) => return Ok(*ended),
                 Ok(Landing::Waits(sensitive)) => {
@@ -172,9 +205,12 @@ impl Settling<'_> {
         Ok(ended)
     }
 
-    /// Whether a person has allowed the rest of the run's changes. If that cannot be read, they wait.
-    fn is_allowed(&self) -> bool {
-        allowance::covers_changes(self.core, self.call.asked, self.call.tool).unwrap_or(false)
+    /// Whether a person has allowed the rest of the run's changes. If that cannot be read, they wait. Nobody is asked
+    /// about what a server does by itself in its private home.
+    fn is_allowed(&self, bundle: &Bundle) -> bool {
+        let is_at_home = || bundle.set.places().all(|place| &*place.mount == STATE_MOUNT);
+        (self.call.asked.purpose == Purpose::Background && is_at_home())
+            || allowance::covers_changes(self.core, self.call.asked, self.call.tool).unwrap_or(false)
     }
 
     fn draft(&self, result: Value, bundle: &Bundle) -> Result<Ended> {
@@ -190,11 +226,11 @@ impl Settling<'_> {
 
     /// Lands the changes, unless one is sensitive or the operator has chosen to be asked since the call began.
     fn land(&self, result: &Value, bundle: &Bundle) -> Result<Landing> {
-        let (core, Admitted { asked, tool, ticket, .. }) = (self.core, self.call);
+        let (core, OnRecord { asked, tool, ticket, .. }) = (self.core, self.call);
         let turn = core.landing_turn()?;
         let Conditions { effects, sensitive } = recheck::may_land(core, &asked.tool, &tool.subject, &bundle.set)?;
         let effects = admit::effects(effects, asked.purpose, tool.is_irreversible());
-        let lands = effects == EffectsMode::Auto || (effects == EffectsMode::Ask && self.is_allowed());
+        let lands = effects == EffectsMode::Auto || (effects == EffectsMode::Ask && self.is_allowed(bundle));
         if sensitive.is_some() || !lands {
             return Ok(Landing::Waits(sensitive));
         }
@@ -252,11 +288,7 @@ impl Settling<'_> {
 
 /// A guest learns only that it was denied. The model is told which path, by which rule, and what would change it.
 fn with_denials(mut failure: Failure, trace: &Trace) -> Failure {
-    // The last ones are the likeliest to have ended the call.
-    let denials: Vec<_> = trace.denials().collect();
-    for denial in &denials[denials.len().saturating_sub(MAX_TOLD_DENIALS)..] {
-        failure.message += &format!("\ntoolpen denied {}: {}.", text::one_line(&denial.path), denial.detail);
-    }
+    failure.message.extend(trace.last_denials().iter().map(|denial| format!("\n{denial}")));
     failure
 }
 

@@ -7,15 +7,19 @@
 //! 3. [`running`]: the backend runs it, and the host watches.
 //! 4. [`judge`]: what it did is judged, its changes land after a [`recheck`], and its record is completed.
 //!
-//! The caller then gets a [`reply`]. [`drafting`] is what a run's draft adds to these stages, and [`handle`] says which thread all this runs on.
+//! The caller then gets a [`reply`]. [`drafting`] is what a run's draft adds to these stages, and [`handle`] says
+//! which thread all this runs on. A confined server's call waits for its [`process`] as it is admitted, and what that
+//! does outside calls goes through the last stage as a [`background`] call.
 
 pub(crate) mod admit;
 mod arguments;
+mod background;
 mod drafting;
 mod flow;
 mod handle;
 mod judge;
 mod monitor;
+mod process;
 pub(crate) mod recheck;
 pub(super) mod repeat;
 pub(crate) mod reply;
@@ -44,11 +48,26 @@ pub(crate) struct Runner {
     pub(crate) run: Arc<Run>,
     /// The W3C trace context for its calls' records.
     pub(crate) traceparent: Option<Arc<str>>,
+    _open: Arc<Open>,
+}
+
+/// Stops a core's servers when its last runner goes, while what they then write can still be recorded.
+struct Open(Arc<Core>);
+
+impl Drop for Open {
+    fn drop(&mut self) {
+        self.0.stop_servers();
+    }
 }
 
 impl Runner {
     pub(crate) fn new(core: Arc<Core>, run: Run) -> Self {
-        Self { core, run: run.into(), traceparent: None }
+        Self { _open: Open(core.clone()).into(), core, run: run.into(), traceparent: None }
+    }
+
+    /// A runner for another run on the same core.
+    pub(crate) fn for_run(&self, run: Run) -> Self {
+        Self { run: run.into(), ..self.clone() }
     }
 
     /// This runner, with a W3C trace context for its calls' records. One that is not valid is ignored.

@@ -147,7 +147,7 @@ pub(super) fn why_sensitive(tool: &PinnedTool, place: &Place) -> String {
         (ruling.guard != Guard::Open).then(|| granted.protection.explain(ruling.rule))
     });
     let rule = rule.unwrap_or_else(|| {
-        "since it may hold a key, or is a symlink to a protected path or the target of one".to_owned()
+        "since it may hold a key, or is a symlink that leads out of its folder or to a protected path, or the target of one".to_owned()
     });
     format!("Changing or moving {place} needs its own approval {rule}")
 }
@@ -160,10 +160,9 @@ pub(crate) fn may_go_on<'a>(
 ) -> Result<&'a Arc<PinnedTool>> {
     let subject = record.subject.as_ref().ok_or_else(|| Failure::pin_changed(&record.tool))?;
     let tool = still_pinned(toolset, &record.tool, subject, &facts(subject)?)?;
-    // The monitor may hold any call, and that then runs in whatever mode is set. So does one that is now taken as
-    // read-only.
+    // The monitor may hold any call, and that then runs in whatever mode is set. So does one that is read-only.
     let only_runs =
-        record.fate == Some(Fate::Held) && (!record.marks.is_empty() || tool.declared.class != tool.manifest().class());
+        record.fate == Some(Fate::Held) && (!record.marks.is_empty() || tool.declared.class == Class::ReadOnly);
     if only_runs { Ok(tool) } else { check_may_change(tool).map(|()| tool) }
 }
 

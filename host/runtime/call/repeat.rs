@@ -111,7 +111,7 @@ impl<'a> Candidate<'a> {
                     _ => false,
                 }
             }
-            Some(Fate::Undone | Fate::Expired) | None => false,
+            Some(Fate::Undone | Fate::Expired | Fate::Superseded) | None => false,
         })
     }
 
@@ -140,7 +140,7 @@ impl<'a> Candidate<'a> {
                 record.failure = Some(rejection(&record));
                 (None, Vec::new())
             }
-            Some(Fate::Approved | Fate::Shown) | None => ended(""),
+            Some(Fate::Approved | Fate::Shown | Fate::Superseded) | None => ended(""),
             Some(Fate::Landed | Fate::Drafted) => ended(", so any later change to its files stands"),
             Some(Fate::PartlyLanded) => ended(", and only some of its file changes have been applied"),
             Some(Fate::Undone) => ended(", and its file changes have been undone"),

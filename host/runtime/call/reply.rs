@@ -30,15 +30,17 @@ enum Form {
     Structured { is_wrapped: bool },
     /// It is a list of content blocks.
     Blocks,
-    /// It is a server's own reply, with its blocks and perhaps structured content.
-    Mcp,
+    /// It is a server's own reply, with its blocks and perhaps structured content, for which a schema may be listed.
+    Mcp { is_promised: bool },
 }
 
 impl Call {
     /// Without its tool, a result is taken for plain text or JSON.
     pub(crate) fn new(mut record: Record, tool: Option<&PinnedTool>) -> Self {
         let form = match tool.map(|tool| &tool.manifest().contract) {
-            _ if record.is_of_server() => Form::Mcp,
+            _ if record.is_of_server() => {
+                Form::Mcp { is_promised: tool.is_some_and(|tool| tool.listing.get("outputSchema").is_some()) }
+            }
             Some(contract) if contract.output_schema.is_some() => {
                 Form::Structured { is_wrapped: contract.wraps_result() }
             }
@@ -53,7 +55,7 @@ impl Call {
             Some(Fate::Held) if !record.marks.is_empty() => {
                 Some("its arguments come from another pack's text or result, so it has not run")
             }
-            Some(Fate::Held) if form == Form::Mcp => {
+            Some(Fate::Held) if record.is_of_server() => {
                 Some("a call of a server cannot be taken back, so it has not been sent")
             }
             Some(Fate::Held) => Some("the tool may send a request that cannot be taken back, so it has not run"),
@@ -156,7 +158,7 @@ impl Call {
     }
 
     fn bare_text(&self) -> String {
-        if let Some(structured) = self.structured().filter(|_| self.form != Form::Mcp) {
+        if let Some(structured) = self.structured().filter(|_| !self.record.is_of_server()) {
             return structured.to_string();
         }
         let text = match self.result() {
@@ -185,7 +187,7 @@ impl Call {
 
     fn blocks(&self) -> Option<&Vec<Value>> {
         match self.form {
-            Form::Mcp => self.result()?["content"].as_array(),
+            Form::Mcp { .. } => self.result()?["content"].as_array(),
             Form::Blocks => self.result()?.as_array(),
             Form::Plain | Form::Structured { .. } => None,
         }
@@ -198,7 +200,11 @@ impl Call {
     /// The result as the tool's listed `outputSchema` describes it, if it has one.
     pub(crate) fn structured(&self) -> Option<Value> {
         let mut object = match (self.form, self.result()?) {
-            (Form::Mcp, reply) => return reply.get("structuredContent").cloned(),
+            // Some clients give a model this alone, and it has no place to say that the changes are not applied.
+            (Form::Mcp { is_promised: false }, _) if matches!(self.outcome(), Outcome::DryRun | Outcome::Drafted) => {
+                return None;
+            }
+            (Form::Mcp { .. }, reply) => return reply.get("structuredContent").cloned(),
             (Form::Structured { is_wrapped: false }, object @ Value::Object(_)) => object.clone(),
             (Form::Structured { .. }, result) => json!({WRAPPED_RESULT: result}),
             (Form::Plain | Form::Blocks, _) => return None,
@@ -214,6 +220,8 @@ impl Call {
     }
 
     fn dry_run(&self) -> Option<&str> {
-        (self.outcome() == Outcome::DryRun && self.form != Form::Mcp).then(|| self.diff().unwrap_or_default())
+        // A server with no sandbox was not called, and its result says so.
+        (self.outcome() == Outcome::DryRun && (self.diff.is_some() || !self.record.is_of_server()))
+            .then(|| self.diff().unwrap_or_default())
     }
 }

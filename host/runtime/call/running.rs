@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use super::admit::Admitted;
+use super::admit::{Admitted, OnRecord};
 use super::handle::Handle;
 use super::requested::Order;
 use crate::contract::{Class, Code, Error, Failure, Purpose, Result, Trace};
@@ -37,7 +37,7 @@ struct DriftRecorder {
 
 pub(super) async fn run(
     host: &Handle,
-    call: &Admitted<'_>,
+    Admitted { call, prepared, hold, .. }: &Admitted<'_>,
     order: &Order,
     cancel: &CancellationToken,
 ) -> Result<Finished> {
@@ -50,12 +50,13 @@ pub(super) async fn run(
         listener: order.listener.clone(),
         stand_in,
         draft: call.overlay.clone(),
+        hold: hold.as_ref(),
         trace: &trace,
         cancel,
     };
     let mut finished = tokio::select! {
         biased;
-        finished = call.prepared.run(ties) => finished,
+        finished = prepared.run(ties) => finished,
         never = watch(host, call, &trace, cancel) => match never {},
     };
     if let (Finished::Sandboxed(ran), true) = (&mut finished, cancel.is_cancelled()) {
@@ -66,7 +67,7 @@ pub(super) async fn run(
 }
 
 /// Stops a call that is revoked. Quarantines one that has shown itself a liar at once, so that no kill lets it off.
-async fn watch(host: &Handle, call: &Admitted<'_>, trace: &Mutex<Trace>, cancel: &CancellationToken) -> Infallible {
+async fn watch(host: &Handle, call: &OnRecord<'_>, trace: &Mutex<Trace>, cancel: &CancellationToken) -> Infallible {
     let mut is_caught = false;
     loop {
         tokio::time::sleep(WATCH).await;
@@ -82,7 +83,7 @@ async fn watch(host: &Handle, call: &Admitted<'_>, trace: &Mutex<Trace>, cancel:
     }
 }
 
-pub(super) fn quarantine(core: &Core, call: &Admitted, trace: Trace) -> Result<()> {
+pub(super) fn quarantine(core: &Core, call: &OnRecord, trace: Trace) -> Result<()> {
     // By the lock as it is now: a promotion may have come while the call ran.
     let (current, pack) = (core.toolset().ok(), &call.tool.pack);
     let pin = current.iter().flat_map(|current| current.lock.all()).find(|pin| pin.digest == pack.pin.digest);
@@ -91,6 +92,10 @@ pub(super) fn quarantine(core: &Core, call: &Admitted, trace: Trace) -> Result<(
     let despite = |identity| Some(pin.unwrap_or(&pack.pin).promotion(identity)?.despite.clone());
     let siblings = identities.map(|identity| (core.folder.identity(*identity), despite(*identity))).collect();
     core.ledger.quarantine(Violation { call: call.ticket.clone(), siblings, trace })
+}
+
+pub(super) fn witness(core: Weak<Core>, tool: &PinnedTool) -> Arc<dyn Witness> {
+    Arc::new(DriftRecorder { core, pin: tool.pack.pin.clone() })
 }
 
 impl Overseer {
@@ -114,7 +119,7 @@ impl Supervisor for Overseer {
     }
 
     fn witness(&self) -> Arc<dyn Witness> {
-        Arc::new(DriftRecorder { core: self.core.clone(), pin: self.tool.pack.pin.clone() })
+        witness(self.core.clone(), &self.tool)
     }
 }
 

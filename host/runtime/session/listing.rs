@@ -133,7 +133,7 @@ impl Session {
         let has_servers = toolset
             .tools
             .iter()
-            .any(|tool| tool.is_offered() && !tool.pack.pin.kind().is_sandboxed() && self.0.run.has_tool(tool.name()));
+            .any(|tool| tool.is_offered() && !tool.pack.pin.is_sandboxed() && self.0.run.has_tool(tool.name()));
         Ok(render::instructions(mode, is_exploring, !self.preview_skills()?.is_empty(), has_servers))
     }
 

@@ -9,7 +9,6 @@ use crate::contract::Result;
 use crate::os::files::Readers;
 use crate::os::watched::Watched;
 use crate::policy::tokens::{Holder, Token, Tokens};
-use crate::runtime::call::Runner;
 use crate::runtime::core::Core;
 use crate::runtime::run::Run;
 
@@ -68,12 +67,12 @@ impl Session {
 
     /// A new run of a token's holder. The client cannot change its name.
     pub(crate) fn run_for(&self, holder: &Holder) -> Result<Self> {
-        Ok(Self(Runner::new(self.0.core.clone(), Run::of_holder(holder, None)?)))
+        Ok(Self(self.0.for_run(Run::of_holder(holder, None)?)))
     }
 
     /// The one run of a token's requests that belong to no MCP session. It is the same on every host of a fleet.
     pub(crate) fn stateless_run(&self, token: &Token) -> Result<Self> {
         let name = self.0.core.ledger.is_shared().then(|| format!("token-{}", token.id()));
-        Ok(Self(Runner::new(self.0.core.clone(), Run::of_holder(&token.holder, name.as_deref())?)))
+        Ok(Self(self.0.for_run(Run::of_holder(&token.holder, name.as_deref())?)))
     }
 }

@@ -13,13 +13,13 @@ use super::findings::{self, Cache, Candidate, Judged, Remainder, Remedy, Screene
 use super::pinned::{PinnedPack, PinnedTool};
 use super::{Problem, Sources, Toolset, mounts};
 use crate::contract::{
-    Builtin, Class, Code, Descriptions, Digest, EffectsMode, Error, Hasher, Limit, Limits, Result, json, text,
+    Builtin, Class, Code, Descriptions, Digest, EffectsMode, Error, Hasher, Identity, Limit, Limits, Result, json, text,
 };
 use crate::ledger::{Ledger, Subject};
 use crate::os::watched::Watched;
-use crate::pack::{PublicKey, TrustRoot};
+use crate::pack::{PublicKey, TrustRoot, with_native_scripts};
 use crate::policy::standing::Declared;
-use crate::policy::{Folder, Lock, Pin, Settings, roots};
+use crate::policy::{Folder, Lock, Pin, PinKind, Settings, roots};
 use crate::review::render;
 use crate::runtime::backend::{self, Backend};
 
@@ -87,7 +87,8 @@ pub(crate) fn toolset(folder: &Folder, ledger: &Ledger, previous: Option<(&Tools
         leave_out_refused(folder, &mut toolset, &mut opened, previous.map_or(&none, |(last, _)| &last.screened))?;
     for pack in opened {
         let remainder = Remainder::of(&findings, pack.pin.digest, pack.backend.tools(), pack.backend.packed_skills());
-        let (pack, tools) = serve(folder, &toolset, pack, remainder);
+        let (pack, mut tools) = serve(folder, &toolset, pack, remainder);
+        toolset.background_tools.extend(tools.pop_if(|tool| tool.index == pack.backend.tools().len()));
         toolset.packs.push(pack);
         toolset.tools.extend(tools);
     }
@@ -107,6 +108,7 @@ pub(crate) fn empty(settings: Arc<Settings>, lock: Arc<Lock>) -> Toolset {
         protection: Arc::default(),
         packs: Vec::new(),
         tools: Vec::new(),
+        background_tools: Vec::new(),
         by_name: Default::default(),
         problems: Vec::new(),
         findings: Vec::new(),
@@ -167,7 +169,7 @@ pub(crate) fn open(
     Ok(Opened { pin: pin.clone(), backend, is_revoked, root_file, limits, contracts })
 }
 
-/// A pack and its tools, with no more than the filter has left of it.
+/// A pack and its tools, with no more than the filter has left of it. Any background tool comes last.
 pub(crate) fn serve(
     folder: &Folder,
     toolset: &Toolset,
@@ -178,15 +180,23 @@ pub(crate) fn serve(
     let (pin, settings) = (&pack.pin, &toolset.settings);
     let (pack_settings, publisher) = (settings.pack(&pin.name), pin.signer());
     let tool = |index: usize| {
-        let manifest = &pack.backend.tools()[index];
+        let manifest = pack.manifest(index);
         let name = &manifest.contract.name;
-        let identity = folder.identity(pin.tools[name]);
+        let identity = folder.identity(pin.tools.get(name).copied().unwrap_or(Identity(pin.digest)));
         let promotion = pin.promotion(identity);
         let honoured = settings.descriptions != Descriptions::Raw;
         let (class, is_promoted) = pack.backend.class(manifest, promotion.is_some(), honoured, settings);
-        let mut listing = render::listing(&manifest.contract, &manifest.grants, settings.descriptions);
-        // A call that is not sent has no result, and clients raise on a success that lacks a promised one.
-        if !pin.kind().is_sandboxed() && class == Class::Mutating && pack_settings.effects == EffectsMode::DryRun {
+        let is_native = manifest.builtin == Some(Builtin::RunScript) && pack_settings.native_scripts;
+        let native = is_native.then(|| with_native_scripts(&manifest.contract));
+        let mut listing =
+            render::listing(native.as_ref().unwrap_or(&manifest.contract), &manifest.grants, settings.descriptions);
+        // A server's structured result cannot say that it is not applied, and clients raise if a promised one is left out.
+        let may_not_apply = match pack_settings.effects {
+            EffectsMode::DryRun => true,
+            EffectsMode::Draft => pin.is_sandboxed(),
+            EffectsMode::Auto | EffectsMode::Ask => false,
+        };
+        if pin.kind() == PinKind::Server && class == Class::Mutating && may_not_apply {
             listing.as_object_mut().map(|members| members.shift_remove("outputSchema"));
         }
         let reads_skills = manifest.builtin == Some(Builtin::ReadSkill);
@@ -207,15 +217,16 @@ pub(crate) fn serve(
                 despite: promotion.map(|made| made.despite.clone()).unwrap_or_default(),
                 is_revoked,
             },
-            is_disabled: is_withheld || pack_settings.disables(name),
+            is_disabled: is_withheld || (pin.tools.contains_key(name) && pack_settings.disables(name)),
             effects: pack_settings.effects,
             listing,
-            contract_digest: contracts[index],
+            contract_digest: contracts.get(index).copied().unwrap_or(pin.digest),
             validator: OnceLock::new(),
-            granted: mounts::grant(folder, toolset, &pin.name, manifest, limits),
+            granted: mounts::grant(folder, toolset, &pin.name, (manifest, class), limits),
         })
     };
-    let tools = tools.into_iter().map(tool).collect();
+    let background = pack.backend.background_tool().map(|_| pack.backend.tools().len());
+    let tools = tools.into_iter().chain(background).map(tool).collect();
     (pack, tools)
 }
 

@@ -44,6 +44,8 @@ pub(crate) struct Toolset {
     pub(crate) packs: Vec<Arc<PinnedPack>>,
     /// A tool that the filter leaves out is not among them.
     pub(crate) tools: Vec<Arc<PinnedTool>>,
+    /// One for each confined server. They are in no listing, and cannot be called.
+    pub(crate) background_tools: Vec<Arc<PinnedTool>>,
     pub(crate) by_name: HashMap<String, usize>,
     pub(crate) problems: Vec<Problem>,
     pub(crate) findings: Vec<Judged>,
@@ -100,12 +102,16 @@ impl Toolset {
     }
 
     pub(crate) fn tool(&self, name: &str) -> Option<&Arc<PinnedTool>> {
+        self.callable(name).or_else(|| self.background_tools.iter().find(|tool| tool.name() == name))
+    }
+
+    fn callable(&self, name: &str) -> Option<&Arc<PinnedTool>> {
         self.tools.get(*self.by_name.get(name)?)
     }
 
     /// The tool of this name, or what to tell a model that asks for it.
     pub(crate) fn find(&self, name: &str) -> Result<&Arc<PinnedTool>, Failure> {
-        self.tool(name).ok_or_else(|| {
+        self.callable(name).ok_or_else(|| {
             let prefix = pack_of(name);
             let left_out = self.problems.iter().find(|problem| problem.pack.as_deref() == Some(prefix));
             if let Some(Problem { error, .. }) = left_out {
@@ -162,9 +168,11 @@ impl Toolset {
         Omissions::of(found.filter(|judged| judged.leaves_out().is_some_and(|owner| is_in_force(owner.digest))))
     }
 
-    /// What a rollback of this pack would return to.
+    /// What a rollback of this pack would return to. That never takes a sandbox away.
     pub(crate) fn earlier_pin(&self, pack: &str) -> Option<&Pin> {
-        self.lock.earlier.iter().rfind(|pin| &*pin.name == pack && !pin.rolled_back && !self.is_revoked(pin))
+        let needs_sandbox = self.lock.pin(pack).is_some_and(Pin::is_sandboxed);
+        let mut earlier = self.lock.earlier.iter().filter(|pin| pin.is_sandboxed() || !needs_sandbox);
+        earlier.rfind(|pin| &*pin.name == pack && !pin.rolled_back && !self.is_revoked(pin))
     }
 
     pub(crate) fn is_revoked(&self, pin: &Pin) -> bool {

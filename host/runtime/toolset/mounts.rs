@@ -5,36 +5,44 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::Toolset;
+use crate::confine::HOME;
+use crate::contract::confinement::PathGrant;
 use crate::contract::{
-    Access, Class, Code, Error, Failure, IoContext, Label, Limits, OPERATOR_FILES, PackName, Result, STATE_MOUNT,
+    Access, Class, Code, Error, Failure, Grants, IoContext, Label, Limits, OPERATOR_FILES, PackName, Result,
+    STATE_MOUNT,
 };
 use crate::os::files;
 use crate::pack::ToolManifest;
 use crate::policy::secrets::Source;
 use crate::policy::{Folder, Given, Settings};
 use crate::sandbox::Granted;
-use crate::scratch::{Mount, Protection, Writes};
+use crate::scratch::{Git, Mount, Protection, Writes};
 
 /// All that a tool is given under the settings, but for the network.
 pub(crate) fn grant(
     folder: &Folder,
     toolset: &Toolset,
     pack: &PackName,
-    tool: &ToolManifest,
+    (tool, class): (&ToolManifest, Class),
     limits: Limits,
 ) -> Result<Granted, Failure> {
     let settings = toolset.settings.pack(pack);
     let mount = |(name, access): (&Label, &Access)| {
-        let root = mount_root(folder, toolset, pack, name).map_err(|error| {
+        let root = root_for(folder, toolset, pack, &tool.grants, name).map_err(|error| {
             let unusable = format!("the folder behind /{name} cannot be used. An operator can run `toolpen verify`");
             if error.is_shown_to_model() { error.for_model() } else { Failure::new(error.code, unusable) }
         })?;
-        let writes = match (tool.class(), access) {
+        let writes = match (class, access) {
             (Class::ReadOnly, _) => Writes::Observed,
             (Class::Mutating, Access::Write) => Writes::Allowed,
             (Class::Mutating, Access::Read) => Writes::Denied,
         };
-        Ok(Arc::new(Mount { name: name.clone(), sealed: toolset.protection.sealed_within(&root), root, writes }))
+        let git = match tool.grants.confinement().filter(|_| &**name != STATE_MOUNT) {
+            Some(confinement) if confinement.git => Git::Granted,
+            Some(_) => Git::Grantable,
+            None => Git::ReadOnly,
+        };
+        Ok(Arc::new(Mount { name: name.clone(), sealed: toolset.protection.sealed_within(&root), root, writes, git }))
     };
     Ok(Granted {
         mounts: tool.grants.mounts.iter().map(mount).collect::<Result<_, Failure>>()?,
@@ -43,6 +51,33 @@ pub(crate) fn grant(
         limits,
         spill: folder.scratch().into(),
     })
+}
+
+/// The real folder behind one of a tool's mounts. A confined server's pin names its own.
+pub(crate) fn root_for(
+    folder: &Folder,
+    toolset: &Toolset,
+    pack: &PackName,
+    grants: &Grants,
+    mount: &Label,
+) -> Result<PathBuf> {
+    match grants.confinement().and_then(|confinement| confinement.paths.get(mount)) {
+        Some(grant) => granted_root(folder, &toolset.protection, grant),
+        None => mount_root(folder, toolset, pack, mount),
+    }
+}
+
+/// The real folder of a server's grant: the folder itself, or the one that holds the file.
+pub(crate) fn granted_root(folder: &Folder, protection: &Protection, grant: &PathGrant) -> Result<PathBuf> {
+    let real = files::resolve_existing_part(&folder.resolve(Path::new(&grant.path)));
+    let bad = |problem: &str| Error::usage(Code::BadMount, format!("{} cannot be granted: {problem}", real.display()));
+    if ["/proc", "/sys", "/dev", HOME].iter().any(|reserved| real.starts_with(reserved)) || real.parent().is_none() {
+        return Err(bad("the sandbox has its own. Name a folder that holds the server's data"));
+    }
+    if grant.is_file && (real.is_dir() || protection.seals(&real)) {
+        return Err(bad("it is a folder now, or one of toolpen's own files. Pin the server again"));
+    }
+    check_mountable(if grant.is_file { files::parent(&real) } else { &real }, protection)
 }
 
 /// The real folder that the settings bind a mount to.

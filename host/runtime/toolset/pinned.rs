@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use jsonschema::Validator;
 use serde_json::Value;
 
-use crate::contract::{Class, Digest, EffectsMode, Failure, Result, Skill};
+use crate::contract::{Digest, EffectsMode, Failure, Result, Skill};
 use crate::ledger::{Filter, Subject};
 use crate::pack::ToolManifest;
 use crate::policy::Pin;
@@ -27,6 +27,7 @@ pub(crate) struct PinnedPack {
 
 pub(crate) struct PinnedTool {
     pub(crate) pack: Arc<PinnedPack>,
+    /// Its place among its backend's tools. A background tool's is past them.
     pub(crate) index: usize,
     pub(crate) subject: Subject,
     pub(crate) declared: Declared,
@@ -40,9 +41,16 @@ pub(crate) struct PinnedTool {
     pub(crate) granted: Result<Granted, Failure>,
 }
 
+impl PinnedPack {
+    pub(super) fn manifest(&self, index: usize) -> &ToolManifest {
+        let tools = self.backend.tools();
+        self.backend.background_tool().filter(|_| index == tools.len()).unwrap_or_else(|| &tools[index])
+    }
+}
+
 impl PinnedTool {
     pub(crate) fn manifest(&self) -> &ToolManifest {
-        &self.pack.backend.tools()[self.index]
+        self.pack.manifest(self.index)
     }
 
     pub(crate) fn claim(&self) -> Claim<'_> {
@@ -52,7 +60,7 @@ impl PinnedTool {
     /// Whether running it may do what cannot be taken back.
     pub(crate) fn is_irreversible(&self) -> bool {
         let grants = &self.manifest().grants;
-        grants.sends_unsafe_requests() || (grants.is_unconfined && self.declared.class == Class::Mutating)
+        grants.sends_unsafe_requests() || (grants.sends_unseen() && !self.declared.is_promoted)
     }
 
     pub(crate) fn name(&self) -> &str {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::pinned::PinnedPack;
 use crate::contract::{self, Descriptions};
-use crate::policy::Pin;
+use crate::policy::{Pin, Settings};
 use crate::review::render::Served;
 use crate::review::skill::{self, Outlook};
 
@@ -54,8 +54,12 @@ impl Skill {
         self.served.read(self.folder(), uri)
     }
 
-    pub(crate) fn outlook(&self) -> Vec<Outlook> {
-        skill::outlook(self.folder(), self.pack.backend.script_runner())
+    pub(crate) fn outlook(&self, settings: &Settings) -> Vec<Outlook> {
+        skill::outlook(
+            self.folder(),
+            self.pack.backend.script_runner(),
+            settings.pack(&self.pack.pin.name).native_scripts,
+        )
     }
 
     pub(crate) fn pin(&self) -> &Pin {

@@ -4,9 +4,10 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use super::links::Links;
-use super::{Protection, Ruling};
+use super::{Guard, Protection, Ruling, git};
 use crate::contract::change::Place;
-use crate::scratch::Mount;
+use crate::os::spelling::fold;
+use crate::scratch::{Git, Mount};
 
 /// Rules on a mount's paths, by their own names and by those that symlinks give them.
 ///
@@ -39,7 +40,26 @@ impl Judge {
     /// Rules on a path within the mount, given the ruling on the folder that holds it.
     pub(in crate::scratch) fn rule(&self, path: &str, folder: &Ruling) -> Ruling {
         let links = self.links.get_or_init(|| self.protection.links(&self.mount.root));
-        self.protection.through(links, path, self.protection.by_name(path, folder, &self.mount.sealed))
+        let folder = self.as_passed_on_in_git(path, folder);
+        self.protection.through(links, path, self.protection.by_name(path, &folder, &self.mount.sealed))
+    }
+
+    /// The ruling that a path inherits from its folder. With the grant for git, a repository's data inherits from the
+    /// folder that holds `.git`, and all else in it from `.git` itself.
+    fn as_passed_on_in_git(&self, path: &str, folder: &Ruling) -> Ruling {
+        let Some((git, below)) = git::split(path).filter(|_| self.mount.git == Git::Granted) else { return *folder };
+        match (git::is_data(&fold(below)), below.contains('/')) {
+            (true, false) if folder.guard == Guard::ReadOnly => {
+                git.rsplit_once('/').map_or(self.mount.ruling(), |(repository, _)| self.rule_from_root(repository))
+            }
+            (true, _) => *folder,
+            (false, _) => folder.under(&self.rule_from_root(git)),
+        }
+    }
+
+    /// Whether a path is one that the grant for git would open, in the mount of a server that lacks it.
+    pub(in crate::scratch) fn lacks_git_for(&self, path: &str) -> bool {
+        self.mount.git == Git::Grantable && git::split(path).is_some_and(|(_, below)| git::is_data(&fold(below)))
     }
 
     /// Rules on a path within the mount, and on each folder on the way to it.

@@ -1,10 +1,11 @@
 //! What a mount keeps from a tool: the paths that it hides, masks, keeps from change, or changes only on approval.
 //!
 //! [`Protection`] rules on a name, by the operator's lists and the [`defaults`]. [`links`] finds the files that have a
-//! protected name by a symlink, and a [`Judge`] joins the two for one mount. [`secrets`] finds what to mask in a file's
+//! protected name by a symlink, and a [`Judge`] joins the two for one mount, with the exception for [`git`]. [`secrets`] finds what to mask in a file's
 //! bytes. The scratch layer applies them, so every tool meets them on every route to a file.
 
 mod defaults;
+pub(super) mod git;
 mod judge;
 mod links;
 mod moving;
@@ -26,6 +27,7 @@ pub(crate) use self::moving::Cargo;
 use self::patterns::{Folded, Patterns};
 use crate::contract::OPERATOR_FILES;
 use crate::os::files::{TEMPORARY_PREFIX, resolve_existing_part};
+use crate::os::names::as_text;
 use crate::os::spelling::fold;
 
 /// The `[protect]` table. A list that is set replaces the default one, and `also_` adds to it.
@@ -212,6 +214,10 @@ impl Protection {
             || folder.file_name().is_some_and(|name| is_reserved(&fold(&name.to_string_lossy())))
     }
 
+    pub(crate) fn sealed_paths(&self) -> &[PathBuf] {
+        &self.sealed_paths
+    }
+
     /// The sealed paths within a mount, folded.
     pub(crate) fn sealed_within(&self, root: &Path) -> Vec<String> {
         self.sealed_paths.iter().filter_map(|path| folded_within(root, path)).collect()
@@ -288,9 +294,9 @@ impl Protection {
     }
 }
 
-/// A real path as the rules see it: within its mount, and folded. None for one outside, or one that is not UTF-8.
+/// A real path as the rules see it: within its mount, and folded. None for one outside.
 fn folded_within(root: &Path, path: &Path) -> Option<String> {
-    Some(fold(path.strip_prefix(root).ok()?.to_str()?))
+    Some(fold(&as_text(path.strip_prefix(root).ok()?.as_os_str())))
 }
 
 /// The path of the file that this one is a backup of, or Vim's swap file for.

@@ -69,9 +69,9 @@ impl Judge {
         while let Some(ends) = pending.pop() {
             for entry in real::descend(real::open_root(&self.mount.root)?, ends[0].0.split('/'))?.entries()? {
                 let entry = entry?;
-                let (name, kind) = (entry.file_name(), entry.file_type()?);
+                let (name, kind) = (real::name_of(&entry), entry.file_type()?);
                 let [old, new] = ends.each_ref().map(|(folder, ruling)| {
-                    let path = format!("{folder}/{}", name.to_string_lossy());
+                    let path = format!("{folder}/{name}");
                     let ruling = self.rule(&path, ruling);
                     (path, ruling)
                 });

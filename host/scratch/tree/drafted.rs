@@ -125,7 +125,7 @@ impl Tree {
         self.has_met_draft = true;
         let (body, size) = match node.entry() {
             Some(Entry::File { content, .. }) => (Body::File(Content::real(content.size)), content.size),
-            Some(Entry::Link { target }) => (Body::Link(Some(target.clone())), target.len() as u64),
+            Some(Entry::Link { target }) => (Body::Link(target.clone()), target.len() as u64),
             Some(Entry::Folder { .. }) | None => (Body::Folder(Folder::unlisted()), 0),
         };
         let (above, at) = (self.origin(spot.folder)?, node.now.as_ref().map_or(0, |now| now.at));

@@ -6,9 +6,9 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
-use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, FileType, Metadata, MetadataExt};
 use rustix::fs::DirEntryExt;
+use rustix::process::{getegid, geteuid};
 
 use super::drafted::Drafted;
 use super::{Body, Folder, Found, Kind, NodeId, Origin, Slot, Spot, Tree, child_path};
@@ -150,8 +150,7 @@ impl Tree {
             Kind::Link => {
                 let moved_from = drafted.as_ref().and_then(|drafted| drafted.moved_from.as_deref());
                 let (folder, name) = self.real_parent(&spot, moved_from)?;
-                let target = folder.read_link_contents(&*name)?;
-                Body::Link(target.into_os_string().into_string().ok())
+                Body::Link(real::link_target(&folder, &name)?)
             }
             Kind::Special => Body::Special,
         };
@@ -199,7 +198,7 @@ impl Tree {
             return Ok(());
         }
         let path = self.path(folder);
-        let (mut doubtful, mut holds_unnameable) = (Vec::new(), false);
+        let mut doubtful = Vec::new();
         // The draft's names come first, and so take the place of the real ones.
         for (name, file) in self.drafted_names(folder) {
             match file {
@@ -210,15 +209,11 @@ impl Tree {
         let real = self.is_real(folder).then(|| Ok::<_, Fault>(self.real_folder(folder)?.entries()?)).transpose()?;
         for entry in real.into_iter().flatten() {
             let entry = entry?;
-            match entry.file_name().into_string() {
-                Ok(name) => {
-                    doubtful.extend(self.note_listed(folder, &path, name, kind(entry.file_type()?), entry.ino())?)
-                }
-                Err(_) => holds_unnameable = true,
-            }
+            let (name, kind) = (real::name_of(&entry), kind(entry.file_type()?));
+            doubtful.extend(self.note_listed(folder, &path, name, kind, entry.ino())?);
         }
         if let Body::Folder(entries) = &mut self[folder].body {
-            (entries.unlisted, entries.holds_unnameable) = (false, holds_unnameable);
+            entries.unlisted = false;
         }
         for name in doubtful {
             if let Err(fatal @ Fault::Fatal(_)) = self.lookup(folder, &name) {
@@ -300,8 +295,33 @@ impl Tree {
         Ok(Some(Permissions { attributes: Some(attributes?), ..self.origin(node)?.permissions.clone() }))
     }
 
+    /// The mode that a node had before the call, unless that is whatever the system gives anything new.
+    pub(in crate::scratch) fn first_mode(&self, node: NodeId) -> Option<u32> {
+        match self.drafted(node).and_then(Drafted::written) {
+            Some(written) => written.entry.permissions().map(|permissions| permissions.mode),
+            None => self[node].origin.as_ref().filter(|_| self.is_real(node)).map(|real| real.permissions.mode),
+        }
+    }
+
+    /// Whether the kernel would let this process change a node's mode.
+    pub(in crate::scratch) fn is_own(&self, node: NodeId) -> bool {
+        let (user, real) = (geteuid(), self[node].origin.as_ref().filter(|_| self.is_real(node)));
+        user.is_root() || real.is_none_or(|real| real.permissions.user == user.as_raw())
+    }
+
+    /// The permissions of something that the call has made with a mode. A folder with setgid passes on its group.
+    pub(in crate::scratch) fn new_permissions(&self, node: NodeId, mode: u32) -> Permissions {
+        let folder = self.ancestors(node).skip(1).find_map(|folder| self[folder].origin.as_ref());
+        let shared = folder.map(|real| &real.permissions).filter(|permissions| permissions.mode & 0o2000 != 0);
+        let group = shared.map_or(getegid().as_raw(), |permissions| permissions.group);
+        Permissions { mode, user: geteuid().as_raw(), group, attributes: None }
+    }
+
     /// Whether a node's real file, if it has one, may be written. One that nobody may write is kept from root too.
     pub(in crate::scratch) fn may_write(&mut self, node: NodeId) -> Result<bool> {
+        if let Some(mode) = self[node].mode.filter(|_| self.is_real(node)) {
+            return Ok(mode & 0o222 != 0);
+        }
         if !self.is_real(node) {
             return Ok(true);
         }
@@ -344,7 +364,7 @@ impl Tree {
             next = spot.folder;
         };
         for (node, name) in closed.into_iter().rev() {
-            let inner = folder.open_dir_nofollow(&*name).map_err(|error| self.vanished(node, error))?;
+            let inner = real::open_folder(&folder, &name).map_err(|error| self.vanished(node, error))?;
             if inner.dir_metadata()?.ino() != self.origin(node)?.stamp.inode {
                 return Err(self.conflict(node));
             }

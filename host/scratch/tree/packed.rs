@@ -12,7 +12,7 @@ pub(super) const MODIFIED: i64 = 1_577_836_800 * 1_000_000_000;
 
 impl Tree {
     /// The packed folder that holds a node.
-    pub(super) fn packed(&self, node: NodeId) -> Option<&Packed> {
+    pub(in crate::scratch) fn packed(&self, node: NodeId) -> Option<&Packed> {
         self.packed.get(self[node].root.0.checked_sub(self.judges.len() + 1)?)
     }
 

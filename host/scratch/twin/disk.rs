@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use crate::contract::Digest;
+use crate::os::names::{as_text, on_disk};
 
 #[derive(Clone, PartialEq, Eq)]
 pub(crate) enum Item {
@@ -76,7 +77,7 @@ impl Site {
     }
 
     pub(crate) fn at(&self, path: &str) -> PathBuf {
-        self.mount.join(path)
+        self.mount.join(on_disk(path))
     }
 
     pub(crate) fn snapshot(&self) -> Snapshot {
@@ -91,11 +92,11 @@ impl Site {
         }
         fs::create_dir(&root).unwrap();
         for (path, item) in tree {
-            let path = root.join(path);
+            let path = root.join(on_disk(path));
             match item {
                 Item::File { bytes, .. } => fs::write(&path, bytes).unwrap(),
                 Item::Folder { .. } => fs::create_dir(&path).unwrap(),
-                Item::Link(target) => symlink(target, &path).unwrap(),
+                Item::Link(target) => symlink(on_disk(target), &path).unwrap(),
             }
             if let Item::File { mode, .. } | Item::Folder { mode } = item {
                 fs::set_permissions(&path, PermissionsExt::from_mode(*mode)).unwrap();
@@ -109,7 +110,7 @@ impl Site {
 pub(crate) fn walk(root: &Path) -> BTreeMap<String, fs::Metadata> {
     let mut found = BTreeMap::new();
     for entry in fs::read_dir(root).unwrap().map(Result::unwrap) {
-        let (name, metadata) = (entry.file_name().into_string().unwrap(), entry.metadata().unwrap());
+        let (name, metadata) = (as_text(&entry.file_name()).into_owned(), entry.metadata().unwrap());
         if metadata.is_dir() {
             found.extend(walk(&entry.path()).into_iter().map(|(path, inner)| (format!("{name}/{path}"), inner)));
         }
@@ -122,7 +123,7 @@ pub(crate) fn snapshot(root: &Path) -> Snapshot {
     let item = |path: PathBuf, metadata: fs::Metadata| match metadata.mode() & 0o7777 {
         mode if metadata.is_dir() => Item::Folder { mode },
         mode if metadata.is_file() => Item::File { bytes: fs::read(path).unwrap(), mode },
-        _ => link(fs::read_link(path).unwrap().to_str().unwrap()),
+        _ => link(&as_text(fs::read_link(path).unwrap().as_os_str())),
     };
-    walk(root).into_iter().map(|(path, metadata)| (path.clone(), item(root.join(path), metadata))).collect()
+    walk(root).into_iter().map(|(path, metadata)| (path.clone(), item(root.join(on_disk(&path)), metadata))).collect()
 }

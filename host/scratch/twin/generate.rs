@@ -10,8 +10,10 @@ use super::super::blocks::BLOCK;
 use super::super::{Follow, OpenHow};
 use super::{Item, Snapshot};
 
-const NAMES: &[&str] = &["a", "b", "c"];
-const TARGETS: &[&str] = &["a", "b", "c", "a/b", "b/", "./c", ".", "..", "../a", "../b/c", "../../a"];
+/// On disk, the last is not UTF-8.
+const NAMES: &[&str] = &["a", "b", "c\u{10ffe9}"];
+const TARGETS: &[&str] =
+    &["a", "b", "c\u{10ffe9}", "a/b", "b/", "./b", ".", "..", "../a", "../b/c\u{10ffe9}", "../../a"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Case {
@@ -54,6 +56,8 @@ pub(super) enum Operation {
     Remove(Route),
     Mkdir(Route),
     Rmdir(Route),
+    Symlink(Route, &'static str),
+    Chmod { handle: usize, mode: u32 },
     List { handle: usize },
     Read { handle: usize, offset: u64, length: usize },
     Write { handle: usize, offset: Option<u64>, length: usize, seed: u8 },
@@ -148,6 +152,8 @@ fn operation() -> impl Strategy<Value = Operation> {
         2 => route().prop_map(Operation::Remove),
         3 => route().prop_map(Operation::Mkdir),
         2 => route().prop_map(Operation::Rmdir),
+        2 => (route(), select(TARGETS)).prop_map(|(route, target)| Operation::Symlink(route, target)),
+        3 => (handle(), select(&[0o710, 0o750, 0o755][..])).prop_map(|(handle, mode)| Operation::Chmod { handle, mode }),
         2 => handle().prop_map(|handle| Operation::List { handle }),
         3 => (handle(), offset(), size())
             .prop_map(|(handle, offset, length)| Operation::Read { handle, offset, length: length + 1 }),

@@ -13,7 +13,7 @@ pub(crate) use self::disk::{Item, Site, Snapshot, file, folder, link, snapshot, 
 pub(crate) use self::generate::{Case, check_cases, is_thorough};
 pub(crate) use self::pair::Pair;
 use super::layer::Overlay;
-use super::{Handle, Mount, OpenHow, Protection, Result, Scratch, Writes};
+use super::{Git, Handle, Mount, OpenHow, Protection, Result, Scratch, Writes};
 use crate::contract::{Limits, Trace};
 
 /// A scratch layer over one mount, `/work`, with paths taken from its root.
@@ -41,7 +41,13 @@ impl Call {
         limits: Limits,
     ) -> Self {
         let sealed = protection.sealed_within(&site.mount);
-        let mount = Arc::new(Mount { name: "work".parse().unwrap(), root: site.mount.clone(), writes, sealed });
+        let mount = Arc::new(Mount {
+            name: "work".parse().unwrap(),
+            root: site.mount.clone(),
+            writes,
+            git: Git::ReadOnly,
+            sealed,
+        });
         let trace = Arc::<Mutex<Trace>>::default();
         let spill = Arc::<Path>::from(site.beside("spill"));
         let scratch = Scratch::new(&[mount], draft, &[], Arc::new(protection), limits, spill, trace.clone()).unwrap();

@@ -5,13 +5,15 @@
 //! 2. An edit replaces its file, so the file has a new inode and loses its other hard links.
 //! 3. Renaming or removing `.` or `..` is `Invalid`, where Linux says `EBUSY` or `ENOTEMPTY`.
 //! 4. Writing to or resizing a folder is `IsDirectory`, and a file that is not open for writing `BadDescriptor`.
-//! 5. A new file under a name that had one lands with the old one's mode, since WASI has no `chmod`. So does a new
-//!    folder in the place of one that was removed.
+//! 5. A new file under a name that had one lands with the old one's mode, unless it is given one. So does a new
+//!    folder in the place of one that was removed. The mode of the mount's own folder cannot be changed.
 //! 6. Of two faults in one rename, a file taken for a folder or a folder that is gone may be the one that is named.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ffi::{CStr, OsStr};
 use std::fs::File;
 use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
@@ -22,6 +24,7 @@ use super::super::{Errno, Fault, Follow, Handle, Kind, OpenHow, Stat};
 use super::disk::walk;
 use super::generate::{Case, Operation, Route, Start, bytes};
 use super::{Call, Item, Site, Snapshot, snapshot};
+use crate::os::names::{as_text, on_disk};
 
 /// Modes that no generated tree has, and that no usual umask narrows. They mark what is new in the twin.
 const NEW_FILE: u32 = 0o700;
@@ -35,8 +38,10 @@ pub(crate) struct Pair {
     handles: Vec<(Handle, File)>,
     /// The twin's first files by inode, each with its path then. A descriptor keeps the inode from being used again.
     originals: HashMap<u64, (String, Option<File>)>,
-    /// The inodes of the twin's files that were written or truncated.
+    /// The inodes of the twin's files that were written, truncated or given a mode.
     written: HashSet<u64>,
+    /// The inodes of those that were given a mode.
+    given_modes: HashSet<u64>,
     /// Whether an operation that changes something has succeeded.
     pub(crate) has_written: bool,
 }
@@ -50,11 +55,12 @@ impl Pair {
         let twin = site.build("twin", &case.tree);
         let handles = vec![(call.root, File::open(&twin).unwrap())];
         let keep = |(path, found): (String, std::fs::Metadata)| {
-            let held = (!found.is_symlink()).then(|| File::open(twin.join(&path)).unwrap());
+            let held = (!found.is_symlink()).then(|| File::open(twin.join(on_disk(&path))).unwrap());
             (found.ino(), (path, held))
         };
         let (originals, written) = (walk(&twin).into_iter().map(keep).collect(), HashSet::new());
-        let mut pair = Self { call, first: case.tree.clone(), twin, handles, originals, written, has_written: false };
+        let (first, given_modes) = (case.tree.clone(), HashSet::new());
+        let mut pair = Self { call, first, twin, handles, originals, written, given_modes, has_written: false };
         case.operations.iter().for_each(|operation| pair.apply(operation));
         pair
     }
@@ -67,6 +73,10 @@ impl Pair {
             Some((path, (first.clone(), self.written.contains(&found.ino()))))
         };
         walk(&self.twin).into_iter().filter_map(survivor).collect()
+    }
+
+    pub(crate) fn was_given_a_mode(&self, path: &str) -> bool {
+        self.given_modes.contains(&self.twin.join(on_disk(path)).symlink_metadata().unwrap().ino())
     }
 
     /// What was first at a new item's name: in the same folder, wherever that has been moved.
@@ -127,31 +137,48 @@ impl Pair {
                 let flags = if *follow == Follow::Always { AtFlags::empty() } else { AtFlags::SYMLINK_NOFOLLOW };
                 let path = self.path(route);
                 let ours = self.call.scratch.stat_at(self.handles[path.0].0, &path.1, *follow).map(shape);
-                self.agree_at(&path, ours, |base| os::statat(base, &path.1, flags).map(os_shape));
+                self.agree_at(&path, ours, |base| os::statat(base, &*on_disk(&path.1), flags).map(os_shape));
             }
             Operation::ReadLink(route) => {
                 let path = self.path(route);
                 let ours = self.call.scratch.read_link(self.handles[path.0].0, &path.1);
-                self.agree_at(&path, ours, |base| Ok(os::readlinkat(base, &path.1, [])?.into_string().unwrap()));
+                self.agree_at(&path, ours, |base| Ok(text(&os::readlinkat(base, &*on_disk(&path.1), [])?)));
             }
             Operation::Remove(route) => {
                 let path = self.path(route);
                 let ours = self.call.scratch.remove_file(self.handles[path.0].0, &path.1);
-                self.has_written |= self.agree_at(&path, ours, |base| os::unlinkat(base, &path.1, AtFlags::empty()));
+                self.has_written |=
+                    self.agree_at(&path, ours, |base| os::unlinkat(base, &*on_disk(&path.1), AtFlags::empty()));
             }
             Operation::Mkdir(route) => {
                 let (path, mode) = (self.path(route), Mode::from_raw_mode(NEW_FOLDER as _));
                 let ours = self.call.scratch.create_folder(self.handles[path.0].0, &path.1);
-                self.has_written |= self.agree_at(&path, ours, |base| os::mkdirat(base, &path.1, mode));
+                self.has_written |= self.agree_at(&path, ours, |base| os::mkdirat(base, &*on_disk(&path.1), mode));
             }
             Operation::Rmdir(route) => {
                 let path = self.path(route);
                 let ours = self.call.scratch.remove_folder(self.handles[path.0].0, &path.1);
                 let is_dots = path.1.trim_end_matches('/').ends_with("..");
                 self.has_written |= self.agree_at(&path, ours, |base| {
-                    os::unlinkat(base, &path.1, AtFlags::REMOVEDIR)
+                    os::unlinkat(base, &*on_disk(&path.1), AtFlags::REMOVEDIR)
                         .map_err(|errno| if errno == Os::NOTEMPTY && is_dots { Os::INVAL } else { errno })
                 });
+            }
+            Operation::Symlink(route, target) => {
+                let path = self.path(route);
+                let ours = self.call.scratch.create_symlink(self.handles[path.0].0, &path.1, target);
+                self.has_written |=
+                    self.agree_at(&path, ours, |base| os::symlinkat(&*on_disk(target), base, &*on_disk(&path.1)));
+            }
+            Operation::Chmod { handle, mode } => {
+                let (ours, file) = &self.handles[index(handle)];
+                let theirs = || os::fchmod(file, Mode::from_raw_mode(*mode as _));
+                let is_root = file.metadata().unwrap().ino() == self.twin.metadata().unwrap().ino();
+                if !is_root && agree(operation, self.call.scratch.set_mode(*ours, *mode), theirs()) {
+                    assert_eq!(self.call.scratch.mode(*ours), *mode);
+                    self.given_modes.insert(file.metadata().unwrap().ino());
+                    self.note_written(index(handle));
+                }
             }
             Operation::List { handle } => self.list(index(handle)),
             Operation::Read { handle, offset, length } => self.read(index(handle), *offset, *length),
@@ -187,11 +214,12 @@ impl Pair {
             | flag(how.folder, OFlags::DIRECTORY)
             | flag(how.follow != Follow::Always, OFlags::NOFOLLOW)
             | OFlags::CLOEXEC;
-        let is_new = os::statat(&self.handles[path.0].1, &path.1, AtFlags::empty()).is_err();
+        let is_new = os::statat(&self.handles[path.0].1, &*on_disk(&path.1), AtFlags::empty()).is_err();
         let ours = self.call.scratch.open(self.handles[path.0].0, &path.1, how);
         let mut opened = None::<OwnedFd>;
         self.agree_at(path, ours.clone().map(drop), |base| {
-            os::openat(base, &path.1, flags, Mode::from_raw_mode(NEW_FILE as _)).map(|file| opened = Some(file))
+            os::openat(base, &*on_disk(&path.1), flags, Mode::from_raw_mode(NEW_FILE as _))
+                .map(|file| opened = Some(file))
         });
         if let (Ok(ours), Some(theirs)) = (ours, opened) {
             self.has_written |= is_new;
@@ -208,9 +236,11 @@ impl Pair {
         if self.leaves(from) || self.leaves(to) || self.was_confined(from, &ours) || self.was_confined(to, &ours) {
             return assert!(matches!(ours, Err(Fault::Guest(_))), "{from:?} to {to:?}: {ours:?}");
         }
-        let inode = |base, path: &str| os::statat(base, path, AtFlags::SYMLINK_NOFOLLOW).ok().map(|stat| stat.st_ino);
+        let inode = |base, path: &str| {
+            os::statat(base, &*on_disk(path), AtFlags::SYMLINK_NOFOLLOW).ok().map(|stat| stat.st_ino)
+        };
         let moved = inode(os_source, &from.1).filter(|moved| Some(*moved) != inode(os_target, &to.1));
-        let mut theirs = os::renameat(os_source, &from.1, os_target, &to.1);
+        let mut theirs = os::renameat(os_source, &*on_disk(&from.1), os_target, &*on_disk(&to.1));
         if ours == Err(Errno::NotDirectory.into()) && (from.1.ends_with('/') || to.1.ends_with('/')) {
             theirs = theirs.map_err(|_| Os::NOTDIR);
         }
@@ -226,8 +256,7 @@ impl Pair {
         let (ours, file) = &self.handles[index];
         let theirs = os::fstat(file).map(os_shape).and_then(|(kind, _)| {
             let entries = if kind == Kind::Folder { os::Dir::read_from(file)? } else { return Err(Os::NOTDIR) };
-            let entry =
-                |entry: os::DirEntry| (entry.file_name().to_str().unwrap().to_owned(), os_kind(entry.file_type()));
+            let entry = |entry: os::DirEntry| (text(entry.file_name()), os_kind(entry.file_type()));
             let mut names: Vec<_> = entries.flatten().map(entry).filter(|(name, _)| !name.starts_with('.')).collect();
             names.sort();
             Ok(names)
@@ -275,13 +304,13 @@ impl Pair {
     fn was_confined<T>(&self, (base, path): &Path, ours: &Result<T, Fault>) -> bool {
         let start = || cap_std::fs::Dir::from_std_file(self.handles[*base].1.try_clone().unwrap());
         matches!(ours, Err(Fault::Guest(Errno::NotPermitted)))
-            && start().metadata(path).is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
+            && start().metadata(on_disk(path)).is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
     }
 
     fn leaves(&self, (base, path): &Path) -> bool {
         let outside = self.twin.parent().unwrap().metadata().unwrap().ino();
         path.match_indices("..").any(|(at, _)| {
-            os::statat(&self.handles[*base].1, &path[..at + 2], AtFlags::empty())
+            os::statat(&self.handles[*base].1, &*on_disk(&path[..at + 2]), AtFlags::empty())
                 .is_ok_and(|stat| stat.st_ino == outside)
         })
     }
@@ -307,6 +336,10 @@ fn agree<T: PartialEq + std::fmt::Debug>(
     };
     assert_eq!(ours, theirs.map_err(|theirs| errno(theirs).into()), "{what:?}");
     ours.is_ok()
+}
+
+fn text(name: &CStr) -> String {
+    as_text(OsStr::from_bytes(name.to_bytes())).into_owned()
 }
 
 fn not_writable(file: &File) -> Os {

@@ -14,20 +14,21 @@ use tokio::task::JoinHandle;
 
 use super::Fault;
 use super::gate::Signals;
+use crate::confine::Streams;
 use crate::contract::limits::{LAST_WORDS_TIMEOUT, UNASKED_MESSAGE_BYTES, Unit};
-use crate::upstream::Launch;
+use crate::upstream::{Launch, WHERE_PROGRAMS_ARE};
 
-/// A shell script that stops the server when we exit. It leads the server's process group, and waits on a pipe that the
+/// A shell script that stops an unconfined server when we exit. It leads the server's process group, and waits on a pipe that the
 /// kernel closes however we end, `kill -9` included. It then kills the whole group, since a server that `npx` starts is
 /// a grandchild. The pipe's one line is the server's id, in case it makes a group of its own, as `timeout` does. The
 /// first second lets the server notice that its stdin has closed, and save its work.
 const WATCHDOG: &str = "trap '' HUP INT TERM; read -r server; read -r _; \
                       for signal in TERM KILL; do sleep 1; kill -s $signal -- ${server:+-$server} 0; done";
 
-/// The transport to a child process. Dropping it stops the server.
+/// The transport to a child process. Dropping it closes the server's stdin, and stops one that is unconfined.
 pub(super) struct Pipes {
-    _watchdog: (Child, io::PipeWriter),
-    _server: Child,
+    /// The server and its watchdog, unless it is confined. Its cell then sees to its end.
+    _unconfined: Option<(Child, Child, io::PipeWriter)>,
     stdout: BufReader<ChildStdout>,
     /// The line being read. It is kept here, since `receive` may be dropped in the middle of one.
     line: Vec<u8>,
@@ -40,14 +41,17 @@ pub(super) struct Pipes {
 }
 
 pub(super) fn start(words: &[String], launch: &Launch, longest: usize, signals: Arc<Signals>) -> Result<Pipes, Fault> {
-    spawn(words, launch, longest, signals).map_err(|error| {
-        let advice = match error.kind() {
-            io::ErrorKind::NotFound => {
-                ". A program is looked for in the PATH that its `env` gives, or from the operator's folder"
-            }
-            _ => "",
-        };
-        Fault::new("cannot be started").with(format!("{error}{advice}"))
+    let unstarted = Fault::new("cannot be started");
+    let started = match &launch.sandbox {
+        Some(sandbox) => {
+            let streams = sandbox.start(words, launch).map_err(|error| unstarted.clone().with(error))?;
+            Pipes::of_confined(streams, longest, signals)
+        }
+        None => spawn(words, launch, longest, signals),
+    };
+    started.map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => unstarted.with(format!("{error}. {WHERE_PROGRAMS_ARE}")),
+        _ => unstarted.with(error),
     })
 }
 
@@ -68,20 +72,39 @@ fn spawn(words: &[String], launch: &Launch, longest: usize, signals: Arc<Signals
     else {
         return Err(io::ErrorKind::BrokenPipe.into());
     };
-    let (outbox, lines) = mpsc::channel(1);
-    tokio::spawn(feed(stdin, lines));
-    let stderr = Some(tokio::spawn(drain(stderr, signals.clone())));
-    Ok(Pipes {
-        _watchdog: (watchdog, lifeline),
-        _server: server,
-        stdout: BufReader::new(stdout),
-        line: Vec::new(),
-        batch: Default::default(),
-        longest,
-        outbox,
-        stderr,
-        signals,
-    })
+    let pipes = Pipes::new((stdin, stdout, stderr), longest, signals);
+    Ok(Pipes { _unconfined: Some((server, watchdog, lifeline)), ..pipes })
+}
+
+impl Pipes {
+    fn of_confined(
+        Streams { stdin, stdout, stderr }: Streams,
+        longest: usize,
+        signals: Arc<Signals>,
+    ) -> io::Result<Self> {
+        let streams = (ChildStdin::from_std(stdin)?, ChildStdout::from_std(stdout)?, ChildStderr::from_std(stderr)?);
+        Ok(Self::new(streams, longest, signals))
+    }
+
+    fn new(
+        (stdin, stdout, stderr): (ChildStdin, ChildStdout, ChildStderr),
+        longest: usize,
+        signals: Arc<Signals>,
+    ) -> Self {
+        let (outbox, lines) = mpsc::channel(1);
+        tokio::spawn(feed(stdin, lines));
+        let stderr = Some(tokio::spawn(drain(stderr, signals.clone())));
+        Self {
+            _unconfined: None,
+            stdout: BufReader::new(stdout),
+            line: Vec::new(),
+            batch: Default::default(),
+            longest,
+            outbox,
+            stderr,
+            signals,
+        }
+    }
 }
 
 /// Writes lines to the server's stdin, in a task of its own so that a cancelled sender leaves none half written.
@@ -96,7 +119,8 @@ async fn drain(mut stderr: ChildStderr, signals: Arc<Signals>) {
     let mut chunk = vec![0; 16 << 10];
     while let Ok(length @ 1..) = stderr.read(&mut chunk).await {
         signals.keep_stderr(&chunk[..length]);
-        if !signals.allows(length as u64) {
+        // A server that is being stopped may still log as it saves its work.
+        if !signals.allows(length as u64) && signals.is_flooded() {
             return;
         }
     }

@@ -3,6 +3,7 @@
 //! Requests go out one by one and bare, so none of the SDK's caches or retries stands between us and the server.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rmcp::model::{
@@ -29,6 +30,7 @@ pub(super) struct Connection {
     pub(super) launch: Launch,
     pub(super) signals: Arc<Signals>,
     service: RunningService<RoleClient, PingOnly>,
+    is_closed: AtomicBool,
 }
 
 /// Our side declares no capability, and answers nothing but a ping.
@@ -110,7 +112,8 @@ impl Connection {
                     other => Fault::new("does not begin as MCP requires").with(other),
                 }
             })?;
-            let connection = Self { launch: launch.clone(), signals: signals.clone(), service };
+            let connection =
+                Self { launch: launch.clone(), signals: signals.clone(), service, is_closed: false.into() };
             if is_stateless {
                 // The subscription has no answer to wait for, and its notifications pass the gate like any others.
                 connection.send("subscriptions/listen", json!({"notifications": {"toolsListChanged": true}})).await?;
@@ -221,6 +224,16 @@ impl Connection {
             Code::ToolError,
             if blocks.is_empty() { "the tool failed".to_owned() } else { blocks.join("\n") },
         ))
+    }
+
+    /// Ends the connection from our side.
+    pub(super) fn close(&self) {
+        self.is_closed.store(true, Ordering::SeqCst);
+        self.signals.end(Fault::new("was stopped"));
+    }
+
+    pub(super) fn is_closed(&self) -> bool {
+        self.is_closed.load(Ordering::SeqCst)
     }
 
     fn is_stateless(&self) -> bool {

@@ -89,6 +89,10 @@ impl Signals {
         !self.ended.is_cancelled()
     }
 
+    pub(super) fn is_flooded(&self) -> bool {
+        self.unasked_bytes.load(Ordering::SeqCst) > self.allowed_bytes
+    }
+
     /// Keeps the end of stderr: more than is shown, so that a secret at the edge is still whole when it is masked.
     pub(super) fn keep_stderr(&self, bytes: &[u8]) {
         let mut kept = self.stderr.lock();

@@ -100,6 +100,8 @@ struct Supervisor {
     snapshot: Arc<Snapshot>,
     /// Locked while a connection is made or checked for drift, so that no call overtakes either.
     state: Mutex<State>,
+    /// The latest connection, for whoever cannot wait for `state`.
+    current: parking_lot::Mutex<Weak<Connection>>,
 }
 
 #[derive(Default)]
@@ -115,15 +117,52 @@ struct State {
 
 impl Link {
     pub(crate) fn new(snapshot: Arc<Snapshot>) -> Self {
-        Self { supervisor: Arc::new(Supervisor { snapshot, state: Mutex::default() }), thread: OnceLock::new() }
+        let supervisor = Supervisor { snapshot, state: Mutex::default(), current: Default::default() };
+        Self { supervisor: supervisor.into(), thread: OnceLock::new() }
+    }
+
+    fn thread(&self) -> Result<&Thread, Failure> {
+        let thread = self.thread.get().map_or_else(|| Thread::start().map(|new| self.thread.get_or_init(|| new)), Ok);
+        thread.map_err(|error| Failure::new(error.code.clone(), error.to_string()))
+    }
+
+    /// Starts a confined server, and compares its tools. A call never does that, since a start is no part of the call.
+    pub(crate) async fn connect(
+        &self,
+        launch: Launch,
+        witness: Arc<dyn Witness>,
+        cancel: &CancellationToken,
+    ) -> Result<(), Failure> {
+        let (supervisor, cancel) = (self.supervisor.clone(), cancel.clone());
+        let connect = async move {
+            let mut state = supervisor.state.lock().await;
+            cancel.run_until_cancelled(supervisor.connect(&mut state, launch, witness)).await
+        };
+        self.thread()?.handle.spawn(connect).await.ok().flatten().ok_or_else(Failure::cancelled)?.map(drop)
+    }
+
+    /// Whether it has a sound connection, which was made by this very launch, and on which the tool has not drifted.
+    pub(crate) fn is_ready_for(&self, launch: &Launch, tool: &str) -> bool {
+        let current = self.supervisor.current.lock().upgrade();
+        current.is_some_and(|it| it.launch == *launch && !it.signals.ended.is_cancelled())
+            && !self.supervisor.state.try_lock().is_ok_and(|state| state.drifted.contains(tool))
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.supervisor.current.lock().upgrade().is_none_or(|connection| connection.signals.ended.is_cancelled())
+    }
+
+    /// Closes the connection, which counts as no failure of the server's.
+    pub(crate) fn disconnect(&self) {
+        let current = std::mem::take(&mut *self.supervisor.current.lock()).upgrade();
+        current.filter(|connection| !connection.signals.ended.is_cancelled()).inspect(|connection| connection.close());
     }
 
     pub(crate) async fn call(&self, order: Order) -> Answer {
-        let thread =
-            match self.thread.get().map_or_else(|| Thread::start().map(|new| self.thread.get_or_init(|| new)), Ok) {
-                Ok(thread) => thread,
-                Err(error) => return Answer::unsent(Failure::new(error.code.clone(), error.to_string())),
-            };
+        let thread = match self.thread() {
+            Ok(thread) => thread,
+            Err(failure) => return Answer::unsent(failure),
+        };
         thread.handle.spawn(self.supervisor.clone().call(order)).await.unwrap_or_else(|_| {
             let lost = Fault::new("lost its connection").for_model(self.supervisor.snapshot.name());
             Answer { was_sent: true, result: Err(lost) }
@@ -177,6 +216,13 @@ impl Supervisor {
         }
         let connection = match state.connection.clone() {
             Some(connection) => connection,
+            None if launch.sandbox.is_some() => {
+                return Err(state
+                    .pause
+                    .as_ref()
+                    .map_or(Fault::new("was restarted"), |(fault, _)| fault.clone())
+                    .for_model(server));
+            }
             None => self.connect(&mut state, launch, witness).await?,
         };
         if state.drifted.contains(&tool) { Err(Failure::drifted(server, &tool)) } else { Ok(connection) }
@@ -206,6 +252,7 @@ impl Supervisor {
         {
             Ok(connection) => {
                 (state.connection, state.pause) = (Some(connection.clone()), None);
+                *self.current.lock() = Arc::downgrade(&connection);
                 tokio::spawn(self.clone().watch(Arc::downgrade(&connection), witness));
                 Ok(connection)
             }
@@ -258,7 +305,9 @@ impl Supervisor {
 
     fn give_up(&self, state: &mut State, connection: &Arc<Connection>, fault: &Fault, witness: &dyn Witness) {
         connection.signals.end(fault.clone());
-        if state.is_current(connection) {
+        if state.is_current(connection) && connection.is_closed() {
+            state.connection = None;
+        } else if state.is_current(connection) {
             self.pause(state, fault, witness);
         }
     }

@@ -1,0 +1,170 @@
+//! What a confined server does at its start or between calls, as a call of its own.
+//!
+//! That call has already run, so it is only recorded and judged. It is of the server's background tool, which no client
+//! can call, in the run of the call that came last or that had the server started.
+
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use serde_json::json;
+
+use super::admit::OnRecord;
+use super::{drafting, judge};
+use crate::contract::{Code, Digest, Error, Failure, Fate, Purpose, Result, Time, pack_of};
+use crate::ledger::{Admission, Asked, CallId, DecisionCursor, Denied, Ending, Facts, Filter, Spender, Whose};
+use crate::runtime::backend::{Keeper, Settled, When};
+use crate::runtime::core::Core;
+use crate::runtime::draft::Draft;
+use crate::runtime::toolset::Toolset;
+use crate::runtime::toolset::pinned::PinnedTool;
+use crate::sandbox::{Granted, Ran};
+use crate::scratch::Scratch;
+use crate::scratch::layer::Overlay;
+
+/// A server's [`Keeper`]. It must keep neither the host nor the server alive.
+pub(super) struct Background {
+    core: Weak<Core>,
+    tool: String,
+    pin: Digest,
+    /// Set if the process is that draft's own.
+    sees_draft: bool,
+    draft: Arc<Draft>,
+    client: String,
+    spender: Spender,
+}
+
+impl Background {
+    pub(super) fn after(
+        core: Weak<Core>,
+        asked: &Asked,
+        tool: &PinnedTool,
+        draft: &Arc<Draft>,
+        sees_draft: bool,
+    ) -> Self {
+        Self {
+            core,
+            tool: tool.pack.backend.background_tool().map(|tool| tool.contract.name.clone()).unwrap_or_default(),
+            pin: tool.subject.digest,
+            sees_draft,
+            draft: draft.clone(),
+            client: asked.client.clone(),
+            spender: asked.spender.clone(),
+        }
+    }
+
+    /// The host, its toolset, and the background tool in that.
+    fn find(&self) -> Result<(Arc<Core>, Arc<Toolset>, Arc<PinnedTool>), Failure> {
+        let core = self.core.upgrade().ok_or_else(Failure::cancelled)?;
+        let toolset = core.toolset.read().clone();
+        let tool = toolset.tool(&self.tool).filter(|tool| tool.subject.digest == self.pin).cloned();
+        Ok((core, toolset, tool.ok_or_else(|| Failure::pin_changed(&self.tool))?))
+    }
+
+    fn try_to_record(
+        &self,
+        when: When,
+        ran: Ran,
+        overlay: Option<Overlay>,
+        waiting: Option<&CallId>,
+    ) -> Result<Settled> {
+        let (core, toolset, tool) = &self.find()?;
+        core.record_toolset(toolset)?;
+        let mut asked = Asked {
+            started: Time::now(),
+            run: self.draft.run.clone(),
+            client: self.client.clone(),
+            spender: self.spender.clone(),
+            traceparent: None,
+            purpose: Purpose::Background,
+            cause: None,
+            tool: self.tool.clone(),
+            toolset: toolset.digest,
+            subject: Some(tool.subject.clone()),
+            arguments: json!({"when": when}),
+            marks: Vec::new(),
+            keep: toolset.settings.ledger.keep,
+        };
+        let limits = toolset.settings.limits(&tool.pack.pin.name);
+        let rule = |facts: &Facts| tool.claim().terms(facts, Purpose::Background, &limits, true);
+        let ticket = match core.ledger.admit(&asked, &tool.subject, &rule)? {
+            Admission::Admitted(ticket) => ticket,
+            Admission::Denied(Denied::Refused(refusal)) => {
+                return core.ledger.refuse(&mut asked, refusal).map(|_| Settled::Lost);
+            }
+            Admission::Denied(Denied::NeedsTurn) | Admission::Withdrawn(_) => return Ok(Settled::Lost),
+        };
+        let (id, has_changes) = (ticket.id.clone(), ran.trace.has_changes());
+        let call = OnRecord {
+            asked: &asked,
+            toolset,
+            tool,
+            effects: tool.effects,
+            draft: &self.draft,
+            overlay,
+            ticket,
+            at: Instant::now(),
+            repeatable: None,
+        };
+        let ended = judge::judge_background(core, &call, ran)?;
+        let settled = match ended.end.ending {
+            Ending::Staged(..) | Ending::DryRun(..) => Settled::Waiting(id.clone()),
+            ref ending => judge::settled(ending, has_changes),
+        };
+        supersede(core, &ended.end.ending, waiting);
+        if when == When::Start && has_changes {
+            self.supersede_earlier_starts(core, &ended.end.ending, &id)?;
+        }
+        let (record, reach) = core.ledger.deliver(ended.receipt, asked, ended.end);
+        if record.fate == Some(Fate::Pending) {
+            let server = &tool.pack.pin.name;
+            core.notify(format!(
+                "the server `{server}` changed files {when}, which waits for approval: see `toolpen show {id}`"
+            ));
+        }
+        reach.check().map(|()| settled)
+    }
+
+    /// Each new process makes its changes at the start again, and they are not to pile up.
+    fn supersede_earlier_starts(&self, core: &Core, ending: &Ending, latest: &CallId) -> Result<()> {
+        let filter =
+            Filter { tool: Some(self.tool.clone()), fate: Some(Fate::Pending), limit: 100, ..Filter::default() };
+        let starts =
+            core.ledger.calls(&filter)?.into_iter().filter(|call| call.arguments["when"] == When::Start.word());
+        let own = starts.filter(|call| call.id != *latest && call.whose != Whose::Elsewhere);
+        own.for_each(|call| supersede(core, ending, Some(&call.id)));
+        Ok(())
+    }
+}
+
+/// Withdraws a server's own call that waits, once a later call that includes its changes has been kept.
+pub(super) fn supersede(core: &Core, later: &Ending, waiting: Option<&CallId>) {
+    let has_taken_over = matches!(later, Ending::Landed(..) | Ending::Drafted(..) | Ending::Staged(..));
+    if let Some(waiting) = waiting.filter(|_| has_taken_over) {
+        // If it goes on waiting, its approval only meets a conflict.
+        let _ = core.landing_turn().and_then(|_turn| core.ledger.supersede(waiting));
+    }
+}
+
+impl Keeper for Background {
+    fn scratch(&self, granted: Option<&Granted>) -> Result<(Scratch, Option<Overlay>), Failure> {
+        let (core, toolset, tool) = self.find()?;
+        let granted = granted.map_or(tool.granted.as_ref().map_err(Failure::clone), Ok)?;
+        let overlay = self.sees_draft.then(|| drafting::current_overlay(&core, &self.draft, &toolset, granted));
+        let overlay = overlay.transpose().map_err(|error| error.logged_for_model())?.transpose()?.flatten();
+        Ok((granted.scratch(overlay.clone(), &[], Arc::default())?.for_native_program(), overlay))
+    }
+
+    fn record(&self, when: When, ran: Ran, overlay: Option<Overlay>, waiting: Option<&CallId>) -> Settled {
+        self.try_to_record(when, ran, overlay, waiting).unwrap_or_else(|error| {
+            let error = error.about(format!("what `{}` changed {when} is dropped", self.tool));
+            self.core.upgrade().inspect(|core| core.notify(error.to_string()));
+            Settled::Lost
+        })
+    }
+
+    fn has_decided(&self, since: &mut DecisionCursor, waiting: Option<&CallId>) -> Result<bool, Failure> {
+        let core = self.core.upgrade().ok_or_else(Failure::cancelled)?;
+        let decided = core.ledger.has_decided_on_changes(pack_of(&self.tool), since, waiting);
+        decided.map_err(|error: Error| Failure::new(Code::Ledger, error.logged_for_model().message))
+    }
+}

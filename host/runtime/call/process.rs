@@ -1,0 +1,60 @@
+//! Getting a confined server's process for a call: the right one, alone, and in step with the disk.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::admit::Stop;
+use super::background::Background;
+use super::handle::Handle;
+use super::{drafting, running};
+use crate::contract::{EffectsMode, Purpose};
+use crate::ledger::Asked;
+use crate::runtime::backend::{Hold, Prepared, Waking};
+use crate::runtime::draft::Draft;
+use crate::runtime::toolset::Toolset;
+use crate::runtime::toolset::pinned::PinnedTool;
+use crate::sandbox::Granted;
+
+/// A call that is about to be admitted, and needs a process.
+pub(super) struct Process<'a> {
+    pub(super) host: &'a Handle,
+    pub(super) asked: &'a Asked,
+    pub(super) toolset: &'a Toolset,
+    pub(super) tool: &'a PinnedTool,
+    pub(super) granted: &'a Granted,
+    pub(super) draft: &'a Arc<Draft>,
+}
+
+impl Process<'_> {
+    /// Waits for the process's turn, and wakes it.
+    pub(super) async fn hold(&self, prepared: &dyn Prepared, cancel: &CancellationToken) -> Result<Option<Hold>, Stop> {
+        let Self { host, asked, tool, granted, draft, .. } = *self;
+        let core = host.blocking().await;
+        loop {
+            let sees_draft = self.sees_draft().await?;
+            let Some((resident, launch)) = prepared.resident(sees_draft.then_some(&draft.run)) else { return Ok(None) };
+            let turn = host.slots().take(resident.turn.clone(), cancel).await?;
+            if self.toolset.is_stale_for(tool.name()) && asked.purpose != Purpose::Replay {
+                return Err(Stop::Stale);
+            }
+            // The run may have begun a draft while this call waited.
+            if self.sees_draft().await? == sees_draft {
+                let keeper = Arc::new(Background::after(host.for_other_threads(), asked, tool, draft, sees_draft));
+                let witness = running::witness(host.for_other_threads(), tool);
+                let may_start = || {
+                    let facts = core.ledger.facts(&tool.subject).map_err(|error| error.logged_for_model())?;
+                    tool.claim().standing(&facts, asked.purpose).map(drop)
+                };
+                let waking = Waking { tool: tool.name(), granted, launch, keeper, witness, cancel };
+                return Ok(Some(resident.wake(turn, waking, may_start).await?));
+            }
+        }
+    }
+
+    /// Whether the call sees its run's draft, or may begin one. It then needs that draft's own process.
+    async fn sees_draft(&self) -> Result<bool, Stop> {
+        let overlay = drafting::overlay(self.host, self.draft, self.toolset, self.granted).await?;
+        Ok(overlay.is_some() || self.tool.effects == EffectsMode::Draft)
+    }
+}

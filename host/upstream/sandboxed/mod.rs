@@ -1,0 +1,111 @@
+//! A server's command in the sandbox: the plan that it is started by.
+//!
+//! `paths` reads the paths that a command names, and `known` has what a few common servers need.
+
+mod known;
+mod paths;
+
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use zeroize::Zeroizing;
+
+pub(crate) use self::known::advice;
+pub(crate) use self::paths::{Named, named_paths};
+use super::Launch;
+use super::package::{self, Request};
+use crate::confine::{Cell, Plan, Streams, Toolchain, View, which};
+use crate::contract::confinement::Confinement;
+use crate::contract::{Code, Error, Result};
+use crate::policy::Folder;
+use crate::sandbox::Granted;
+use crate::scratch::{Mount, Protection};
+
+/// Where a confined server is started, and with which grants.
+#[derive(Clone)]
+pub(crate) struct Sandbox {
+    cell: Arc<Cell>,
+    confinement: Arc<Confinement>,
+    mounts: Vec<Arc<Mount>>,
+    protection: Arc<Protection>,
+    folder: Folder,
+}
+
+/// All else that a process depends on is fixed by its pin, or is given to it anew for each call.
+impl PartialEq for Sandbox {
+    fn eq(&self, other: &Self) -> bool {
+        self.mounts.iter().map(|mount| &mount.root).eq(other.mounts.iter().map(|mount| &mount.root))
+    }
+}
+
+impl Sandbox {
+    pub(crate) fn new(cell: Arc<Cell>, confinement: Arc<Confinement>, granted: &Granted, folder: &Folder) -> Self {
+        let (mounts, protection) = (granted.mounts.clone(), granted.protection.clone());
+        Self { cell, confinement, mounts, protection, folder: folder.clone() }
+    }
+
+    pub(super) fn start(&self, words: &[String], launch: &Launch) -> Result<Streams> {
+        let mut env: Vec<_> = known::variables(words).chain(self.git_identity()).collect();
+        env.extend(launch.given.iter().map(|(name, value)| (name.clone(), paths::expand_home(value).into())));
+        let mut plan = Plan {
+            env,
+            start_in: self.folder.root.clone(),
+            hosts: self.confinement.hosts.clone(),
+            sealed: self.protection.sealed_paths().to_vec(),
+            ..Plan::bare(Vec::new(), launch.limits, &self.folder.scratch())
+        };
+        (plan.words, plan.toolchain) = self.command(words, plan.search_path())?;
+        for mount in &self.mounts {
+            let Some(grant) = self.confinement.paths.get(&mount.name) else {
+                plan.views.push(View::by_name(&mount.name));
+                continue;
+            };
+            // The command may spell it by way of a link.
+            let real = plan.toolchain.add_links(&self.folder.resolve(Path::new(&grant.path))).pop();
+            let file = real.filter(|_| grant.is_file).and_then(|real| Some(real.file_name()?.to_str()?.to_owned()));
+            let file = file.or(grant.is_file.then(String::new));
+            plan.views.push(View { name: mount.name.to_string(), at: mount.root.clone(), file });
+        }
+        self.cell.start(&plan)
+    }
+
+    /// The words to run, with the program by its path, and all that the program needs.
+    fn command(&self, words: &[String], path: &str) -> Result<(Vec<String>, Toolchain)> {
+        let (program, arguments) = match (&self.confinement.package, Request::of(words)?, words) {
+            (Some(package), Some(request), _) => (Some(package::program(&self.folder, package)), request.arguments),
+            (None, None, [program, arguments @ ..]) if program.contains('/') => {
+                (Some(self.folder.resolve(Path::new(program))), arguments.to_vec())
+            }
+            (None, None, [program, arguments @ ..]) => (which(program, path), arguments.to_vec()),
+            _ => {
+                return Err(Error::refused(Code::BadListing, "its command and its package do not agree: pin it again"));
+            }
+        };
+        let program = program.filter(|program| program.is_file()).ok_or_else(|| {
+            Error::environment(Code::NotFound, format!("its program is not found. {}", super::WHERE_PROGRAMS_ARE))
+        })?;
+        let mut toolchain = Toolchain::default();
+        toolchain.add_program(&program, path);
+        paths::projects(&self.folder, &program, &arguments).for_each(|project| toolchain.add_project(&project, path));
+        // A wrapper says nothing of what it will start.
+        if toolchain.has_shell() {
+            ["node", "python3"].iter().for_each(|name| toolchain.add_named(name, path));
+        }
+        let arguments = arguments.iter().map(|word| paths::expand_home(word));
+        Ok(([program.display().to_string()].into_iter().chain(arguments).collect(), toolchain))
+    }
+
+    /// The name under which the operator commits. A server that may commit has another home, without their settings.
+    fn git_identity(&self) -> impl Iterator<Item = (String, Zeroizing<String>)> {
+        let read = |key: &str| {
+            let mut git = Command::new("git");
+            let output = git.args(["config", "--get", key]).current_dir("/").stdin(Stdio::null()).output().ok()?;
+            output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
+        };
+        let keys = [("NAME", "user.name"), ("EMAIL", "user.email")].into_iter().filter(|_| self.confinement.git);
+        keys.filter_map(move |(part, key)| Some((part, read(key)?))).flat_map(|(part, value)| {
+            ["AUTHOR", "COMMITTER"].map(|role| (format!("GIT_{role}_{part}"), value.clone().into()))
+        })
+    }
+}
