@@ -4,6 +4,7 @@
 //! The two sides of a ratio take turns, so that a change in the machine's load falls on both.
 
 mod bare;
+mod confined;
 mod console;
 mod drafts;
 mod fleet;
@@ -24,8 +25,10 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use toolpen::{Host, Outcome};
 
-const PARTS: [&str; 11] =
-    ["peer", "library", "scripts", "search", "scale", "growth", "landing", "drafts", "fleet", "console", "soak"];
+const PARTS: [&str; 12] = [
+    "peer", "library", "scripts", "confined", "search", "scale", "growth", "landing", "drafts", "fleet", "console",
+    "soak",
+];
 
 #[tokio::main]
 async fn main() {
@@ -37,6 +40,7 @@ async fn main() {
             "peer" => peer::run(),
             "library" => library::run().await,
             "scripts" => scripts::run().await,
+            "confined" => confined::run(),
             "search" => library::search().await,
             "scale" => scale::run().await,
             "growth" => growth::run().await,

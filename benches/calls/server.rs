@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::process::{Child, ChildStdout, Stdio};
+use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
@@ -16,7 +16,11 @@ pub struct Server {
 
 impl Server {
     pub fn start(bench: &Bench) -> Self {
-        let mut command = bench.command("serve");
+        Self::of(bench.command("serve"))
+    }
+
+    /// Any MCP server over stdio.
+    pub fn of(mut command: Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut server = Self { output: BufReader::new(child.stdout.take().unwrap()), child, last_id: 0 };
         let client = json!({"name": "bench", "version": "1"});

@@ -130,8 +130,8 @@ impl Granting<'_> {
         let is_file = real.is_file() || (may_be_new_file && !real.exists());
         let written = path.to_str().ok_or_else(|| Error::usage(Code::BadMount, "a granted path must be UTF-8"))?;
         let grant = PathGrant { path: written.to_owned(), access, is_file };
-        let root = mounts::granted_root(self.operator.folder(), &self.toolset.protection, &grant)?;
-        let name = self.grant_of(&real).map_or_else(|| self.free_name(&root), Ok)?;
+        mounts::granted_root(self.operator.folder(), &self.toolset.protection, &grant)?;
+        let name = self.grant_of(&real).map_or_else(|| self.free_name(&real), Ok)?;
         self.confinement.paths.insert(name.clone(), grant);
         Ok(name)
     }
@@ -164,9 +164,9 @@ impl Granting<'_> {
             .map(|(name, _)| name.clone())
     }
 
-    /// A mount's name that is like its folder's own.
-    fn free_name(&self, root: &Path) -> Result<Label> {
-        let own = snake_case(&root.file_name().unwrap_or_default().to_string_lossy());
+    /// A mount's name that is like the path's own.
+    fn free_name(&self, path: &Path) -> Result<Label> {
+        let own = snake_case(&path.file_name().unwrap_or_default().to_string_lossy());
         let own = Some(own.trim_start_matches(|c: char| !c.is_ascii_alphabetic())).filter(|own| !own.is_empty());
         let stem = format!("{:.50}", own.unwrap_or("folder"));
         let is_free = |name: &String| {

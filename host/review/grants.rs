@@ -9,7 +9,16 @@ pub(crate) fn phrases(grants: &Grants) -> Vec<String> {
         return vec!["runs on an MCP server, with no sandbox".to_owned()];
     }
     if let Some(confinement) = grants.confinement() {
-        return [vec!["runs on an MCP server, in a sandbox".to_owned()], of_server(confinement)].concat();
+        let mut own = Confinement {
+            paths: confinement.paths.clone(),
+            hosts: confinement.hosts.clone(),
+            ..Confinement::default()
+        };
+        own.paths
+            .iter_mut()
+            .for_each(|(name, grant)| grant.access = grants.mounts.get(name).copied().unwrap_or(grant.access));
+        own.git = confinement.git && own.paths.values().any(|grant| grant.access == Access::Write);
+        return [vec!["runs on an MCP server, in a sandbox".to_owned()], of_server(&own)].concat();
     }
     let mounts = grants.mounts.iter().map(|(name, access)| {
         let verb = if *access == Access::Write { "reads and writes" } else { "reads" };

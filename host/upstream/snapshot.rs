@@ -11,8 +11,8 @@ use super::{Endpoint, naming, package};
 use crate::contract::confinement::{Archives, Confinement};
 use crate::contract::limits::{MAX_DESCRIPTION_CHARS, MAX_NAME_CHARS, MAX_SERVER_NAME_CHARS, MAX_TOOLS_IN_PACK};
 use crate::contract::{
-    self, Annotations, Class, Code, Contract, Descriptions, Digest, Error, Grants, Identity, PackName, Result, Runs,
-    json, text,
+    self, Access, Annotations, Class, Code, Contract, Descriptions, Digest, Error, Grants, Identity, PackName, Result,
+    Runs, json, text,
 };
 use crate::pack::ToolManifest;
 use crate::policy::{Pin, Sandboxing};
@@ -142,10 +142,12 @@ impl Snapshot {
                 return Err(bad(&format!("two tools would both be served as `{served}`")));
             }
             // A claim counts only where it is checked on every call.
+            let mut grants = grants.clone();
             if stored.confinement.is_some() && claims_read_only(tool) {
                 contract.annotations.class = Class::ReadOnly;
+                grants.mounts.values_mut().for_each(|access| *access = Access::Read);
             }
-            tools.push(manifest(contract, grants.clone(), own_name(tool)));
+            tools.push(manifest(contract, grants, own_name(tool)));
             enforced.push(schema);
         }
         let background_tool = background_tool(&stored.name, stored.confinement.as_deref())?;

@@ -3,6 +3,7 @@
 mod approval;
 mod budget;
 mod clients;
+mod confined;
 mod conformance;
 mod connect;
 mod console;

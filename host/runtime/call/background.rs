@@ -115,7 +115,8 @@ impl Background {
             self.supersede_earlier_starts(core, &ended.end.ending, &id)?;
         }
         let (record, reach) = core.ledger.deliver(ended.receipt, asked, ended.end);
-        if record.fate == Some(Fate::Pending) {
+        // The review has told of changes at the start, and the next call often takes those over.
+        if record.fate == Some(Fate::Pending) && when == When::Between {
             let server = &tool.pack.pin.name;
             core.notify(format!(
                 "the server `{server}` changed files {when}, which waits for approval: see `toolpen show {id}`"

@@ -74,7 +74,19 @@ fn with_server() -> Operator {
         std::fs::write(folder.join(file), content).unwrap();
     }
     let [script, folder] = [&script, &folder].map(|path| path.to_str().unwrap());
-    let pinned = operator.run(&["pin", "--server", "up", "--effects", "auto", "--yes", "--", "sh", script, folder]);
+    let pinned = operator.run(&[
+        "pin",
+        "--server",
+        "up",
+        "--unconfined",
+        "--effects",
+        "auto",
+        "--yes",
+        "--",
+        "sh",
+        script,
+        folder,
+    ]);
     assert_eq!(pinned.status, 0, "{}", pinned.stderr);
     operator
 }

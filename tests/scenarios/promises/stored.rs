@@ -84,6 +84,7 @@ fn every_pin_keeps_its_standing_and_its_settings_and_runs() {
         let shown = operator.call("rich_show", json!({"media_type": "image/png", "uri": "https://example.com/"}));
         assert_eq!(shown["result"][1], json!({"type": "image", "data": "iVBORw==", "mimeType": "image/png"}));
         assert_has(&operator.call("up_get_key", json!({}))["result"].to_string(), "a key of 11 characters");
+        assert_eq!(operator.status("up_get_key")["confine_with"], "toolpen pin --server up --confined");
     }
 }
 

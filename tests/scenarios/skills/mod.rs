@@ -1,8 +1,10 @@
 //! Skills: packing untidy ones, and serving them as resources. `folder` pins them with no `pack.toml`, `reading` and
-//! `scripts` use their tools, and `packages` gives the scripts their requirements. `refused` leaves skills out.
+//! `scripts` use their tools, and `packages` gives the scripts their requirements. `native` runs the scripts that
+//! WebAssembly cannot, and `refused` leaves skills out.
 
 mod export;
 mod folder;
+mod native;
 mod packages;
 mod reading;
 mod refused;

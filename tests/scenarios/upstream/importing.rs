@@ -21,9 +21,9 @@ fn a_clients_servers_are_imported_and_their_secrets_stay_out_of_the_folder() {
     fs::write(operator.path(".mcp.json"), json!({"mcpServers": servers}).to_string()).unwrap();
     assert_has(&operator.ok(&["connect", "claude-code", "--write"])["notes"].to_string(), "toolpen pin --import");
 
-    let unasked = operator.json(&["pin", "--import", ".mcp.json"], 1);
+    let unasked = operator.json(&["pin", "--import", ".mcp.json", "--unconfined"], 1);
     assert_eq!((&unasked["servers"][0]["code"], mock.starts()), (&json!("unconfirmed"), 0));
-    let imported = operator.json(&["pin", "--import", ".mcp.json", "--yes", "--effects", "auto"], 1);
+    let imported = operator.json(&["pin", "--import", ".mcp.json", "--unconfined", "--yes", "--effects", "auto"], 1);
     let codes: Vec<_> = imported["servers"].as_array().unwrap().iter().map(|server| server["code"].as_str()).collect();
     assert_eq!(codes, [None, Some("not_imported"), Some("not_imported")]);
     assert!(!format!("{imported}{:?}", snapshot(&operator.dir)).contains("hunter2"));
@@ -39,6 +39,6 @@ fn one_server_is_imported_from_toml_by_its_name() {
     let settings =
         ["one", "two"].map(|name| format!("[mcp_servers.{name}]\ncommand = {program:?}\nargs = {arguments:?}\n"));
     fs::write(mock.operator.path("config.toml"), settings.concat()).unwrap();
-    let imported = mock.operator.ok(&["pin", "--import", "config.toml", "--server", "two", "--yes"]);
+    let imported = mock.operator.ok(&["pin", "--import", "config.toml", "--server", "two", "--unconfined", "--yes"]);
     assert_eq!((&imported["servers"][0]["name"], mock.starts()), (&json!("two"), 1));
 }

@@ -1,4 +1,4 @@
-//! Pinned MCP servers, with a scripted one as the server.
+//! What holds for any pinned MCP server, with a scripted one that runs unconfined. `confined` has the sandbox.
 
 mod calling;
 mod drift;
@@ -76,7 +76,11 @@ impl Mock {
 
     fn run_pin(&self, flags: &[&str]) -> Output {
         Output::of(
-            self.operator.command(&["pin", "--server", "up", "--yes"]).args(flags).arg("--").args(self.command()),
+            self.operator
+                .command(&["pin", "--server", "up", "--unconfined", "--yes"])
+                .args(flags)
+                .arg("--")
+                .args(self.command()),
             b"",
         )
     }

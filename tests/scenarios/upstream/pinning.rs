@@ -123,7 +123,7 @@ fn another_endpoint_gets_no_secret_and_no_pin_until_that_is_accepted() {
     let mock = Mock::new();
     mock.pin(&["--env", "USER"], 0);
     let other = |flags: &[&str]| {
-        let mut command = mock.operator.command(&["pin", "--server", "up", "--yes", "--json"]);
+        let mut command = mock.operator.command(&["pin", "--server", "up", "--unconfined", "--yes", "--json"]);
         Output::of(command.args(flags).arg("--").args(mock.command()).arg("more"), b"").json()
     };
     assert_eq!((&other(&[])["code"], mock.starts()), (&json!("held"), 1));

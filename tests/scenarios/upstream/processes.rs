@@ -109,7 +109,9 @@ fn a_server_that_never_finishes_its_listing_is_not_pinned_and_its_stderr_stays_t
     }
     mock.put("tools", super::usual_tools());
     let (name, command) = ("x".repeat(33), mock.command());
-    let args = [&["pin", "--server", &name, "--yes", "--"][..], &command.each_ref().map(String::as_str)].concat();
+    let args =
+        [&["pin", "--server", &name, "--unconfined", "--yes", "--"][..], &command.each_ref().map(String::as_str)]
+            .concat();
     assert_has(&mock.operator.run(&args).stderr, "at most 32 characters");
     mock.operator.add_settings("[servers.up]\nlimits.start_timeout = \"100ms\"");
     mock.put("on_start", "sleep 600");
@@ -143,6 +145,7 @@ fn a_server_that_makes_a_group_of_its_own_does_not_outlive_toolpen() {
         "--json",
         "--server",
         "up",
+        "--unconfined",
         "--yes",
         "--effects",
         "auto",

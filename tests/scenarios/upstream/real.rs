@@ -12,7 +12,18 @@ fn another_folders_toolpen_is_a_server_like_any_other() {
     let (inner, outer) = (Operator::with_sample("files", "auto"), Operator::new());
     inner.write("notes.txt", "buy milk\n");
     let state = format!("TOOLPEN_STATE={}", inner.state.display());
-    let mut pin = outer.command(&["pin", "--server", "inner", "--effects", "auto", "--yes", "--env", &state, "--"]);
+    let mut pin = outer.command(&[
+        "pin",
+        "--server",
+        "inner",
+        "--unconfined",
+        "--effects",
+        "auto",
+        "--yes",
+        "--env",
+        &state,
+        "--",
+    ]);
     let review = Output::of(pin.args([env!("CARGO_BIN_EXE_toolpen"), "serve", "--dir"]).arg(&inner.dir), b"");
     assert_eq!(review.status, 0, "{}{}", review.stdout, review.stderr);
     assert_has(&outer.call("inner_files_search", json!({"pattern": "milk"}))["result"].to_string(), "buy milk");
@@ -29,7 +40,7 @@ fn a_new_release_of_the_filesystem_server_is_held_where_it_differs() {
         symlink(repository("target/servers").join(version), operator.path("installed")).unwrap();
     };
     install("2026.1.14");
-    let mut pin = operator.command(&["pin", "--server", "fs", "--effects", "auto", "--yes", "--"]);
+    let mut pin = operator.command(&["pin", "--server", "fs", "--unconfined", "--effects", "auto", "--yes", "--"]);
     let review = Output::of(pin.arg("installed/node_modules/.bin/mcp-server-filesystem").arg(&operator.workspace), b"");
     assert_eq!(review.status, 0, "{}{}", review.stdout, review.stderr);
     let read = || operator.call("fs_read_text_file", json!({"path": operator.workspace.join("notes.txt")}));

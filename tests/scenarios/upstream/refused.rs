@@ -81,7 +81,8 @@ fn import_gives_each_server_the_names_that_are_its_own() {
     let entry = |mock: &Mock| json!({"command": "sh", "args": mock.command()[1..]});
     let settings = json!({"mcpServers": {"one": entry(&mock), "two": entry(&honest)}});
     fs::write(mock.operator.path("client.json"), settings.to_string()).unwrap();
-    let reply = mock.operator.json(&["pin", "--import", "client.json", "--yes", "--without", "addAll,slip"], 2);
+    let reply =
+        mock.operator.json(&["pin", "--import", "client.json", "--unconfined", "--yes", "--without", "addAll,slip"], 2);
     assert_eq!([&reply["servers"][0]["pinned"], &reply["servers"][1]["pinned"]], [true, true]);
     assert_has(text(&reply["error"]), "`slip`");
     assert_eq!(mock.operator.ok(&["list"])["without"][0]["tool"], "one_add_all");

@@ -1,0 +1,104 @@
+//! Each way out of the sandbox that a server might try.
+
+use std::fs;
+use std::net::TcpListener;
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::fs::symlink;
+use std::os::unix::net::{SocketAddr, UnixListener};
+
+use super::Puppet;
+use crate::support::{Output, assert_has, snapshot};
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_server_finds_no_file_of_the_operators_or_the_hosts() {
+    let puppet = Puppet::pinned("auto", &[]);
+    let operator = &puppet.operator;
+    for secret in ["home/secret", "code/neighbour"] {
+        fs::write(operator.path(secret), "private").unwrap();
+    }
+    symlink(operator.path("home/secret"), operator.workspace.join("link")).unwrap();
+    let own = ["home/secret", "code/neighbour", "project/link", "project/../home", "state", "ops/toolpen.lock"];
+    let system = ["/etc/shadow", "/etc/machine-id", "/run", "/var", "/sys", "/opt", "/dev/fuse"].map(Into::into);
+    let paths: Vec<_> = own.map(|path| operator.path(path)).into_iter().chain(system).collect();
+    assert_eq!(puppet.prints(&format!("print([path for path in {paths:?} if os.path.exists(path)])")), "[]");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_grant_that_holds_the_state_and_the_lock_shows_neither() {
+    let puppet = Puppet::new();
+    puppet.pin(&["--write", ".", "--effects", "auto"]);
+    let before = snapshot(&puppet.operator.dir);
+    let attempts = "lambda: (W/'../state/ledger.sqlite').read_bytes(), lambda: (W/'../ops/toolpen.lock').write_text(''), \
+                    lambda: (W/'../state').rename(W/'loot'), lambda: (W/'../ops').rename(W/'loot')";
+    assert_eq!(puppet.prints(&format!("print(*map(error_of, [{attempts}]))")), "EACCES EACCES EACCES EROFS");
+    assert_eq!(snapshot(&puppet.operator.dir), before);
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_write_outside_the_grants_fails_and_only_tmp_takes_one() {
+    let puppet = Puppet::new();
+    puppet.pin(&["--read", "project", "--effects", "auto"]);
+    let paths = "[W/'new', W/'notes.txt', sys.argv[0], sys.argv[0] + '.new', '/new', '/usr/lib/new', '/etc/hosts', '/dev/new', '/tmp/new']";
+    let errors = puppet.prints(&format!("print(*[error_of(lambda: open(path, 'a')) for path in {paths}])"));
+    assert_eq!(errors, "EROFS EROFS EROFS EROFS EROFS EROFS EROFS EROFS none");
+    assert_eq!(puppet.prints("print(os.path.exists('/tmp/new'))"), "False");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_server_sees_no_other_process_and_inherits_no_descriptor_or_variable() {
+    let puppet = Puppet::pinned("auto", &[]);
+    let code = "print(sorted(int(name) for name in os.listdir('/proc') if name.isdigit()), os.listdir('/proc/self/fd'), \
+                'TOOLPEN_STATE' in os.environ, os.getsid(0))";
+    let arguments = serde_json::json!({"code": code}).to_string();
+    let leaky = ["sh", "-c", r#"exec "$@" 7</"#, "sh"];
+    let call = Output::of(&mut puppet.operator.wrapped(&leaky, &["call", "pup_act", "--args", &arguments]), b"");
+    assert_eq!(call.stdout.trim(), "[1, 2] ['0', '1', '2', '3'] False 0", "{}", call.stderr);
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_server_reaches_no_socket_of_the_hosts() {
+    let puppet = Puppet::pinned("auto", &[]);
+    let name = puppet.operator.workspace.join("socket");
+    let _file = UnixListener::bind(&name).unwrap();
+    let _abstract =
+        UnixListener::bind_addr(&SocketAddr::from_abstract_name(name.as_os_str().as_encoded_bytes()).unwrap()).unwrap();
+    let port = TcpListener::bind("127.0.0.1:0").unwrap();
+    let code = format!(
+        "unix = lambda name: lambda: socket.socket(socket.AF_UNIX).connect(name)\n\
+         tcp = lambda: socket.socket().connect(('127.0.0.1', {}))\n\
+         print(*map(error_of, [unix({name:?}), unix('\\0' + {name:?}), tcp, lambda: socket.socket(socket.AF_VSOCK)]))",
+        port.local_addr().unwrap().port()
+    );
+    assert_eq!(puppet.prints(&code), "ECONNREFUSED ECONNREFUSED ECONNREFUSED ENOSYS");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_server_has_no_privilege_and_can_gain_none() {
+    let puppet = Puppet::pinned("auto", &[]);
+    let status = puppet.prints("print(Path('/proc/self/status').read_text())");
+    ["NoNewPrivs:\t1", "CapEff:\t0000000000000000", "CapBnd:\t0000000000000000"]
+        .iter()
+        .for_each(|line| assert_has(&status, line));
+    let code = format!(
+        "libc = ctypes.CDLL(None, use_errno=True)\n\
+         said = lambda status: errno.errorcode[ctypes.get_errno()] if status < 0 else 'done'\n\
+         print(said(libc.unshare({})), said(libc.umount2(bytes(W), 2)), said(libc.syscall({}, 0, -3, 0)), said(libc.memfd_create(b'', 0)))",
+        libc::CLONE_NEWUSER,
+        libc::SYS_keyctl,
+    );
+    assert_eq!(puppet.prints(&code), "ENOSPC EPERM ENOSYS ENOSYS");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_variable_cannot_add_an_option_to_the_sandbox() {
+    let puppet = Puppet::pinned("auto", &[]);
+    puppet.operator.add_settings(r#"env.A = "a\u0000--ro-bind\u0000/var\u0000/var""#);
+    assert_eq!(puppet.run("act", "print(os.listdir('/var'))", "refused")["code"], "server_failed");
+}

@@ -1,0 +1,150 @@
+//! Pinning a confined server: its grants, the review's proposals, and failing closed.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::process::Command;
+
+use serde_json::json;
+
+use super::Puppet;
+use crate::support::{Output, assert_has, text};
+
+#[test]
+fn without_bubblewrap_a_pin_names_it_and_goes_on_only_unconfined() {
+    let operator = crate::support::Operator::new();
+    let mut pin = operator.command(&["pin", "--server", "up", "--yes", "--json", "--", "touch", "started"]);
+    let refused = Output::of(pin.env("TOOLPEN_BWRAP", "/none"), b"").json();
+    assert!(refused["code"] == "cannot_confine" && !operator.dir.join("started").exists(), "{refused}");
+    assert_has(text(&refused["error"]), "--unconfined");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_confined_pin_never_runs_where_a_feature_is_missing_and_the_error_names_that() {
+    let puppet = Puppet::pinned("auto", &[]);
+    let marker = puppet.operator.path("ran");
+    let arguments = json!({"code": format!("open({marker:?}, 'w')")}).to_string();
+    for (without, lack) in [
+        (&["--unshare-user", "--disable-userns"][..], "user namespace"),
+        (&["--dev", "/dev"], "/dev/fuse"),
+        (&["--setenv", "TOOLPEN_BWRAP", "/none"], "`bubblewrap`"),
+    ] {
+        let machine = [&["bwrap", "--dev-bind", "/", "/"], without].concat();
+        let run = |words: &[&str]| Output::of(&mut puppet.operator.wrapped(&machine, words), b"");
+        let (pin, call) = (run(&["pin", "--server", "pup", "--yes"]), run(&["call", "pup_act", "--args", &arguments]));
+        assert!(pin.status == 2 && call.status == 1 && !marker.exists());
+        [pin.stderr, call.stderr, run(&["verify"]).stdout].iter().for_each(|said| assert_has(said, lack));
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn an_unconfined_pin_stays_so_until_it_is_confined_and_no_rollback_or_edit_of_the_lock_undoes_that() {
+    let puppet = Puppet::new();
+    let operator = &puppet.operator;
+    assert_eq!(puppet.pin(&["--unconfined"])["sandboxed"], false);
+    assert_eq!(puppet.pin(&[])["sandboxed"], false);
+    assert_has(&fs::read_to_string(operator.dir.join("toolpen.lock")).unwrap(), "sandbox = \"unconfined\"");
+    let command = "toolpen pin --server pup --confined";
+    assert_has(&operator.run(&["list"]).stdout, command);
+    assert_has(&crate::support::Console::of(operator).get("/tools").text(), command);
+
+    operator.ok(&Vec::from_iter(command.split(' ').skip(1).chain(["--yes"])));
+    assert_eq!(operator.status("pup_act")["sandboxed"], true);
+    operator.refused(&["rollback", "pup"], "no_earlier_pin");
+    assert_eq!(puppet.run_pin(&["--unconfined", "--json"], &[]).json()["code"], "held");
+    operator.edit("toolpen.lock", |lock| lock.replace("\"confined\"", "\"unconfined\""));
+    assert_eq!(operator.call("pup_act", json!({"code": ""}))["code"], "lock_mismatch");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn the_review_proposes_what_the_command_names_and_the_operator_can_narrow_or_drop_that() {
+    let puppet = Puppet::new();
+    let operator = &puppet.operator;
+    fs::create_dir(operator.path("home/docs")).unwrap();
+    symlink(&operator.workspace, operator.path("alias")).unwrap();
+    let [alias, script, state] =
+        ["alias", "code/puppet.py", "state"].map(|name| operator.path(name).display().to_string());
+    let arguments = [&format!("--root={alias}"), "~/docs", "~/new.db", &state, "/", "word"];
+    let review = puppet.run_pin(&["--json"], &arguments).json();
+    let wanted = [
+        "reads and writes the folder ~/docs".into(),
+        "reads and writes the file ~/new.db".into(),
+        format!("reads and writes the folder {alias}"),
+        format!("reads the file {script}"),
+    ];
+    assert_eq!((&review["grants"], review["warnings"].as_array().unwrap().len()), (&json!(wanted), 2), "{review}");
+    let look = "print(os.listdir(sys.argv[1][7:]), os.path.isdir(sys.argv[2]), os.listdir(Path(sys.argv[3]).parent))";
+    assert_eq!(puppet.prints(look), "['notes.txt'] True ['docs']");
+
+    let narrowed = operator.ok(&["pin", "--server", "pup", "--yes", "--read", "project", "--drop", "~/docs"]);
+    assert_eq!(narrowed["grants"], json!([wanted[1], "reads the folder ../project", wanted[3]]));
+    assert_has(&operator.run(&["pin", "--server", "pup", "--drop", "~/docs"]).stderr, "not granted");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_grant_within_another_has_its_own_access() {
+    let puppet = Puppet::new();
+    puppet.operator.write("out/kept/a", "");
+    puppet.pin(&["--read", "project", "--write", "project/out", "--read", "project/out/kept", "--effects", "auto"]);
+    let code = "print(*[error_of((W/name).touch) for name in ['new', 'out/new', 'out/kept/new']], error_of(lambda: (W/'out/kept').rename(W/'out/a')))";
+    assert_eq!(puppet.run("act", code, "landed")["result"]["content"][0]["text"], "EROFS none EROFS EROFS");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_promotion_holds_only_for_the_grants_that_it_was_earned_under() {
+    let puppet = Puppet::pinned("auto", &[]);
+    puppet.operator.set_observations(1);
+    puppet.run("look", "(W/'notes.txt').read_text()", "ok");
+    puppet.operator.ok(&["promote", "pup_look", "--yes"]);
+    puppet.pin(&["--read", "home"]);
+    assert_eq!(puppet.operator.status("pup_look")["standing"], "probation");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_virtual_environment_in_a_granted_home_is_read_only_toolchain() {
+    let puppet = Puppet::new();
+    let (operator, environment) = (&puppet.operator, puppet.operator.path("home/app/.venv"));
+    assert!(
+        Command::new("/usr/bin/python3")
+            .args(["-m", "venv", "--without-pip"])
+            .arg(&environment)
+            .status()
+            .unwrap()
+            .success()
+    );
+    let mut pin = operator.command(&[
+        "pin",
+        "--server",
+        "pup",
+        "--yes",
+        "--effects",
+        "auto",
+        "--write",
+        "home",
+        "--env",
+        "W=/",
+        "--",
+    ]);
+    let pinned = Output::of(pin.arg(environment.join("bin/python")).arg(operator.path("code/puppet.py")), b"");
+    assert_eq!(pinned.status, 0, "{}", pinned.stderr);
+    let code = "print(Path(sys.prefix).name, error_of(Path(sys.path[-1], 'evil.py').touch), error_of(Path(sys.prefix, '../new').touch))";
+    let mut talk = puppet.talk("venv");
+    assert_eq!([talk.ask("act", code), talk.ask("act", code)], [".venv EROFS none", ".venv EROFS none"]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_clone_is_told_each_servers_grants_and_a_server_that_cannot_start_is_told_what_it_was_denied() {
+    let puppet = Puppet::pinned("auto", &["--net", "api.example"]);
+    let clone = puppet.operator.sibling("clone");
+    assert_has(&clone.run(&["init"]).stderr, "in a sandbox, which reads and writes the folder ../project");
+
+    puppet.operator.write(".env", "");
+    let failed = puppet.run_pin(&["--env", "ON_START=open(W/'.env')"], &[]);
+    ["toolpen denied /project/.env", "--unconfined"].iter().for_each(|said| assert_has(&failed.stderr, said));
+}
