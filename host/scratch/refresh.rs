@@ -1,6 +1,6 @@
 //! What honest native programs write as they read. Such a write succeeds, is no effect, and never lands.
 //!
-//! This file is the whole list, and `docs/servers.md` repeats it.
+//! This file is the whole list, and `docs/confinement.md` repeats it.
 
 use super::tree::{Found, Kind, NodeId, Spot};
 use super::{Scratch, Writes};
