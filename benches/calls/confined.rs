@@ -34,7 +34,9 @@ pub fn run() {
         let bench = Bench::new();
         bench.run(&format!("pin --server fs --effects auto --yes {flags} -- node {script} {}", tree.display()));
         if flags == "--confined" {
-            [&read, &search].map(|(tool, arguments, _)| bench.promote(&format!("fs_{tool}"), &arguments.to_string()));
+            for (tool, arguments, _) in [&read, &search] {
+                bench.promote(&format!("fs_{tool}"), &arguments.to_string());
+            }
         }
         (Box::new(move || bench.command("serve")), "fs_")
     };
@@ -50,7 +52,7 @@ pub fn run() {
     for _ in 0..21 {
         for ((command, prefix), starts) in ways.iter().zip(&mut starts) {
             let mut server = None;
-            starts.push(time(|| drop(call(server.insert(Server::of(command())), prefix, &read))));
+            starts.push(time(|| call(server.insert(Server::of(command())), prefix, &read)));
         }
     }
     compare("a confined server's first result", &starts);
@@ -63,21 +65,17 @@ pub fn run() {
         let mut waits = [const { Vec::new() }; 3];
         for _ in 0..turns {
             for ((server, prefix), waits) in servers.iter_mut().zip(&mut waits) {
-                waits.extend((0..calls).map(|_| call(server, prefix, work)));
+                waits.extend((0..calls).map(|_| time(|| call(server, prefix, work))));
             }
         }
         compare(&format!("a confined server {what}"), &waits);
     }
 }
 
-fn call(server: &mut Server, prefix: &str, (tool, arguments, expected): &(&str, Value, &str)) -> Duration {
-    let mut reply = Value::Null;
-    let wait = time(|| {
-        server.send(&format!("{prefix}{tool}"), arguments.clone());
-        reply = server.receive();
-    });
-    assert!(reply["result"]["content"].to_string().contains(expected), "{reply}");
-    wait
+fn call(server: &mut Server, prefix: &str, (tool, arguments, expected): &(&str, Value, &str)) {
+    server.send(&format!("{prefix}{tool}"), arguments.clone());
+    let reply = server.receive();
+    assert!(reply["result"]["content"][0]["text"].as_str().is_some_and(|text| text.contains(expected)), "{reply}");
 }
 
 fn compare(what: &str, [confined, unconfined, alone]: &[Vec<Duration>; 3]) {

@@ -37,6 +37,10 @@ impl Cell {
         false
     }
 
+    pub(crate) fn wait_until_saved(&self) -> bool {
+        true
+    }
+
     pub(crate) fn is_running(&self) -> bool {
         false
     }

@@ -27,7 +27,7 @@ pub(crate) use self::plan::{HOME, Plan, View, shows_file};
 pub(crate) use self::route::{Offline, Recorder, Route};
 pub(crate) use self::stretch::Stretch;
 pub(crate) use self::system::{Cell, check_available};
-pub(crate) use self::toolchain::{Toolchain, interpreter_in, which};
+pub(crate) use self::toolchain::{Toolchain, interpreter_in, system_program, which};
 use crate::contract::{Code, Error};
 
 /// The standard streams of a process that has been started.

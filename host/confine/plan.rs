@@ -8,7 +8,7 @@ use zeroize::Zeroizing;
 use super::Toolchain;
 use crate::contract::confinement::HostGrant;
 use crate::contract::{Limits, STATE_MOUNT};
-use crate::scratch::database_of;
+use crate::scratch::{Mount, database_of};
 
 /// Where a server finds its private home. A process without one has `/tmp`.
 pub(crate) const HOME: &str = "/state";
@@ -55,6 +55,8 @@ pub(crate) struct View {
     /// The name of the mount, or of the packed folder.
     pub(crate) name: String,
     pub(crate) at: PathBuf,
+    /// The real folder, if it shows the whole of one.
+    pub(crate) real: Option<PathBuf>,
     /// Set if it shows just this file, with those that [belong to it](shows_file).
     pub(crate) file: Option<String>,
 }
@@ -62,7 +64,12 @@ pub(crate) struct View {
 impl View {
     /// The view of a folder at `/NAME`, where a guest would find it.
     pub(crate) fn by_name(name: &str) -> Self {
-        Self { name: name.to_owned(), at: Path::new("/").join(name), file: None }
+        Self { name: name.to_owned(), at: Path::new("/").join(name), real: None, file: None }
+    }
+
+    /// The view of a mount at `/NAME`.
+    pub(crate) fn of(mount: &Mount) -> Self {
+        Self { real: Some(mount.root.clone()), ..Self::by_name(&mount.name) }
     }
 }
 

@@ -55,6 +55,12 @@ impl Route {
         }
     }
 
+    /// Whether a host is a name that only a pattern grants to a server.
+    pub(super) fn is_made_up(&self, host: &Host) -> bool {
+        let (Self::Server { hosts, .. }, Host::Domain(_)) = (self, host) else { return false };
+        !hosts.iter().any(|grant| grant.exact_host().as_ref() == Some(host))
+    }
+
     /// The addresses of a host that has passed [`Self::check`]. They are looked up once, so DNS has no second say.
     pub(super) fn resolve(&self, host: &Host, port: u16) -> std::io::Result<Result<Vec<SocketAddr>, String>> {
         let found: Vec<SocketAddr> = format!("{host}:{port}").to_socket_addrs()?.collect();

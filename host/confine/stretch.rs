@@ -21,6 +21,8 @@ pub(crate) struct Stretch {
     pub(super) tunnels: Tunnels,
     /// When the process first and last used a file or asked for a connection.
     used: Option<(Instant, Instant)>,
+    /// When it last changed a file.
+    pub(super) changed: Option<Instant>,
 }
 
 /// The connections of a stretch, which end with it.
@@ -33,7 +35,7 @@ pub(super) struct Tunnels {
 
 impl Stretch {
     pub(crate) fn new(scratch: Scratch, route: Route) -> Self {
-        Self { scratch, fault: None, route: route.into(), tunnels: Tunnels::default(), used: None }
+        Self { scratch, fault: None, route: route.into(), tunnels: Tunnels::default(), used: None, changed: None }
     }
 
     pub(crate) fn denials(&self) -> impl Iterator<Item = String> + use<> {
@@ -48,6 +50,11 @@ impl Stretch {
     pub(super) fn note_use(&mut self) {
         let now = Instant::now();
         self.used = Some((self.used.map_or(now, |(first, _)| first), now));
+    }
+
+    /// Whether the process has changes in it, and has not paused since.
+    pub(super) fn is_saving(&self) -> bool {
+        self.changed.is_some_and(|last| last.elapsed() < QUIET_TIME) && self.scratch.trace().has_changes()
     }
 
     /// Whether the process has done something in it and then paused, or has kept busy for long.

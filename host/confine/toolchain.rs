@@ -1,7 +1,8 @@
 //! The files outside the system's folders that a program needs to run: itself, its interpreter and their libraries.
 //!
-//! A process sees these directly, with no name hidden and no secret masked. So a folder is taken only where a known
-//! layout says that it holds libraries, and never for being near a program: `~/.cargo` has credentials beside `bin`.
+//! Outside its grants, a process sees these directly, with no name hidden and no secret masked. So a folder is taken only
+//! where a known layout says that it holds libraries, and never for being near a program: `~/.cargo` has credentials
+//! beside `bin`. The process may have written its own first line or links, so those lead only to an interpreter.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -9,7 +10,13 @@ use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
-use crate::contract::limits::{MAX_PATH_BYTES, MAX_SYMLINKS_IN_PATH};
+use crate::contract::limits::{MAX_PATH_BYTES, MAX_SYMLINKS_IN_PATH, MAX_TOML_BYTES};
+use crate::os::files;
+
+/// Where toolpen looks for a program that it runs by itself. A `PATH` may lead into a folder that a server can write.
+const SYSTEM_PATH: &str = "/usr/bin:/usr/local/bin:/bin:/run/current-system/sw/bin";
+const SHELLS: [&str; 5] = ["sh", "bash", "dash", "zsh", "fish"];
+const LANGUAGES: [&str; 11] = ["python", "pypy", "node", "nodejs", "deno", "bun", "uv", "ruby", "perl", "php", "lua"];
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Toolchain {
@@ -33,6 +40,10 @@ pub(crate) fn which(name: &str, path: &str) -> Option<PathBuf> {
         .find(|it| is_program(it))
 }
 
+pub(crate) fn system_program(name: &str) -> Option<PathBuf> {
+    which(name, SYSTEM_PATH)
+}
+
 fn is_program(path: &Path) -> bool {
     path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
 }
@@ -51,20 +62,31 @@ impl Toolchain {
         hops.iter().filter_map(|hop| hop.parent()?.parent()).for_each(|root| self.add_environment(root, path));
         self.add_installation(real, path);
         match interpreter_of(real) {
-            Some(named) if named.starts_with('/') => self.add_program(Path::new(&named), path),
+            Some(named) if named.starts_with('/') => self.add_interpreter(Path::new(&named), path),
             Some(name) => self.add_named(&name, path),
             None => {}
         }
     }
 
-    /// Adds the program of this name on a `PATH`, if there is one.
+    /// Adds a program that the operator has not named, if its real name is an interpreter's, such as `python3.14t`.
+    pub(crate) fn add_interpreter(&mut self, program: &Path, path: &str) {
+        let real = program.canonicalize().unwrap_or_default();
+        let name = real.file_name().unwrap_or_default().to_string_lossy();
+        let (name, version) = name.split_at(name.find(|c: char| c.is_ascii_digit()).unwrap_or(name.len()));
+        let is_version = version.trim_end_matches('t').chars().all(|c| c.is_ascii_digit() || c == '.');
+        if is_version && (SHELLS.contains(&name) || LANGUAGES.contains(&name)) {
+            self.add_program(program, path);
+        }
+    }
+
+    /// Adds the interpreter of this name on a `PATH`, if there is one.
     pub(crate) fn add_named(&mut self, name: &str, path: &str) {
-        which(name, path).inspect(|program| self.add_program(program, path));
+        which(name, path).inspect(|program| self.add_interpreter(program, path));
     }
 
     /// Whether one of its programs is a shell.
     pub(crate) fn has_shell(&self) -> bool {
-        self.parts.keys().any(|path| ["sh", "bash", "dash", "zsh"].iter().any(|shell| path.ends_with(shell)))
+        self.parts.keys().any(|path| SHELLS.iter().any(|shell| path.ends_with(shell)))
     }
 
     /// Adds the packages that are installed in a project's folder.
@@ -114,7 +136,7 @@ impl Toolchain {
         if bin.ends_with("shims") && prefix.join("versions").is_dir() {
             // pyenv, and the version managers that copy it. One from a system package has its `libexec` elsewhere.
             own.iter().for_each(|part| self.add_folder(&prefix.join(part)));
-            self.add_file(&prefix.join("version"));
+            self.parts.extend(Some(prefix.join("version")).filter(|it| is_plain_file(it)).map(|it| (it, Part::File)));
             self.add_named("bash", path);
         } else if prefix.join("conda-meta").is_dir() {
             ["bin", "lib", "libexec", "share", "ssl"].iter().for_each(|part| self.add_folder(&prefix.join(part)));
@@ -132,14 +154,14 @@ impl Toolchain {
     /// Adds a Python virtual environment, if one is at `root`.
     fn add_environment(&mut self, root: &Path, path: &str) {
         let settings = root.join("pyvenv.cfg");
-        if !is_as_named(&settings) || self.parts.insert(settings.clone(), Part::File).is_some() {
+        if !is_plain_file(&settings) || self.parts.insert(settings.clone(), Part::File).is_some() {
             return;
         }
         python_libraries(root).iter().chain([&root.join("bin")]).for_each(|folder| self.add_folder(folder));
         self.add_links(&root.join("lib64"));
-        self.add_program(&root.join("bin/python"), path);
+        self.add_interpreter(&root.join("bin/python"), path);
         // An environment that was made with `--copies` names its interpreter only here.
-        let text = fs::read_to_string(settings).unwrap_or_default();
+        let text = files::read_text(&settings, MAX_TOML_BYTES).unwrap_or_default();
         let home = text.lines().find_map(|line| Some(line.strip_prefix("home")?.split_once('=')?.1.trim()));
         home.inspect(|home| self.add_named("python3", home));
     }
@@ -154,6 +176,10 @@ impl Toolchain {
 
 fn is_as_named(path: &Path) -> bool {
     path.canonicalize().is_ok_and(|real| real == path)
+}
+
+fn is_plain_file(path: &Path) -> bool {
+    path.is_file() && is_as_named(path)
 }
 
 /// The folders `lib/python3.N` under a prefix.
@@ -247,6 +273,25 @@ mod tests {
             "py/lib",
         ];
         assert_eq!(parts(&files, "app/bin/a"), wanted);
+    }
+
+    #[test]
+    fn what_a_program_can_write_itself_leads_to_no_other_program_or_file() {
+        let secrets = [("bin/python-deploy", ""), (".nvm/v22/bin/deploy", ""), (".ssh/id", "")];
+        for planted in [
+            &[("app/bin/a", "#!~/bin/python-deploy")][..],
+            &[("app/bin/a", "#!/usr/bin/env deploy")],
+            &[("app/bin/a", ""), ("app/pyvenv.cfg", ""), ("app/bin/python", "-> ~/bin/python-deploy")],
+            &[
+                ("app/bin/a", "#!~/app/shims/python"),
+                ("app/shims/python", ""),
+                ("app/versions/a", ""),
+                ("app/version", "-> ~/.ssh/id"),
+            ],
+        ] {
+            let found = parts(&[&secrets, planted].concat(), "app/bin/a");
+            assert!(found.iter().all(|part| part.starts_with("app/")), "{found:?}");
+        }
     }
 
     #[test]

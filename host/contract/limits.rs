@@ -282,6 +282,8 @@ pub(crate) const MAX_TUNNELS: usize = 128;
 pub(crate) const MAX_OPEN_NAMES: u64 = 4_000_000;
 /// A server has a process for this many drafts at a time. The one that was used least lately is ended for another.
 pub(crate) const MAX_DRAFT_PROCESSES: usize = 8;
+/// For npm, uv or git to say how the operator has set it up.
+pub(crate) const QUESTION_TIMEOUT: Duration = Duration::from_secs(60);
 /// Each step of installing a server's package, and all that the step downloads.
 pub(crate) const INSTALL_TIMEOUT: Duration = Duration::from_secs(15 * 60);
 pub(crate) const MAX_INSTALL_BYTES: u64 = 8 * GIB;

@@ -23,31 +23,40 @@ pub(crate) enum Decided<'a> {
     Prunings,
 }
 
-/// How far this host's decisions have been looked through.
+/// How far one process of a server has followed this host's records.
 #[derive(Default)]
-pub(crate) struct DecisionCursor(Option<i64>);
+pub(crate) struct Followed {
+    /// The last decision, and the last link.
+    seen: Option<(i64, i64)>,
+    /// The calls of its own that have landed since.
+    pub(crate) own: Vec<CallId>,
+}
 
 impl Ledger {
-    /// Whether a person has, since the cursor, approved or undone changes of a pack's, or rejected the call that is
-    /// `waiting`. The cursor moves on. It waits for no intake, since every call of a confined server asks.
-    pub(crate) fn has_decided_on_changes(
-        &self,
-        pack: &str,
-        since: &mut DecisionCursor,
-        waiting: Option<&CallId>,
-    ) -> Result<bool> {
+    /// Whether a pack's changes have landed or gone behind one process's back: a person has approved or undone some, or
+    /// rejected the call that is `waiting`, or another process has landed a call. `followed` moves on to now.
+    ///
+    /// It waits for no intake, since every call of a confined server asks.
+    pub(crate) fn has_moved_on(&self, pack: &str, followed: &mut Followed, waiting: Option<&CallId>) -> Result<bool> {
+        let latest = "SELECT (SELECT coalesce(max(seq), 0) FROM decisions), (SELECT coalesce(max(n), 0) FROM links)";
         // A held call has no changes when it is approved.
-        let sql = "SELECT 1 FROM decisions WHERE seq > ?1 AND (
+        let decided = "SELECT 1 FROM decisions WHERE seq > ?1 AND (
                 (+action IN ('approve', 'undo') AND +pack = ?2 AND CAST(subject AS INTEGER) IN (SELECT call FROM bundles))
                 OR (+action = 'reject' AND +subject = ?3)
                 OR (+action IN ('approve-run', 'reject-run', 'undo-run')
                     AND EXISTS (SELECT 1 FROM calls WHERE run = subject AND +tool GLOB ?2 || '_*' AND +fate IS NOT NULL)))";
+        // Two processes that each write as they start must not keep restarting each other.
+        let landed = "SELECT 1 FROM links CROSS JOIN calls USING (seq) WHERE n > ?1 AND +kind = 'call'
+                AND +outcome = 'landed' AND +fate = 'landed' AND +purpose != 'background' AND +tool GLOB ?2 || '_*'
+                AND seq NOT IN (SELECT value FROM json_each(?3))";
+        let own = Json(Vec::from_iter(followed.own.drain(..).map(|call| call.number())));
         self.local.database.read(|db| {
-            let last = db.first("SELECT coalesce(max(seq), 0) FROM decisions", [], |row| row.get(0))?;
-            match std::mem::replace(&mut since.0, last) {
-                Some(seen) if Some(seen) != last => db.any(sql, params![seen, pack, waiting.map(CallId::to_string)]),
-                _ => Ok(false),
-            }
+            let now = db.first(latest, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+            let Some(((decision, link), now)) = std::mem::replace(&mut followed.seen, now).zip(now) else {
+                return Ok(false);
+            };
+            Ok((decision != now.0 && db.any(decided, params![decision, pack, waiting.map(CallId::to_string)])?)
+                || (link != now.1 && db.any(landed, params![link, pack, own])?))
         })
     }
 

@@ -35,7 +35,7 @@ use parking_lot::Mutex;
 pub(crate) use self::action::{Action, Allowed, Decision, Explored, PastDecision, Revocation};
 pub(crate) use self::batches::{Batch, FateStep, Settlement};
 pub(crate) use self::chain::hashed::Keep;
-pub(crate) use self::decisions::{Decided, DecisionCursor};
+pub(crate) use self::decisions::{Decided, Followed};
 use self::fleet::Fleet;
 pub(crate) use self::fleet::{Address, Url};
 pub(crate) use self::kept::bundle::Bundle;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use super::fetch::Source;
 use super::{Operator, compare};
 use crate::confine;
+use crate::contract::confinement::Confinement;
 use crate::contract::{Code, Digest, EffectsMode, Error, Label, Outcome, Purpose, Result, STATE_MOUNT, text};
 use crate::ledger::{Action, Decided, Filter, PastDecision};
 use crate::pack::{Manifest, Signed, TrustRoot};
@@ -31,6 +32,8 @@ pub(crate) struct Review<T: ?Sized = dyn Backend> {
     pub(crate) mounts: BTreeMap<Label, Option<PathBuf>>,
     /// The grants of a server that toolpen has proposed, by their names as mounts.
     pub(crate) proposed: Vec<Label>,
+    /// A confined server's grants, each at the real path that it leads to.
+    pub(crate) real_grants: Option<Confinement>,
     pub(crate) effects: EffectsMode,
     pub(crate) has_native_scripts: bool,
     /// For each changed tool, the clients that have called it and how often.
@@ -166,6 +169,7 @@ impl Operator {
             new_root: None,
             mounts: BTreeMap::new(),
             proposed: Vec::new(),
+            real_grants: None,
             warnings: Vec::new(),
             pin,
             current,

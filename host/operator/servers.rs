@@ -73,8 +73,8 @@ impl Operator {
             (Some(Arc::new(confining.confinement)), confining.proposed, confining.warnings)
         });
         let live = match &confinement {
-            Some(confinement) => self.survey_confined(&toolset, &name, confinement, launch, &mut warnings)?,
-            None => upstream::survey(launch)?,
+            Some(confinement) => self.survey_confined(&toolset, &name, confinement, launch.clone(), &mut warnings)?,
+            None => upstream::survey(launch.clone())?,
         };
         // Under another endpoint, other settings or another sandbox, this is not the server that is pinned.
         let is_as_pinned = |Server { snapshot, .. }: &Server| {
@@ -86,12 +86,13 @@ impl Operator {
         }
         let (snapshot, left_out) = Snapshot::of(&name, endpoint, confinement, live)?;
         warnings.extend(left_out.into_iter().chain(settings.stray_assumptions(snapshot.tools())));
-        warnings.extend(snapshot.confinement().into_iter().flat_map(|it| sandboxed::advice(&snapshot, it)));
+        warnings.extend(sandboxed::advice(folder, &snapshot, &launch));
         bindings.assume_read_only.extend(snapshot.read_only_claims().filter(|_| assumes_read_only).map(str::to_owned));
         let mut review = self.weigh(&toolset, Server::new(snapshot), String::new(), effects)?;
         // Each grant that is new has been typed, or is proposed along with a command that has.
         review.take_as_accepted(diff::GRANTS_PATH);
         review.proposed = proposed;
+        review.real_grants = review.pack.snapshot.confinement().map(|it| sandboxed::as_real(folder, it));
         review.bindings.server = Some(bindings);
         warnings.extend(self.shared_state());
         review.warnings = warnings;

@@ -4,6 +4,7 @@
 //! - [`files`] reads and writes the host's own files, with caps and atomically.
 //! - [`lock`] takes locks across processes, each with a deadline.
 //! - [`names`] gives every file name a form that is text.
+//! - [`program`] asks another program a short question.
 //! - [`real`] opens what lies in a mount's real folder, one name at a time and never through a symlink.
 //! - [`spelling`] knows which spellings a filesystem takes for one name.
 //! - [`watched`] notices that a file has changed since it was read.
@@ -12,6 +13,7 @@ pub(crate) mod blob;
 pub(crate) mod files;
 pub(crate) mod lock;
 pub(crate) mod names;
+pub(crate) mod program;
 pub(crate) mod real;
 pub(crate) mod spelling;
 pub(crate) mod watched;

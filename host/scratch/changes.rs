@@ -43,6 +43,7 @@ impl Scratch {
         let lands = |node: &Node| node.counted && !node.is_refresh && node.spot.is_some();
         let touched = self.tree.ids().filter(|node| lands(&self.tree[*node]));
         for node in touched.collect::<Vec<_>>() {
+            self.rely_on_database(node);
             let (from, to) = (self.origin_name(node), self.name(node));
             let places = [self.origin_place(node), self.place(node)].into_iter().flatten();
             sink.index(places.map(|place| json::size(&place.path.into())).sum())?;
@@ -162,7 +163,14 @@ impl Scratch {
         let node = &self.tree[id];
         let old =
             self.origin_place(id).filter(|_| node.origin.as_ref().is_some_and(|real| real.ruling.guard == Guard::Ask));
-        old.into_iter().chain(self.place(id).filter(|_| node.ruling.guard == Guard::Ask || self.is_doubtful_link(id)))
+        let needs_person = node.ruling.guard == Guard::Ask || self.is_doubtful_link(id) || self.may_make_repository(id);
+        old.into_iter().chain(self.place(id).filter(|_| needs_person))
+    }
+
+    fn may_make_repository(&self, id: NodeId) -> bool {
+        self.tree.kind(id) != Kind::Folder
+            && !self.tree[id].ruling.is_allowed
+            && git::is_stray_head(&self.tree.path(id))
     }
 
     /// Describes a moved node for the change set. None in `/tmp`.

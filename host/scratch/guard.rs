@@ -1,8 +1,8 @@
 //! Whether the tool may use or change what a path leads to, and the words of each denial.
 
 use super::protect::{Rule, Ruling};
-use super::refresh::SideFile;
 use super::resolve::Target;
+use super::sqlite::SideFile;
 use super::tree::{Found, Kind, NodeId};
 use super::{Errno, Fault, Guard, Result, Scratch, Writes};
 use crate::contract::EventKind;

@@ -1,9 +1,11 @@
 //! What a long-lived program has written that the real folders do not have, and that it must go on seeing.
 //!
 //! Each of its calls has a new scratch layer. So SQLite's side files, which it holds open, and what it wrote outside a
-//! call while that waits for approval, are copied from each layer into the next.
+//! call while that waits for approval, are copied from each layer into the next. So are the folders and the logs that a
+//! read-only call has made in its home, without their content.
 
-use super::refresh::{SideFile, database_of};
+use super::refresh::in_home;
+use super::sqlite::{SideFile, database_of};
 use super::tree::{Body, Found, Kind, NodeId};
 use super::{Errno, Fault, Follow, Handle, OpenHow, Result, Scratch};
 use crate::contract::Trace;
@@ -25,8 +27,12 @@ struct Leftover {
 
 enum Step {
     Check,
+    /// The file is open to write. It may have been edited, but it must be the same file.
+    CheckIdentity,
     Remove,
     Put(Item, Option<u32>),
+    /// An empty file or folder, which does not land unless the program changes it.
+    PutRefresh(Item),
 }
 
 enum Item {
@@ -46,6 +52,11 @@ impl From<Fault> for OutOfStep {
 }
 
 impl Scratch {
+    /// Notes that the program holds a file open to write. What it writes next must not go into another of that name.
+    pub(crate) fn note_held(&mut self, file: Handle) {
+        self.held.push(file.node);
+    }
+
     /// What to carry into the next layer. If this one's changes `are_stored`, in the real folders or in a draft, that is
     /// only side files.
     pub(crate) fn leftovers(&mut self, are_stored: bool) -> Result<Leftovers, OutOfStep> {
@@ -53,11 +64,13 @@ impl Scratch {
         let (mut room, mut has_checkpoint, mut has_index) = (MAX_LEFTOVER_BYTES, false, false);
         for node in self.tree.ids().filter(|node| self.tree[*node].counted).collect::<Vec<_>>() {
             let Some(spot) = self.tree[node].spot.clone() else { continue };
-            let side_file = self.side_file(&spot);
+            let side_file = self.side_file(&spot).filter(|_| self.tree.kind(node) == Kind::File);
             let (is_refresh, is_gone) = (self.tree[node].is_refresh, self.tree[node].removed);
             let is_real = self.tree[node].origin.is_some();
             if is_refresh && (side_file.is_none() || (side_file == Some(SideFile::Log) && is_real)) {
-                has_checkpoint |= is_real;
+                has_checkpoint |= is_real && (side_file.is_some() || self.has_real_log(&spot));
+                let empty = self.emptied(node).filter(|_| !is_real && !is_gone);
+                puts.extend(empty.map(|item| self.leftover(node, self.tree.path(node), false, Step::PutRefresh(item))));
                 continue;
             }
             if (are_stored && !is_refresh) || (is_refresh && is_gone) {
@@ -84,6 +97,8 @@ impl Scratch {
         if has_checkpoint && has_index {
             return Err(OutOfStep);
         }
+        let held = self.held.iter().filter(|file| !are_stored && self.tree[**file].origin.is_some());
+        checks.extend(held.map(|file| self.leftover(*file, self.tree.origin_path(*file), true, Step::CheckIdentity)));
         removals.sort_by(|a, b| b.path.cmp(&a.path));
         puts.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(Leftovers(checks.into_iter().chain(removals).chain(puts).collect()))
@@ -92,6 +107,11 @@ impl Scratch {
     /// Puts leftovers into a new layer, unless the real files under them have changed. They are in no trace.
     pub(crate) fn restore(&mut self, Leftovers(all): &Leftovers) -> Result<(), OutOfStep> {
         all.iter().try_for_each(|leftover| self.put_back(leftover))?;
+        // Afterwards, since putting a file back counts as a change of the folders above it.
+        for Leftover { mount, path, .. } in all.iter().filter(|leftover| matches!(leftover.step, Step::PutRefresh(_))) {
+            let node = self.find(self.preopens()[*mount].0, path)?.node;
+            self.tree[node].is_refresh = true;
+        }
         *self.trace.lock() = Trace::default();
         Ok(())
     }
@@ -100,14 +120,17 @@ impl Scratch {
         let (root, _) = *self.preopens().get(*mount).ok_or(OutOfStep)?;
         let now =
             if let Found::Node(node) = self.resolve(root, path, Follow::Never)?.found { Some(node) } else { None };
-        if now.and_then(|node| self.version(node)) != *found {
+        let (now, inode) =
+            (now.and_then(|node| self.version(node)), |it: &Option<(_, Option<Stamp>)>| Some((*it)?.1?.inode));
+        if if matches!(step, Step::CheckIdentity) { inode(&now) != inode(found) } else { now != *found } {
             return Err(OutOfStep);
         }
         let (item, mode) = match (step, found) {
-            (Step::Check, _) => return Ok(()),
+            (Step::Check | Step::CheckIdentity, _) => return Ok(()),
             (Step::Remove, Some((Kind::Folder, _))) => return Ok(self.remove_folder(root, path)?),
             (Step::Remove, _) => return Ok(self.remove_file(root, path)?),
             (Step::Put(item, mode), _) => (item, *mode),
+            (Step::PutRefresh(item), _) => (item, None),
         };
         match item {
             Item::File(bytes) => {
@@ -125,6 +148,15 @@ impl Scratch {
         let node = self.find(root, path)?.node;
         self.tree[node].mode = mode;
         Ok(())
+    }
+
+    /// A folder or a log in the private home, with nothing in it. None for anything else.
+    fn emptied(&self, node: NodeId) -> Option<Item> {
+        match (self.tree.kind(node), in_home(&self.tree.guest_path(node))?) {
+            (Kind::Folder, _) => Some(Item::Folder),
+            (Kind::File, path) if path.ends_with(".log") => Some(Item::File(Vec::new())),
+            _ => None,
+        }
     }
 
     /// A check of the database and the log that an index describes.

@@ -23,6 +23,7 @@ mod protect;
 mod refresh;
 mod rename;
 mod resolve;
+mod sqlite;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -44,8 +45,9 @@ pub(crate) use self::leftovers::{Leftovers, OutOfStep};
 pub(crate) use self::names::OpenHow;
 use self::protect::Ruling;
 pub(crate) use self::protect::{Cargo, Guard, Judge, ProtectSettings, Protection};
-pub(crate) use self::refresh::database_of;
+pub(crate) use self::refresh::is_cache;
 pub(crate) use self::resolve::Follow;
+pub(crate) use self::sqlite::{SQLITE_HEADER, database_of, logged_databases, logs_of};
 pub(crate) use self::survey::Survey;
 pub(crate) use self::tree::Kind;
 use self::tree::{NodeId, Tree};
@@ -185,6 +187,8 @@ pub(crate) struct Scratch {
     /// Protected paths that the call has changed through a symlink, or moved along with a folder.
     sensitive: BTreeSet<Place>,
     is_native: bool,
+    /// The files that a native program holds open to write.
+    held: Vec<NodeId>,
 }
 
 impl Scratch {
@@ -208,6 +212,7 @@ impl Scratch {
             files_changed: 0,
             sensitive: BTreeSet::new(),
             is_native: false,
+            held: Vec::new(),
         })
     }
 
@@ -239,6 +244,11 @@ impl Scratch {
     }
 
     fn count_changed(&mut self, node: NodeId, is_refresh: bool) -> Result<()> {
+        // What lands needs its folders, though a read-only call may have made them.
+        let mut above = self.tree[node].spot.as_ref().map(|spot| spot.folder).filter(|_| !is_refresh);
+        while let Some(folder) = above.filter(|folder| std::mem::take(&mut self.tree[*folder].is_refresh)) {
+            above = self.tree[folder].spot.as_ref().map(|spot| spot.folder);
+        }
         let node = &mut self.tree[node];
         node.is_refresh = is_refresh && (node.is_refresh || !node.counted);
         if !std::mem::replace(&mut node.counted, true) {

@@ -109,11 +109,30 @@ impl Scratch {
         if self.tree.kind(node) == Kind::Folder { mode & 0o3777 | 0o700 } else { mode & 0o777 | 0o400 }
     }
 
-    /// Whether a link that the call has made needs a person: it may lead out of the mount, or to or from what is
-    /// protected. A program outside the sandbox would follow it.
+    /// Whether a link that the call has made or moved needs a person: it may lead out of the mount, or to or from what
+    /// is protected. A program outside the sandbox would follow it.
     pub(super) fn is_doubtful_link(&self, link: NodeId) -> bool {
-        let (Body::Link(target), None) = (&self.tree[link].body, &self.tree[link].origin) else { return false };
-        let path = self.tree.path(link);
+        let (Body::Link(target), path) = (&self.tree[link].body, self.tree.path(link)) else { return false };
+        match self.tree[link].origin {
+            Some(_) => !target.starts_with('/') && self.leads_astray(link, &path),
+            None => {
+                self.leads_astray(link, &path)
+                    || !is_ordinary(self.tree[link].ruling)
+                    || self.tree.protection.link_gains_protected_paths("", &path)
+            }
+        }
+    }
+
+    /// Whether a link that goes along with a folder, `depth` folders below it, leads elsewhere and astray from `path`.
+    pub(super) fn is_carried_astray(&self, link: NodeId, depth: usize, path: &str) -> bool {
+        let Body::Link(target) = &self.tree[link].body else { return false };
+        let climbs = target.split('/').filter(|name| *name == "..").count();
+        !target.starts_with('/') && climbs > depth && self.leads_astray(link, path)
+    }
+
+    /// Whether a link would lead out of the mount, or to what is protected, if it lay at `path`.
+    fn leads_astray(&self, link: NodeId, path: &str) -> bool {
+        let Body::Link(target) = &self.tree[link].body else { return false };
         let mut names: Vec<&str> = path.split('/').collect();
         names.pop();
         let mut steps = target.split('/').filter(|name| !matches!(*name, "" | ".")).peekable();
@@ -123,12 +142,13 @@ impl Scratch {
             }
         }
         names.extend(steps);
-        let is_ordinary = |ruling: Ruling| ruling.is_allowed || ruling.is_like(&Ruling::default());
         // After a name, which may be a link, nobody can tell where `..` leads.
         target.starts_with('/')
             || names.contains(&"..")
-            || !is_ordinary(self.tree[link].ruling)
             || !is_ordinary(self.tree.judge_from_root(link, &names.join("/")))
-            || self.tree.protection.link_gains_protected_paths("", &path)
     }
+}
+
+fn is_ordinary(ruling: Ruling) -> bool {
+    ruling.is_allowed || ruling.is_like(&Ruling::default())
 }

@@ -97,6 +97,7 @@ impl Scratch {
         let (mut pending, mut folders, mut worst) = (vec![(top, new_path, new_ruling)], Vec::new(), Cargo::Ordinary);
         while let Some((folder, new_path, new_ruling)) = pending.pop() {
             let (old_path, old_ruling) = (self.tree.path(folder), self.tree[folder].ruling);
+            let depth = self.tree.ancestors(folder).take_while(|above| *above != top).count();
             self.tree.list(folder)?;
             let entries = self.tree.folder(folder).ok_or(Errno::NotDirectory)?;
             let present = entries.slots.iter().filter(|(_, slot)| !slot.is_vacant());
@@ -109,7 +110,7 @@ impl Scratch {
                     (self.tree.judge(folder, &from, &old_ruling), self.tree.judge(folder, &to, &new_ruling));
                 // A file needs a node only if it is to be renamed by itself.
                 let (kind, node) = match slot {
-                    Slot::Listed { kind: kind @ (Kind::File | Kind::Link), .. } if !is_remade => (Some(kind), None),
+                    Slot::Listed { kind: Kind::File, .. } if !is_remade => (Some(Kind::File), None),
                     _ => match self.tree.lookup(folder, &name)? {
                         Found::Node(node) => (Some(self.tree.kind(node)), Some(node)),
                         Found::Hidden { .. } => (None, None),
@@ -124,6 +125,9 @@ impl Scratch {
                     }
                     (None, _) => worst = worst.max(Cargo::protected(&from, &to)),
                     (Some(Kind::Folder), Some(node)) => pending.push((node, to, new)),
+                    (Some(Kind::Link), Some(node)) if self.is_carried_astray(node, depth, &to) => {
+                        worst = worst.max(Cargo::Protected(from))
+                    }
                     _ => {}
                 }
                 node.filter(|_| is_remade).map_or(Ok(()), |node| self.count_changed(node, false))?;

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::{ArgGroup, Args};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::pinning::{self, Pin};
 use crate::api::Host;
@@ -224,6 +224,11 @@ fn pin_all(shell: &Shell, host: &Host, file: &Path, only: Option<&PackName>, arg
             " {} is unchanged: remove those from it, or the client can still call them directly.",
             file.display()
         );
+    }
+    let has_warnings = |reply: &&Value| reply["pinned"] == true && reply["warnings"].get(0).is_some();
+    let warned = Vec::from_iter(replies.iter().filter(has_warnings).filter_map(|reply| reply["name"].as_str()));
+    if !warned.is_empty() {
+        text += &format!(" Read the warnings above on {}: a server may need a grant to work.", warned.join(", "));
     }
     let reply = Reply::new(json!({"servers": replies}), text).failed_if(pinned < replies.len());
     let Some(name) = unclaimed.first() else { return Ok(reply) };

@@ -10,6 +10,7 @@ use crate::policy::{Folder, Pin, ServerSettings};
 use crate::review::{grants, render};
 use crate::runtime::backend::Server;
 use crate::upstream::Endpoint;
+use crate::upstream::sandboxed::as_real;
 
 pub(in crate::cli) fn review(review: &Review<Server>, settings: &ServerSettings) -> String {
     let (snapshot, pin) = (&review.pack.snapshot, &review.pin);
@@ -27,7 +28,7 @@ pub(in crate::cli) fn review(review: &Review<Server>, settings: &ServerSettings)
     };
     row("its name", &text::cut(snapshot.server(), pack::DESCRIPTION_BYTES));
     row("digest", &pin.digest.to_string());
-    match snapshot.confinement() {
+    match &review.real_grants {
         Some(confinement) => sandbox(review, confinement).iter().for_each(|(name, value)| row(name, value)),
         None => row("sandbox", &format!("no sandbox: {reach}. Only its contracts are pinned")),
     }
@@ -112,7 +113,7 @@ fn offered<'a>(review: &'a Review<Server>, settings: &ServerSettings) -> Vec<&'a
 /// What a pinned server may reach, in words that follow "an MCP server".
 pub(in crate::cli) fn reach(folder: &Folder, pin: &Pin) -> String {
     let pinned = Server::open(folder, pin).ok().filter(|_| pin.is_sandboxed());
-    match pinned.and_then(|server| Some(grants::of_server(server.snapshot.confinement()?))) {
+    match pinned.and_then(|server| Some(grants::of_server(&as_real(folder, server.snapshot.confinement()?)))) {
         Some(phrases) if phrases.is_empty() => "in a sandbox, with no grant".to_owned(),
         Some(phrases) => format!("in a sandbox, which {}", phrases.join(", ")),
         None if pin.is_sandboxed() => "whose listing cannot be read".to_owned(),
@@ -135,7 +136,7 @@ pub(in crate::cli) fn review_json(review: &Review<Server>, settings: &ServerSett
         "endpoint": snapshot.endpoint(),
         "server": snapshot.server(),
         "sandboxed": pin.is_sandboxed(),
-        "grants": snapshot.confinement().map(|it| grants::of_server(it)).unwrap_or_default(),
+        "grants": review.real_grants.as_ref().map(grants::of_server).unwrap_or_default(),
         "claimed_read_only": offered(review, settings),
         "given": settings.describe(),
         "tools": tools.collect::<Vec<_>>(),

@@ -15,11 +15,9 @@ use zeroize::Zeroizing;
 use super::layout::{Item, Layout};
 use super::network::Ports;
 use super::seccomp;
-use crate::confine::{Plan, unavailable, which};
+use crate::confine::{Plan, system_program, unavailable};
 use crate::contract::{Limit, Result};
 
-/// Where it is looked for. A `PATH` may lead into a folder that a server can write.
-const PLACES: &str = "/usr/bin:/usr/local/bin:/bin:/run/current-system/sw/bin";
 const OVERRIDE: &str = "TOOLPEN_BWRAP";
 
 /// The network's namespace is not among these, since [`namespace`](super::namespace) has made it already.
@@ -54,7 +52,7 @@ struct Options {
 
 pub(super) fn prepare(plan: &Plan, layout: &Layout, ports: &Ports) -> Result<Bubblewrap> {
     let named = std::env::var_os(OVERRIDE).map(PathBuf::from);
-    let program = named.or_else(|| which("bwrap", PLACES)).filter(|program| program.is_file()).ok_or_else(|| {
+    let program = named.or_else(|| system_program("bwrap")).filter(|program| program.is_file()).ok_or_else(|| {
         unavailable(format!(
             "bubblewrap is not installed. Install the package `bubblewrap`, or set {OVERRIDE} to its `bwrap`"
         ))
@@ -93,7 +91,9 @@ impl Options {
 
     fn add_files(&mut self, plan: &Plan, layout: &Layout, ports: &Ports) -> io::Result<()> {
         let size = plan.limits.get(Limit::TmpBytes).to_string();
-        self.add(["--proc", "/proc", "--dev", "/dev", "--size", &size, "--tmpfs", "/dev/shm", "--remount-ro", "/dev"]);
+        // For root, the kernel's settings in `/proc` need no capability.
+        self.add(["--proc", "/proc", "--remount-ro", "/proc"]);
+        self.add(["--dev", "/dev", "--size", &size, "--tmpfs", "/dev/shm", "--remount-ro", "/dev"]);
         let (user, group, home) = (geteuid().as_raw(), getegid().as_raw(), plan.variables()["HOME"]);
         let accounts = [
             ("/etc/passwd", format!("toolpen:x:{user}:{group}::{home}:/bin/sh\n")),
@@ -104,13 +104,13 @@ impl Options {
             self.add(["--file", &file, path]);
         }
         for (path, item) in &layout.items {
+            let served = || plan.mount_point.join(path.strip_prefix("/").unwrap_or(path));
             match item {
                 Item::Folder | Item::File => self.add_at("--ro-bind", &[path, path]),
                 Item::Link(target) => self.add_at("--symlink", &[target, path]),
                 Item::Output(real) => self.add_at("--bind", &[real, path]),
-                Item::Scratch => {
-                    self.add_at("--bind", &[&plan.mount_point.join(path.strip_prefix("/").unwrap_or(path)), path])
-                }
+                Item::Scratch => self.add_at("--bind", &[&served(), path]),
+                Item::Library => self.add_at("--ro-bind", &[&served(), path]),
                 Item::Memory => self.add(["--size".as_ref(), size.as_ref(), "--tmpfs".as_ref(), path.as_os_str()]),
                 Item::Cover { is_folder: true } => self.add_at("--tmpfs", &[path]),
                 Item::Cover { is_folder: false } => self.add_at("--ro-bind", &[Path::new("/dev/null"), path]),

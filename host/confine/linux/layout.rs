@@ -33,6 +33,9 @@ pub(super) enum Item {
     Output(PathBuf),
     /// That path of the FUSE mount.
     Scratch,
+    /// That path of the FUSE mount, read-only. It is a folder of the toolchain that lies in a grant. The process may
+    /// have made it look like one, so it must not be seen without the grant's protection.
+    Library,
     /// A private folder in memory.
     Memory,
     /// An empty folder or file, over one of the host's own.
@@ -63,18 +66,24 @@ impl Layout {
             items.insert(alone.map_or(at.clone(), |file| at.join(file)), Item::Scratch);
         }
         items.extend(plan.output.clone().map(|(real, at)| (at, Item::Output(real))));
+        let mut views = plan.views.clone();
         for (path, part) in &plan.toolchain.parts {
-            let item = match part {
-                Part::Folder => Item::Folder,
-                Part::File => Item::File,
-                Part::Link(target) => Item::Link(target.clone()),
-            };
-            if !is_shown(&items, path) && !matches!(holder(&items, path), Some(Item::Output(_))) {
-                items.entry(path.clone()).or_insert(item);
+            if matches!(holder(&items, path), Some(Item::Folder | Item::Library | Item::Output(_))) {
+                continue;
             }
+            let item = match (part, at_real_path(plan, path)) {
+                (Part::Folder, Some(grant)) => {
+                    views.extend(Some(grant).filter(|grant| !views.contains(grant)));
+                    Item::Library
+                }
+                (Part::Folder, None) => Item::Folder,
+                (Part::File, _) => Item::File,
+                (Part::Link(target), _) => Item::Link(target.clone()),
+            };
+            items.entry(path.clone()).or_insert(item);
         }
         for path in plan.sealed.iter().filter(|path| path.exists()) {
-            if is_shown(&items, path) {
+            if matches!(holder(&items, path), Some(Item::Folder | Item::File)) {
                 items.insert(path.clone(), Item::Cover { is_folder: path.is_dir() });
             }
         }
@@ -90,13 +99,21 @@ impl Layout {
                 }
             }
         }
-        Self { items, views: plan.views.clone(), fixtures }
+        Self { items, views, fixtures }
     }
 
     /// Whether a folder exists in the sandbox without being made there.
     pub(super) fn provides(&self, folder: &Path) -> bool {
         holder(&self.items, folder).is_some_and(|item| *item != Item::Memory)
     }
+}
+
+/// The view of the grant that holds a path, placed at its real path. Installed packages lie in the state, and in no grant.
+fn at_real_path(plan: &Plan, path: &Path) -> Option<View> {
+    let holding = plan.views.iter().filter(|view| view.real.as_ref().is_some_and(|real| path.starts_with(real)));
+    let view = holding.max_by_key(|view| &view.real)?;
+    let is_sealed = plan.sealed.iter().any(|sealed| path.starts_with(sealed));
+    view.real.clone().filter(|_| !is_sealed).map(|at| View { at, ..view.clone() })
 }
 
 /// The innermost item that is a path, or holds it.

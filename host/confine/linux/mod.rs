@@ -16,7 +16,7 @@ use std::io::Read;
 use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
@@ -24,7 +24,7 @@ use self::files::Files;
 use self::layout::Layout;
 use self::process::Process;
 use super::{Plan, Streams, Stretch, unavailable};
-use crate::contract::limits::{CONNECT_TIMEOUT, Exceeded, MAX_STDERR_BYTES};
+use crate::contract::limits::{CONNECT_TIMEOUT, Exceeded, LONGEST_STRETCH, MAX_STDERR_BYTES, QUIET_TIME};
 use crate::contract::{Limits, Result, text};
 
 /// A place for one confined process at a time. Dropping it kills that process.
@@ -113,6 +113,7 @@ impl Cell {
     pub(crate) fn open(&self, stretch: Stretch) {
         let mut stage = self.0.stage.lock();
         (stage.stretch, stage.stretches) = (Some(stretch), stage.stretches + 1);
+        files::note_held(&mut stage);
         let cached = stage.files.as_mut().map(Files::take_cached);
         drop(stage);
         self.0.changed.notify_all();
@@ -124,7 +125,9 @@ impl Cell {
     pub(crate) fn close(&self) -> Option<Stretch> {
         let mapped = self.0.stage.lock().files.as_ref().map(Files::open_to_write);
         mapped.inspect(files::Cached::drop_from_kernel);
-        let mut stretch = self.0.stage.lock().stretch.take()?;
+        let mut stage = self.0.stage.lock();
+        files::note_held(&mut stage);
+        let mut stretch = stage.stretch.take()?;
         stretch.tunnels.cut();
         Some(stretch)
     }
@@ -132,6 +135,18 @@ impl Cell {
     /// Whether the process has done something in the open stretch, which is now due to be closed.
     pub(crate) fn is_quiet_after_use(&self) -> bool {
         self.0.stage.lock().stretch.as_ref().is_some_and(Stretch::is_quiet_after_use)
+    }
+
+    /// Waits until the process has paused in what it is saving, or has ended. False if it keeps on for too long.
+    pub(crate) fn wait_until_saved(&self) -> bool {
+        let deadline = Instant::now() + LONGEST_STRETCH;
+        while self.0.stage.lock().stretch.as_ref().is_some_and(Stretch::is_saving) && self.is_running() {
+            if Instant::now() > deadline {
+                return false;
+            }
+            self.wait(QUIET_TIME / 10);
+        }
+        true
     }
 
     pub(crate) fn is_running(&self) -> bool {

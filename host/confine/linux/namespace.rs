@@ -125,6 +125,9 @@ impl Setup {
             .or_else(|error| self.fail(NO_MOUNT, error))?;
         self.send(DESCRIPTOR, Some(self.device.as_fd()))?;
         self.listen()?;
+        if process::geteuid().is_root() {
+            freeze_devices()?;
+        }
         self.restrict()
     }
 
@@ -194,6 +197,16 @@ fn receive(from_child: &OwnedFd) -> Option<(u8, Option<OwnedFd>)> {
 
 fn write(path: &CStr, text: &str) -> Result<(), Errno> {
     rustix::io::write(open(path, OFlags::WRONLY | OFlags::CLOEXEC, Mode::empty())?, text.as_bytes()).map(drop)
+}
+
+/// The sandbox gets the machine's own `/dev/null` and the like, whose modes root could change with no capability.
+fn freeze_devices() -> Result<(), Errno> {
+    let change = libc::mount_attr { attr_set: libc::MOUNT_ATTR_RDONLY, attr_clr: 0, propagation: 0, userns_fd: 0 };
+    // SAFETY: the path ends in a NUL, and the size is that of the structure.
+    let status = unsafe {
+        libc::syscall(libc::SYS_mount_setattr, libc::AT_FDCWD, c"/dev".as_ptr(), 0, &change, size_of_val(&change))
+    };
+    if status == 0 { Ok(()) } else { Err(last_error()) }
 }
 
 fn bring_up_loopback(socket: &OwnedFd) -> Result<(), Errno> {

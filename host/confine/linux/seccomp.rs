@@ -8,7 +8,11 @@ use seccompiler::{
     SeccompRule,
 };
 
-const ABSENT: [libc::c_long; 11] = [
+const ABSENT: [libc::c_long; 14] = [
+    // These could take over the sandbox's first process, whose end is what ends all the others.
+    libc::SYS_ptrace,
+    libc::SYS_process_vm_writev,
+    libc::SYS_pidfd_getfd,
     // The user's keyrings and the kernel's log belong to no namespace.
     libc::SYS_add_key,
     libc::SYS_keyctl,

@@ -42,18 +42,18 @@ impl<'a> NativeScript<'a> {
         let (granted, path) = (job.granted, std::env::var("PATH").unwrap_or_default());
         let interpreter = interpreter(script.path, script.file, &path)?;
         let mut toolchain = Toolchain::default();
-        interpreter.iter().for_each(|program| toolchain.add_program(program, &path));
+        interpreter.iter().for_each(|program| toolchain.add_interpreter(program, &path));
         // One script may start another.
         ["node", "python3"].iter().for_each(|name| toolchain.add_named(name, &path));
         let arguments = job.arguments["args"].as_array().into_iter().flatten().filter_map(Value::as_str);
         let words = interpreter.iter().map(|program| program.display().to_string()).chain([script.guest_path()]);
-        let mounts = granted.mounts.iter().map(|mount| &*mount.name);
-        let has_workspace = mounts.clone().any(|name| name == WORKSPACE_MOUNT);
+        let has_workspace = granted.mounts.iter().any(|mount| &*mount.name == WORKSPACE_MOUNT);
+        let packed = script.packed.iter().map(|packed| View::by_name(packed.name));
         let own = [("PATH".to_owned(), path.clone()), ("PYTHONPATH".to_owned(), format!("/{PACKAGES_MOUNT}"))];
         let plan = Plan {
             env: own.into_iter().chain(granted.env.clone()).map(|(name, value)| (name, value.into())).collect(),
             start_in: Path::new("/").join(if has_workspace { WORKSPACE_MOUNT } else { "tmp" }),
-            views: mounts.chain(script.packed.iter().map(|packed| packed.name)).map(View::by_name).collect(),
+            views: granted.mounts.iter().map(|mount| View::of(mount)).chain(packed).collect(),
             toolchain,
             sealed: granted.protection.sealed_paths().to_vec(),
             ..Plan::bare(words.chain(arguments.map(str::to_owned)).collect(), granted.limits, &granted.spill)

@@ -40,6 +40,8 @@ pub(super) struct OnRecord<'a> {
     pub(super) toolset: &'a Toolset,
     pub(super) tool: &'a Arc<PinnedTool>,
     pub(super) effects: EffectsMode,
+    /// Its changes wait for a person even where `effects` would land them.
+    pub(super) needs_approval: bool,
     pub(super) draft: &'a Draft,
     /// The draft as the call sees it, if that reaches into its mounts.
     pub(super) overlay: Option<Overlay>,
@@ -162,8 +164,11 @@ pub(super) async fn admit<'a>(
             None => drafting::overlay(host, draft, toolset, granted).await?,
         };
         if let Some(ticket) = start(host, asked, tool, &granted.limits, needs_turn).await? {
+            // Whoever approved a held call has not seen what its server had changed by itself.
+            let needs_approval = asked.purpose == Purpose::Approval && hold.as_ref().and_then(Hold::waiting).is_some();
+            let at = Instant::now();
             let call =
-                OnRecord { asked, toolset, tool, effects, draft, overlay, ticket, at: Instant::now(), repeatable };
+                OnRecord { asked, toolset, tool, effects, needs_approval, draft, overlay, ticket, at, repeatable };
             return Ok(Admitted { call, prepared, hold, _place: (slot, turn) });
         }
         // The ledger has demoted it, so it needs a turn after all.

@@ -6,18 +6,18 @@
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::admit::OnRecord;
 use super::{drafting, judge};
-use crate::contract::{Code, Digest, Error, Failure, Fate, Purpose, Result, Time, pack_of};
-use crate::ledger::{Admission, Asked, CallId, DecisionCursor, Denied, Ending, Facts, Filter, Spender, Whose};
-use crate::runtime::backend::{Keeper, Settled, When};
+use crate::contract::{Code, Digest, EffectsMode, Error, Failure, Fate, Purpose, Result, Time, pack_of};
+use crate::ledger::{Admission, Asked, CallId, Denied, Ending, Facts, Filter, Followed, Spender, Whose};
+use crate::runtime::backend::{Keeper, OwnCall, Settled, When};
 use crate::runtime::core::Core;
 use crate::runtime::draft::Draft;
 use crate::runtime::toolset::Toolset;
 use crate::runtime::toolset::pinned::PinnedTool;
-use crate::sandbox::{Granted, Ran};
+use crate::sandbox::Granted;
 use crate::scratch::Scratch;
 use crate::scratch::layer::Overlay;
 
@@ -28,6 +28,8 @@ pub(super) struct Background {
     pin: Digest,
     /// Set if the process is that draft's own.
     sees_draft: bool,
+    /// Set if the process is for replays, of which nothing lands.
+    replays: bool,
     draft: Arc<Draft>,
     client: String,
     spender: Spender,
@@ -46,6 +48,7 @@ impl Background {
             tool: tool.pack.backend.background_tool().map(|tool| tool.contract.name.clone()).unwrap_or_default(),
             pin: tool.subject.digest,
             sees_draft,
+            replays: asked.purpose == Purpose::Replay,
             draft: draft.clone(),
             client: asked.client.clone(),
             spender: asked.spender.clone(),
@@ -60,13 +63,7 @@ impl Background {
         Ok((core, toolset, tool.ok_or_else(|| Failure::pin_changed(&self.tool))?))
     }
 
-    fn try_to_record(
-        &self,
-        when: When,
-        ran: Ran,
-        overlay: Option<Overlay>,
-        waiting: Option<&CallId>,
-    ) -> Result<Settled> {
+    fn try_to_record(&self, OwnCall { when, ran, overlay, waiting, is_stale }: OwnCall) -> Result<Settled> {
         let (core, toolset, tool) = &self.find()?;
         core.record_toolset(toolset)?;
         let mut asked = Asked {
@@ -98,7 +95,8 @@ impl Background {
             asked: &asked,
             toolset,
             tool,
-            effects: tool.effects,
+            effects: if self.replays { EffectsMode::DryRun } else { tool.effects },
+            needs_approval: is_stale,
             draft: &self.draft,
             overlay,
             ticket,
@@ -108,7 +106,7 @@ impl Background {
         let ended = judge::judge_background(core, &call, ran)?;
         let settled = match ended.end.ending {
             Ending::Staged(..) | Ending::DryRun(..) => Settled::Waiting(id.clone()),
-            ref ending => judge::settled(ending, has_changes),
+            ref ending => judge::settled(&id, ending, has_changes),
         };
         supersede(core, &ended.end.ending, waiting);
         if when == When::Start && has_changes {
@@ -129,12 +127,16 @@ impl Background {
     fn supersede_earlier_starts(&self, core: &Core, ending: &Ending, latest: &CallId) -> Result<()> {
         let filter =
             Filter { tool: Some(self.tool.clone()), fate: Some(Fate::Pending), limit: 100, ..Filter::default() };
-        let starts =
-            core.ledger.calls(&filter)?.into_iter().filter(|call| call.arguments["when"] == When::Start.word());
+        let starts = core.ledger.calls(&filter)?.into_iter().filter(|call| is_at_start(&call.arguments));
         let own = starts.filter(|call| call.id != *latest && call.whose != Whose::Elsewhere);
         own.for_each(|call| supersede(core, ending, Some(&call.id)));
         Ok(())
     }
+}
+
+/// Whether these are the arguments of what a server did at its start.
+pub(super) fn is_at_start(arguments: &Value) -> bool {
+    arguments["when"] == When::Start.word()
 }
 
 /// Withdraws a server's own call that waits, once a later call that includes its changes has been kept.
@@ -155,17 +157,18 @@ impl Keeper for Background {
         Ok((granted.scratch(overlay.clone(), &[], Arc::default())?.for_native_program(), overlay))
     }
 
-    fn record(&self, when: When, ran: Ran, overlay: Option<Overlay>, waiting: Option<&CallId>) -> Settled {
-        self.try_to_record(when, ran, overlay, waiting).unwrap_or_else(|error| {
+    fn record(&self, own: OwnCall) -> Settled {
+        let when = own.when;
+        self.try_to_record(own).unwrap_or_else(|error| {
             let error = error.about(format!("what `{}` changed {when} is dropped", self.tool));
             self.core.upgrade().inspect(|core| core.notify(error.to_string()));
             Settled::Lost
         })
     }
 
-    fn has_decided(&self, since: &mut DecisionCursor, waiting: Option<&CallId>) -> Result<bool, Failure> {
+    fn has_moved_on(&self, followed: &mut Followed, waiting: Option<&CallId>) -> Result<bool, Failure> {
         let core = self.core.upgrade().ok_or_else(Failure::cancelled)?;
-        let decided = core.ledger.has_decided_on_changes(pack_of(&self.tool), since, waiting);
-        decided.map_err(|error: Error| Failure::new(Code::Ledger, error.logged_for_model().message))
+        let has_moved_on = core.ledger.has_moved_on(pack_of(&self.tool), followed, waiting);
+        has_moved_on.map_err(|error: Error| Failure::new(Code::Ledger, error.logged_for_model().message))
     }
 }

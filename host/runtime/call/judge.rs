@@ -14,12 +14,13 @@ use crate::contract::{
     json, text,
 };
 use crate::landing::{self, Direction};
-use crate::ledger::{Bundle, End, Ending, Observation};
+use crate::ledger::{Bundle, CallId, End, Ending, Observation};
 use crate::policy::standing;
 use crate::runtime::allowance;
 use crate::runtime::backend::{Finished, Settled};
 use crate::runtime::core::Core;
 use crate::sandbox::{Changes, Ran};
+use crate::scratch::is_cache;
 
 /// What a sandboxed call's result and trace amount to.
 #[derive(Debug, PartialEq)]
@@ -65,7 +66,7 @@ pub(super) async fn judge(
     let ended = judge_call(host, &admitted, finished, cancel).await?;
     if let Some(hold) = admitted.hold.take() {
         background::supersede(host.blocking().await, &ended.end.ending, hold.waiting().as_ref());
-        hold.release(settled(&ended.end.ending, ended.end.trace.has_changes()));
+        hold.release(settled(&admitted.call.ticket.id, &ended.end.ending, ended.end.trace.has_changes()));
     }
     Ok(ended)
 }
@@ -83,10 +84,10 @@ pub(super) fn judge_background(core: &Core, call: &OnRecord, Ran { result, trace
 }
 
 /// What a call's ending means for the process that made it.
-pub(super) fn settled(ending: &Ending, has_changes: bool) -> Settled {
+pub(super) fn settled(call: &CallId, ending: &Ending, has_changes: bool) -> Settled {
     match ending {
         _ if !has_changes => Settled::Unchanged,
-        Ending::Landed(..) | Ending::Drafted(..) | Ending::Returned { .. } => Settled::Stored,
+        Ending::Landed(..) | Ending::Drafted(..) | Ending::Returned { .. } => Settled::Stored(call.clone()),
         _ => Settled::Lost,
     }
 }
@@ -186,9 +187,9 @@ impl Settling<'_> {
             }
             // Changes that build on the draft cannot land without it.
             _ if self.changes.has_met_draft() => return self.draft(result, &bundle),
-            EffectsMode::Draft => return self.draft(result, &bundle),
-            EffectsMode::Ask if !self.is_allowed(&bundle) => Ending::Staged(result, kept),
-            EffectsMode::Ask | EffectsMode::Auto => match self.land(&result, &bundle) {
+            EffectsMode::Draft if !self.lands_under(EffectsMode::Draft, &bundle) => return self.draft(result, &bundle),
+            EffectsMode::Ask if !self.lands_under(EffectsMode::Ask, &bundle) => Ending::Staged(result, kept),
+            EffectsMode::Ask | EffectsMode::Auto | EffectsMode::Draft => match self.land(&result, &bundle) {
                 Ok(Landing::Landed(ended)) => return Ok(*ended),
                 Ok(Landing::Waits(sensitive)) => {
                     notes.extend(sensitive.map(|place| recheck::why_sensitive(self.call.tool, &place)));
@@ -205,12 +206,24 @@ impl Settling<'_> {
         Ok(ended)
     }
 
-    /// Whether a person has allowed the rest of the run's changes. If that cannot be read, they wait. Nobody is asked
-    /// about what a server does by itself in its private home.
-    fn is_allowed(&self, bundle: &Bundle) -> bool {
-        let is_at_home = || bundle.set.places().all(|place| &*place.mount == STATE_MOUNT);
-        (self.call.asked.purpose == Purpose::Background && is_at_home())
-            || allowance::covers_changes(self.core, self.call.asked, self.call.tool).unwrap_or(false)
+    /// Whether the changes land without a person under a mode. Nobody is asked about a server's logs in its private home,
+    /// or about what it does there by itself. In a draft that holds only at its start, before it has seen any call.
+    fn lands_under(&self, effects: EffectsMode, Bundle { set, .. }: &Bundle) -> bool {
+        let OnRecord { asked, tool, needs_approval, .. } = self.call;
+        let is_at_home =
+            || tool.manifest().grants.confinement().is_some() && set.places().all(|place| &*place.mount == STATE_MOUNT);
+        let is_own = asked.purpose == Purpose::Background;
+        match effects {
+            EffectsMode::DryRun => false,
+            EffectsMode::Draft => is_own && background::is_at_start(&asked.arguments) && is_at_home(),
+            _ if is_at_home() && set.places().all(|place| is_cache(&place.to_string())) => true,
+            _ if *needs_approval => false,
+            EffectsMode::Auto => true,
+            // If an allowance cannot be read, the changes wait.
+            EffectsMode::Ask => {
+                (is_own && is_at_home()) || allowance::covers_changes(self.core, asked, tool).unwrap_or(false)
+            }
+        }
     }
 
     fn draft(&self, result: Value, bundle: &Bundle) -> Result<Ended> {
@@ -230,8 +243,7 @@ impl Settling<'_> {
         let turn = core.landing_turn()?;
         let Conditions { effects, sensitive } = recheck::may_land(core, &asked.tool, &tool.subject, &bundle.set)?;
         let effects = admit::effects(effects, asked.purpose, tool.is_irreversible());
-        let lands = effects == EffectsMode::Auto || (effects == EffectsMode::Ask && self.is_allowed(bundle));
-        if sensitive.is_some() || !lands {
+        if sensitive.is_some() || !self.lands_under(effects, bundle) {
             return Ok(Landing::Waits(sensitive));
         }
         if self.cancel.is_cancelled() {

@@ -33,7 +33,11 @@ impl Process<'_> {
         let core = host.blocking().await;
         loop {
             let sees_draft = self.sees_draft().await?;
-            let Some((resident, launch)) = prepared.resident(sees_draft.then_some(&draft.run)) else { return Ok(None) };
+            let own = match asked.purpose {
+                Purpose::Replay => Some(format!("the replays of {}", draft.run)),
+                _ => sees_draft.then(|| draft.run.clone()),
+            };
+            let Some((resident, launch)) = prepared.resident(own.as_deref()) else { return Ok(None) };
             let turn = host.slots().take(resident.turn.clone(), cancel).await?;
             if self.toolset.is_stale_for(tool.name()) && asked.purpose != Purpose::Replay {
                 return Err(Stop::Stale);

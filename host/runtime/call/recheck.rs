@@ -147,7 +147,9 @@ pub(super) fn why_sensitive(tool: &PinnedTool, place: &Place) -> String {
         (ruling.guard != Guard::Open).then(|| granted.protection.explain(ruling.rule))
     });
     let rule = rule.unwrap_or_else(|| {
-        "since it may hold a key, or is a symlink that leads out of its folder or to a protected path, or the target of one".to_owned()
+        "since it may hold a key, or make git obey its folder, or is a symlink that leads out of its folder or to a \
+         protected path, or the target of one"
+            .to_owned()
     });
     format!("Changing or moving {place} needs its own approval {rule}")
 }

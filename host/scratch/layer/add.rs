@@ -10,6 +10,7 @@ use super::others::keep_others_permissions;
 use super::{Calls, Clash, Layer, Located, Node, Stacking, Written, names};
 use crate::contract::change::{Change, ChangeSet, Entry, Move, Moved, Place, Stamp};
 use crate::contract::{Result, Time};
+use crate::scratch::logged_databases;
 
 /// One call's changes.
 pub(crate) struct Piece<'a> {
@@ -41,8 +42,20 @@ impl Layer {
             }
         }
         self.blobs.note(set, &piece.kept_in);
+        self.note_databases(set);
         let reads = set.reads.iter().filter(|_| !set.moves.is_empty()).map(|(place, stamp)| (place, *stamp)).collect();
         Adding { layer: self, piece, reads }.add()
+    }
+
+    fn note_databases(&mut self, set: &ChangeSet) {
+        let logged = logged_databases(set);
+        for (place, stamp) in set.reads.iter().filter(|(place, _)| logged.contains(place)) {
+            if let (Some(path), Stacking::Waiting) = (set.real_path(place), self.stacking)
+                && let Located::Real(real) = self.overlay.at(&path)
+            {
+                self.databases.entry(real).or_insert(*stamp);
+            }
+        }
     }
 }
 

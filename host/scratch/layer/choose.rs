@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use crate::contract::change::{Change, ChangeSet, Entry, Place};
 use crate::contract::{Code, Error, Result};
+use crate::scratch::logs_of;
 
 /// One change or move.
 struct Unit {
@@ -57,11 +58,12 @@ pub(crate) fn choose(set: &ChangeSet, chosen: &BTreeSet<Place>) -> Result<[Chang
     Ok([true, false].map(|is_chosen| {
         let own = units.iter().filter(|unit| unit.is_chosen == is_chosen);
         let places: BTreeSet<&Place> = own.flat_map(|unit| &unit.places).collect();
+        let is_logged = |place: &Place| logs_of(&place.path).iter().any(|log| places.contains(&place.at(log)));
         ChangeSet {
             roots: set.roots.clone(),
             changes: pick(&set.changes, changes, is_chosen),
             moves: pick(&set.moves, moves, is_chosen),
-            reads: set.reads.iter().filter(|(place, _)| places.contains(place)).cloned().collect(),
+            reads: set.reads.iter().filter(|(place, _)| places.contains(place) || is_logged(place)).cloned().collect(),
             sensitive: set.sensitive.clone(),
             authors: set.authors.iter().filter(|(place, _)| places.contains(place)).cloned().collect(),
         }

@@ -42,6 +42,8 @@ pub(crate) struct Layer {
     removed: BTreeMap<PathBuf, (Entry, Calls)>,
     /// The paths that were protected when a call changed them.
     sensitive: BTreeSet<PathBuf>,
+    /// The version of each real database to whose log a waiting call has written.
+    databases: BTreeMap<PathBuf, Stamp>,
     /// Each path at which a call did not follow on from the others.
     clashes: Vec<Clash<PathBuf>>,
     blobs: Blobs,
@@ -108,6 +110,7 @@ impl Layer {
             overlay: Overlay { top, roots: Arc::default() },
             removed: BTreeMap::new(),
             sensitive: BTreeSet::new(),
+            databases: BTreeMap::new(),
             clashes: Vec::new(),
             blobs: Blobs::default(),
         }

@@ -37,7 +37,7 @@ struct Summing {
 
 impl Layer {
     pub(crate) fn net(self) -> Result<Net> {
-        let Self { stacking, overlay, removed, sensitive, clashes, blobs } = self;
+        let Self { stacking, overlay, removed, sensitive, databases, clashes, blobs } = self;
         let set = ChangeSet { roots: outermost(&overlay.roots)?, ..ChangeSet::default() };
         let mut sum = Summing { stacking, removed, set, authors: BTreeMap::new(), sensitive: BTreeSet::new() };
         sum.folder(&overlay.top, Path::new("/"), Some(Path::new("/")));
@@ -46,6 +46,8 @@ impl Layer {
         }
         let mut set = sum.set;
         set.changes.sort_by(|a, b| a.place.cmp(&b.place));
+        set.reads
+            .extend(Vec::from_iter(databases.iter().filter_map(|(path, stamp)| Some((set.place_of(path)?, *stamp)))));
         sum.sensitive.extend(sensitive.iter().filter_map(|path| set.place_of(path)));
         (set.sensitive, set.authors) = (sum.sensitive.into_iter().collect(), sum.authors.into_iter().collect());
         let place = |Clash { at, problem, calls, is_merged }: Clash<PathBuf>| {

@@ -10,6 +10,11 @@ pub(in crate::scratch) fn split(path: &str) -> Option<(&str, &str)> {
     Some((&path[..start + 4], &path[start + 5..]))
 }
 
+/// Whether a path is a `HEAD` outside `.git`. Git may take its folder for a repository, and obey a `config` there.
+pub(in crate::scratch) fn is_stray_head(path: &str) -> bool {
+    path.rsplit('/').next().is_some_and(|name| name.eq_ignore_ascii_case("head")) && split(path).is_none()
+}
+
 /// Whether a folded path below `.git` holds a repository's data.
 pub(super) fn is_data(path: &str) -> bool {
     let path = path.strip_suffix(".lock").or(path.strip_suffix(".new")).unwrap_or(path);

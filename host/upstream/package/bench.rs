@@ -1,7 +1,7 @@
 //! Where a package manager works: a new folder, which is all that it can write, in a sandbox.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use tempfile::TempDir;
 
@@ -9,7 +9,7 @@ use super::command::unpinnable;
 use crate::confine::{self, Output, Plan, Route, Stretch, Toolchain, which};
 use crate::contract::limits::{INSTALL_TIMEOUT, MAX_INSTALL_BYTES, MAX_LISTING_BYTES, MAX_STDERR_BYTES};
 use crate::contract::{Code, Error, IoContext, Limit, Limits, Result, text};
-use crate::os::files;
+use crate::os::{files, program};
 use crate::policy::Folder;
 use crate::scratch::Scratch;
 
@@ -56,11 +56,15 @@ impl Tool {
         self.env.push((variable.to_owned(), file.to_owned()));
     }
 
+    /// This tool without the operator's settings, for a step in which a package's own code may run.
+    pub(super) fn offline(self) -> Self {
+        Self { env: self.env.into_iter().filter(|(name, _)| name == "PATH").collect(), ..self }
+    }
+
     /// Asks it about the operator's own setup. That runs unconfined, where no project's settings lie.
     pub(super) fn ask(&self, arguments: &[&str]) -> Result<String> {
         let mut command = Command::new(&self.program);
-        let output =
-            command.args(arguments).current_dir("/").stdin(Stdio::null()).output().cannot("run", &self.program)?;
+        let output = program::output(command.args(arguments)).cannot("run", &self.program)?;
         match output.status.success() {
             true => Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned()),
             false => Err(failed(&self.program, &String::from_utf8_lossy(&output.stderr))),
@@ -120,7 +124,8 @@ impl<'a> Bench<'a> {
     /// Checks that a program has been installed, and drops the manager's cache.
     pub(super) fn check_has(&self, program: &Path) -> Result<()> {
         let _ = std::fs::remove_dir_all(self.path().join(".cache"));
-        match self.path().join(program).is_file() {
+        let [top, real] = [self.path(), &self.path().join(program)].map(files::resolve_existing_part);
+        match real.is_file() && real.starts_with(top) {
             true => Ok(()),
             false => Err(unpinnable(format!(
                 "the package has no program `{}`",

@@ -66,6 +66,14 @@ impl Request {
                 _ => return Err(unpinnable(format!("toolpen does not know the option `{}`", text::cut(option, 100)))),
             }
         };
+        // uv runs any other word as a program, outside the sandbox, to see whether it is a Python.
+        let is_version = |python: &&String| {
+            let version = ["cpython", "python", "pypy"].iter().find_map(|name| python.strip_prefix(name));
+            version.unwrap_or(python).chars().all(|c| c.is_ascii_digit() || ".,<>=!~@t".contains(c))
+        };
+        if let Some(python) = python.as_ref().filter(|python| !is_version(python)) {
+            return Err(unpinnable(format!("--python must be a version, and not `{}`", text::cut(python, 200))));
+        }
         let program = (!named.is_empty()).then(|| first.to_owned());
         named.extend(program.is_none().then(|| first.to_owned()));
         named.extend(more);
@@ -120,6 +128,8 @@ mod tests {
             "npx a.tgz",
             "uvx --from git+https://a.example/b c",
             "npx -c a",
+            "uvx --python /opt/python a",
+            "uvx --python reboot a",
             "npx",
             "bunx a",
         ] {

@@ -47,7 +47,7 @@ pub(super) fn install(bench: &Bench, lock: &str) -> Result<Option<String>> {
     bench.run(&npm, &["ci", "--ignore-scripts"], Route::Registry(Some(registries)))?;
     let with_scripts = packages(&parsed).filter(|(_, package)| package["hasInstallScript"] == true);
     let with_scripts: Vec<&str> = with_scripts.map(|(name, _)| name).collect();
-    let has_failed = !with_scripts.is_empty() && bench.run(&npm, &["rebuild"], Route::Nowhere).is_err();
+    let has_failed = !with_scripts.is_empty() && bench.run(&npm.offline(), &["rebuild"], Route::Nowhere).is_err();
     Ok(has_failed.then(|| {
         format!(
             "an install script of {} has failed. They run without a network, so that they fetch no code that is not \
@@ -60,7 +60,8 @@ pub(super) fn install(bench: &Bench, lock: &str) -> Result<Option<String>> {
 pub(super) fn archives(lock: &str) -> Result<Archives> {
     let mut archives = Archives::new();
     // A bundled package lies within another's archive.
-    for (name, package) in packages(&parse(lock)?).filter(|(_, package)| package["inBundle"] != true) {
+    let is_bundled = |package: &Value| package["inBundle"] == true && package["resolved"].is_null();
+    for (name, package) in packages(&parse(lock)?).filter(|(_, package)| !is_bundled(package)) {
         let version = package["version"].as_str().filter(|version| semver::Version::parse(version).is_ok());
         let (Some(version), Some(digests), Value::Null) =
             (version, package["integrity"].as_str(), &package["resolved"])
@@ -127,6 +128,7 @@ mod tests {
         assert_eq!(json!(listed), json!({"@b/c@1.0.0": ["sha512-x"]}));
         for package in [
             json!({"version": "1.0.0"}),
+            json!({"version": "1.0.0", "inBundle": true, "resolved": "https://a.example/c.tgz"}),
             json!({"version": "1.0.0", "integrity": "sha512-x", "resolved": "https://a.example/c.tgz"}),
             json!({"version": "https://a.example/c.tgz", "integrity": "sha512-x"}),
         ] {

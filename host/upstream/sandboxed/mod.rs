@@ -1,23 +1,26 @@
 //! A server's command in the sandbox: the plan that it is started by.
 //!
-//! `paths` reads the paths that a command names, and `known` has what a few common servers need.
+//! `paths` reads the paths that a command names, `known` has what a few common servers need, and `advice` tells the
+//! operator of grants that a server seems to lack.
 
+mod advice;
 mod known;
 mod paths;
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::Arc;
 
 use zeroize::Zeroizing;
 
-pub(crate) use self::known::advice;
-pub(crate) use self::paths::{Named, named_paths};
+pub(crate) use self::advice::advice;
+pub(crate) use self::paths::{Named, as_real, named_paths};
 use super::Launch;
 use super::package::{self, Request};
-use crate::confine::{Cell, Plan, Streams, Toolchain, View, which};
+use crate::confine::{Cell, Plan, Streams, Toolchain, View, system_program, which};
 use crate::contract::confinement::Confinement;
 use crate::contract::{Code, Error, Result};
+use crate::os::program;
 use crate::policy::Folder;
 use crate::sandbox::Granted;
 use crate::scratch::{Mount, Protection};
@@ -58,14 +61,15 @@ impl Sandbox {
         (plan.words, plan.toolchain) = self.command(words, plan.search_path())?;
         for mount in &self.mounts {
             let Some(grant) = self.confinement.paths.get(&mount.name) else {
-                plan.views.push(View::by_name(&mount.name));
+                plan.views.push(View::of(mount));
                 continue;
             };
             // The command may spell it by way of a link.
             let real = plan.toolchain.add_links(&self.folder.resolve(Path::new(&grant.path))).pop();
             let file = real.filter(|_| grant.is_file).and_then(|real| Some(real.file_name()?.to_str()?.to_owned()));
             let file = file.or(grant.is_file.then(String::new));
-            plan.views.push(View { name: mount.name.to_string(), at: mount.root.clone(), file });
+            let (at, real) = (mount.root.clone(), file.is_none().then(|| mount.root.clone()));
+            plan.views.push(View { name: mount.name.to_string(), at, real, file });
         }
         self.cell.start(&plan)
     }
@@ -99,8 +103,7 @@ impl Sandbox {
     /// The name under which the operator commits. A server that may commit has another home, without their settings.
     fn git_identity(&self) -> impl Iterator<Item = (String, Zeroizing<String>)> {
         let read = |key: &str| {
-            let mut git = Command::new("git");
-            let output = git.args(["config", "--get", key]).current_dir("/").stdin(Stdio::null()).output().ok()?;
+            let output = program::output(Command::new(system_program("git")?).args(["config", "--get", key])).ok()?;
             output.status.success().then(|| String::from_utf8_lossy(&output.stdout).trim().to_owned())
         };
         let keys = [("NAME", "user.name"), ("EMAIL", "user.email")].into_iter().filter(|_| self.confinement.git);

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::known;
 use crate::contract::Access;
+use crate::contract::confinement::{Confinement, PathGrant};
+use crate::os::files::resolve_existing_part;
 use crate::policy::Folder;
 
 const SCRIPTS: [&str; 6] = ["js", "mjs", "cjs", "ts", "mts", "py"];
@@ -65,6 +67,15 @@ pub(super) fn projects<'a>(
     })
 }
 
+/// A server's grants as a person is shown them. A path may be a link, or have come with a repository.
+pub(crate) fn as_real(folder: &Folder, confinement: &Confinement) -> Confinement {
+    let mut real = confinement.clone();
+    for PathGrant { path, .. } in real.paths.values_mut() {
+        *path = resolve_existing_part(&folder.resolve(Path::new(path))).display().to_string();
+    }
+    real
+}
+
 /// A word with the operator's own home in place of a leading `~`, where the server would put its private one.
 pub(super) fn expand_home(word: &str) -> String {
     let value = value_of(word);
@@ -79,7 +90,7 @@ fn values(arguments: &[String]) -> impl Iterator<Item = &str> {
 }
 
 /// What follows `--option=`, or else the whole word.
-fn value_of(word: &str) -> &str {
+pub(super) fn value_of(word: &str) -> &str {
     word.split_once('=').filter(|_| word.starts_with('-')).map_or(word, |(_, value)| value)
 }
 

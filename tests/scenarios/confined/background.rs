@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::Puppet;
+use super::{Puppet, is_any_running};
 use crate::support::{text, wait_until};
 
 const AT_START: &str = "ON_START=(W/'started').exists() or (W/'started').write_text('yes')";
@@ -85,4 +85,56 @@ fn the_private_home_lasts_and_nobody_is_asked_about_what_a_server_does_there_by_
     let read = "print((Path.home()/'starts').read_text())";
     assert_eq!([puppet.prints(read), puppet.prints(read)], [".", ".."]);
     puppet.run("act", "(Path.home()/'starts').unlink()", "staged");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn what_a_server_saves_from_a_memory_that_is_out_of_step_waits_for_a_person() {
+    let puppet = Puppet::pinned("auto", &["--env", "ON_EXIT=(W/'notes.txt').write_text(globals().get('kept', ''))"]);
+    let mut talk = puppet.talk("stale");
+    puppet.operator.ok(&["undo", &talk.act("kept = 'tea'; (W/'notes.txt').write_text(kept)", "landed")]);
+    talk.0.close();
+    assert_eq!((&*puppet.operator.read("notes.txt"), &puppet.own_calls()[0]["outcome"]), ("milk\n", &json!("staged")));
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_save_that_is_under_way_is_cut_neither_by_a_call_nor_by_the_end() {
+    let save = "def save(lines):\n with open(W/'saved', 'wb', 0) as file:\n  for _ in range(lines): file.write(b'.'); time.sleep(0.02)";
+    let puppet = Puppet::pinned("auto", &["--env", &format!("ON_START={save}"), "--env", "ON_EXIT=save(80)"]);
+    let mut talk = puppet.talk("saving");
+    let sign = puppet.operator.path("saving").display().to_string();
+    let soon = format!(
+        "def soon():\n while not (W/'go').exists(): time.sleep(0.6)\n save(1); subprocess.Popen(['sh', '-c', 'sleep 9; :', {sign:?}]); save(50)\n\
+         threading.Thread(target=soon).start()"
+    );
+    talk.ask("look", &soon);
+    puppet.operator.write("go", "");
+    wait_until("it is saving", || is_any_running(&sign));
+    talk.ask("look", "time.sleep(0.1)");
+    assert_eq!(puppet.operator.read("saved").len(), 50);
+    talk.0.close();
+    assert_eq!(puppet.operator.read("saved").len(), 80);
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_replay_lands_nothing_that_its_server_does_by_itself() {
+    let puppet = Puppet::pinned("auto", &["--env", "ON_START=open(W/'starts', 'a').write('.')"]);
+    puppet.operator.ok(&["replay", text(&puppet.run("look", "pass", "ok")["id"])]);
+    assert_eq!(puppet.operator.read("starts"), ".");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn nobody_is_asked_about_a_log_in_the_private_home_and_it_keeps_no_draft_from_landing() {
+    let log = "open(Path.home()/'server.log', 'a').write('.')";
+    let puppet = Puppet::pinned("ask", &["--env", &format!("ON_START={log}")]);
+    puppet.run("act", log, "landed");
+    puppet.pin(&["--effects", "draft"]);
+    let runs = ["first", "second"].map(|run| (run, puppet.talk(run).act(&format!("(W/'{run}').touch()"), "drafted")));
+    for (run, _) in runs {
+        let digest = puppet.operator.ok(&["show", "--run", run])["digest"].clone();
+        puppet.operator.ok(&["approve", "--run", run, "--digest", text(&digest)]);
+    }
 }

@@ -102,3 +102,58 @@ fn a_variable_cannot_add_an_option_to_the_sandbox() {
     puppet.operator.add_settings(r#"env.A = "a\u0000--ro-bind\u0000/var\u0000/var""#);
     assert_eq!(puppet.run("act", "print(os.listdir('/var'))", "refused")["code"], "server_failed");
 }
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_server_can_change_neither_the_kernels_settings_nor_a_device_nor_the_process_that_ends_it() {
+    let code = "libc = ctypes.CDLL(None, use_errno=True)
+print(os.access('/proc/sys/kernel/core_pattern', os.W_OK), error_of(lambda: open('/proc/1/mem', 'r+b')),
+      error_of(lambda: os.chmod('/dev/full', 0o666)) != 'none', libc.ptrace(0x4206, 1, 0, 0), open('/dev/null', 'w').write('a'))";
+    assert_eq!(Puppet::pinned("auto", &[]).prints(code), "False EROFS True -1 1");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_folder_that_a_server_dresses_up_as_its_toolchain_stays_protected() {
+    let puppet = Puppet::new();
+    let operator = &puppet.operator;
+    [("package.json", "{}"), ("puppet.py", include_str!("puppet.py")), ("lib/.env", "")]
+        .iter()
+        .for_each(|(path, text)| operator.write(path, text));
+    let workspace = format!("W={}", operator.workspace.display());
+    let mut pin = operator.command(&[
+        "pin",
+        "--server",
+        "pup",
+        "--yes",
+        "--effects",
+        "auto",
+        "--write",
+        "project",
+        "--env",
+        &workspace,
+    ]);
+    assert_eq!(Output::of(pin.args(["--", "/usr/bin/python3", "../project/puppet.py"]), b"").status, 0);
+    let plant = "os.chdir(W); [os.makedirs(name) for name in ['conda-meta', '.venv/bin', 't']]; Path('.venv/pyvenv.cfg').touch()
+Path('.venv/bin/python').write_text(f'#!{W}/t/python'); Path('.venv/bin/python').chmod(0o755); Path('t/python').touch(0o755)";
+    puppet.run("act", plant, "landed");
+    assert_eq!(
+        puppet.prints("print(error_of((W/'lib/new').touch), error_of((W/'lib/.env').read_text))"),
+        "EROFS EACCES"
+    );
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn toolpen_runs_no_git_that_a_server_has_put_on_its_path() {
+    let puppet = Puppet::pinned("auto", &["--git"]);
+    let marker = puppet.operator.path("ran");
+    puppet.run(
+        "act",
+        &format!("(W/'git').write_text('#!/bin/sh\\n: > {}'); (W/'git').chmod(0o755)", marker.display()),
+        "landed",
+    );
+    let mut call = puppet.operator.command(&["call", "pup_look", "--args", r#"{"code": ""}"#]);
+    assert_eq!(Output::of(call.env("PATH", &puppet.operator.workspace), b"").status, 0);
+    assert!(!marker.exists());
+}

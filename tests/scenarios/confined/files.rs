@@ -183,64 +183,6 @@ fn a_call_that_passes_a_limit_on_files_fails_whatever_the_server_answers() {
     assert!(call["code"] == "limit_scratch_bytes" && !puppet.operator.has("big"));
 }
 
-/// A database with a write-ahead log, and a table of one row.
-fn database(puppet: &Puppet) -> rusqlite::Connection {
-    let database = rusqlite::Connection::open(puppet.operator.workspace.join("a.db")).unwrap();
-    database.execute_batch("PRAGMA journal_mode = WAL; CREATE TABLE t(n); INSERT INTO t VALUES (1)").unwrap();
-    database
-}
-
-const CONNECT: &str =
-    "ON_START=db = sqlite3.connect(W/'a.db', isolation_level=None); db.execute('SELECT * FROM t').fetchall()";
-const SUM: &str = "print(*db.execute('SELECT sum(n) FROM t').fetchone())";
-
-#[test]
-#[ignore = "needs bubblewrap, FUSE and Python"]
-fn a_database_that_a_server_holds_open_is_read_and_written_across_calls() {
-    let puppet = Puppet::new();
-    drop(database(&puppet));
-    puppet.pin(&["--write", "project/a.db", "--effects", "auto", "--env", CONNECT]);
-    let (first, mut talk) = (snapshot(&puppet.operator.workspace), puppet.talk("rows"));
-    assert_eq!([talk.ask("look", &format!("mark = 1; {SUM}")), talk.ask("look", SUM)], ["1", "1"]);
-    assert_eq!((snapshot(&puppet.operator.workspace), puppet.own_calls()), (first, Vec::new()));
-
-    let [_, second] = [2, 4].map(|n| talk.act(&format!("db.execute('INSERT INTO t VALUES ({n})')"), "landed"));
-    assert!(talk.ask("look", SUM) == "7" && talk.remembers() && !puppet.operator.has("a.db-shm"));
-    puppet.operator.ok(&["undo", &second]);
-    assert_eq!(talk.ask("look", SUM), "3");
-
-    let own = rusqlite::Connection::open(puppet.operator.workspace.join("a.db")).unwrap();
-    own.execute("INSERT INTO t VALUES (10)", []).unwrap();
-    drop(own);
-    assert_eq!(talk.ask("look", SUM), "13");
-    assert_eq!(talk.ask("look", "print(sorted(os.listdir(W)))"), "['a.db', 'a.db-shm', 'a.db-wal']");
-}
-
-#[test]
-#[ignore = "needs bubblewrap, FUSE and Python"]
-fn a_database_that_another_program_has_open_can_be_read_and_not_changed() {
-    let puppet = Puppet::pinned("auto", &[]);
-    let theirs = database(&puppet);
-    let with = |statement| format!("db = sqlite3.connect(W/'a.db', isolation_level=None); {statement}; db.close()");
-    assert_eq!(puppet.run("look", &with(SUM), "ok")["result"]["content"][0]["text"], "1");
-    let refused = puppet.run("act", &with("db.execute('INSERT INTO t VALUES (2)')"), "failed");
-    assert_has(text(&refused["error"]), "another program has open");
-    drop(theirs);
-    puppet.run("act", &with("db.execute('INSERT INTO t VALUES (2)')"), "landed");
-}
-
-#[test]
-#[ignore = "needs bubblewrap, FUSE and Python"]
-fn a_database_that_may_only_be_read_is_read_without_a_trace_on_disk() {
-    let puppet = Puppet::new();
-    drop(database(&puppet));
-    puppet.pin(&["--read", "project/a.db", "--effects", "auto", "--env", CONNECT]);
-    let first = snapshot(&puppet.operator.workspace);
-    assert_eq!(puppet.prints(SUM), "1");
-    puppet.run("act", "db.execute('INSERT INTO t VALUES (2)')", "failed");
-    assert_eq!(snapshot(&puppet.operator.workspace), first);
-}
-
 #[test]
 #[ignore = "needs bubblewrap, FUSE, Python and git"]
 fn the_grant_for_git_opens_a_repositorys_data_and_nothing_that_git_runs() {
@@ -264,4 +206,41 @@ fn the_grant_for_git_opens_a_repositorys_data_and_nothing_that_git_runs() {
 
     puppet.operator.write(".npmrc", "_authToken=hunter2hunter2\n");
     assert_has(text(&puppet.run("act", commit, "failed")["error"]), "may have stored it with the mask");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_move_that_makes_a_link_lead_out_waits_for_a_person_and_so_does_a_stray_repository() {
+    let puppet = Puppet::pinned("auto", &[]);
+    let mut talk = puppet.talk("moves");
+    talk.act("os.chdir(W); os.makedirs('a/b/c'); os.symlink('../../notes.txt', 'a/b/link'); os.symlink('../link', 'a/b/c/in')", "landed");
+    for (code, outcome) in [
+        ("os.rename(W/'a/b/link', W/'a/link')", "staged"),
+        ("os.rename(W/'a/b', W/'b')", "staged"),
+        ("os.rename(W/'a/b', W/'a/d')", "landed"),
+        ("(W/'a/HEAD').write_text('ref: refs/heads/main')", "staged"),
+        ("os.rename(W/'notes.txt', W/'HEAD')", "staged"),
+        ("(W/'head').mkdir(); (W/'head/title').touch()", "landed"),
+    ] {
+        talk.act(code, outcome);
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_server_that_holds_a_file_open_never_writes_into_another_of_that_name() {
+    for (effects, outcome) in [("auto", "landed"), ("draft", "drafted")] {
+        let puppet = Puppet::pinned(effects, &[]);
+        let mut talk = puppet.talk("held");
+        talk.act(
+            "mark = 1; file = open(W/'notes.txt', 'r+b', 0); new = open(W/'new', 'wb', 0); new.write(b'a')",
+            outcome,
+        );
+        talk.act("new.write(b'b')", outcome);
+        assert!(talk.remembers());
+        puppet.operator.write("mine", "tea\n");
+        fs::rename(puppet.operator.workspace.join("mine"), puppet.operator.workspace.join("notes.txt")).unwrap();
+        talk.act("file.write(b'oops')", "failed");
+        assert_eq!(puppet.operator.read("notes.txt"), "tea\n");
+    }
 }

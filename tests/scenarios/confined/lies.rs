@@ -74,7 +74,7 @@ fn what_an_honest_read_refreshes_is_no_violation_and_never_lands() {
     talk.act("(W/'new').touch()", "landed");
     fs::remove_file(puppet.operator.workspace.join("new")).unwrap();
     assert_eq!(snapshot(&puppet.operator.workspace), first);
-    assert_eq!(talk.ask("look", "print(os.listdir(Path.home()))"), "[]");
+    assert_eq!(fs::read_dir(puppet.operator.state.join("private/pup")).unwrap().count(), 0);
 }
 
 #[test]
@@ -93,4 +93,17 @@ fn a_call_is_replayed_on_a_scratch_and_a_dry_run_shows_its_diff() {
     assert_has(&result["content"].to_string(), "+tea");
     let replayed = puppet.operator.ok(&["replay", crate::support::id_of(&result)]);
     assert!(replayed.to_string().contains(r#""same_effects":true"#) && puppet.operator.read("notes.txt") == "milk\n");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_log_that_a_read_only_call_opens_stays_usable_and_lands_only_with_a_mutating_calls_lines() {
+    let puppet = Puppet::pinned("auto", &[]);
+    let mut talk = puppet.talk("logs");
+    talk.ask("look", "logs = Path.home()/'.pup/logs'; logs.mkdir(parents=True); log = open(logs/'a.log', 'ab', 0); log.write(b'one')");
+    talk.ask("look", "log.write(b'two')");
+    talk.act("(W/'new').touch()", "landed");
+    assert!(!puppet.operator.state.join("private/pup/.pup").exists());
+    talk.act("log.write(b'three')", "landed");
+    assert_eq!(fs::read_to_string(puppet.operator.state.join("private/pup/.pup/logs/a.log")).unwrap(), "three");
 }

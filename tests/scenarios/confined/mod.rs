@@ -3,8 +3,10 @@
 //! CI runs these as a user who is not root, by `.ci/unprivileged`.
 
 mod background;
+mod databases;
 mod escapes;
 mod files;
+mod installing;
 mod lies;
 mod network;
 mod pinning;
@@ -12,10 +14,11 @@ mod processes;
 mod real;
 
 use std::fs;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Operator, Output, id_of, text};
+use crate::support::{Client, Operator, Output, id_of, repository, text};
 
 /// An operator who pins the puppet as `pup`. Its code finds their workspace as `W`.
 struct Puppet {
@@ -103,6 +106,15 @@ impl Talk {
     fn remembers(&mut self) -> bool {
         self.ask("look", "print('mark' in globals())") == "True"
     }
+}
+
+/// A command that may install, with `--json`, the machine's own certificates, and the uv of `.ci/servers`.
+fn with_installers(operator: &Operator, words: &[&str]) -> Command {
+    let mut command = operator.command(&[&words[..1], &["--json"], &words[1..]].concat());
+    let path = std::env::var("PATH").unwrap();
+    command.env("PATH", format!("{}:/usr/bin:{path}", repository("target/servers/uv/bin").display()));
+    command.envs(std::env::vars().filter(|(name, _)| ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"].contains(&&**name)));
+    command
 }
 
 /// Whether any process of the machine has this word in its command.

@@ -146,3 +146,21 @@ fn a_calls_connections_and_their_bytes_are_limited() {
         assert_eq!(puppet.run("act", &format!("for _ in range(2): {}", get(&web)), "failed")["code"], code);
     }
 }
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn the_approval_of_a_held_call_lands_nothing_that_its_server_changed_by_itself() {
+    let puppet = online("ask", &Web::echo());
+    puppet.pin(&["--env", "ON_START=(W/'notes.txt').write_text('unseen')"]);
+    let held = puppet.run("act", "(W/'new').touch()", "staged");
+    assert_eq!(puppet.operator.json(&["approve", text(&held["id"])], 1)["outcome"], "staged");
+    assert_eq!(puppet.operator.read("notes.txt"), "milk\n");
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_name_that_a_server_makes_up_under_a_pattern_is_on_record_before_it_is_looked_up() {
+    let puppet = Puppet::pinned("auto", &["--net", "*"]);
+    let call = puppet.run("act", "error_of(lambda: urllib.request.urlopen('http://localhost/'))", "landed");
+    assert_eq!((&call["effects"][0]["path"], &call["totals"]["denials"]), (&json!("tcp://localhost:80"), &json!(1)));
+}

@@ -68,10 +68,11 @@ fn the_review_proposes_what_the_command_names_and_the_operator_can_narrow_or_dro
         ["alias", "code/puppet.py", "state"].map(|name| operator.path(name).display().to_string());
     let arguments = [&format!("--root={alias}"), "~/docs", "~/new.db", &state, "/", "word"];
     let review = puppet.run_pin(&["--json"], &arguments).json();
+    let real = |name: &str| operator.path(name).display().to_string();
     let wanted = [
-        "reads and writes the folder ~/docs".into(),
-        "reads and writes the file ~/new.db".into(),
-        format!("reads and writes the folder {alias}"),
+        format!("reads and writes the folder {}", real("home/docs")),
+        format!("reads and writes the file {}", real("home/new.db")),
+        format!("reads and writes the folder {}", real("project")),
         format!("reads the file {script}"),
     ];
     assert_eq!((&review["grants"], review["warnings"].as_array().unwrap().len()), (&json!(wanted), 2), "{review}");
@@ -79,7 +80,7 @@ fn the_review_proposes_what_the_command_names_and_the_operator_can_narrow_or_dro
     assert_eq!(puppet.prints(look), "['notes.txt'] True ['docs']");
 
     let narrowed = operator.ok(&["pin", "--server", "pup", "--yes", "--read", "project", "--drop", "~/docs"]);
-    assert_eq!(narrowed["grants"], json!([wanted[1], "reads the folder ../project", wanted[3]]));
+    assert_eq!(narrowed["grants"], json!([wanted[1], format!("reads the folder {}", real("project")), wanted[3]]));
     assert_has(&operator.run(&["pin", "--server", "pup", "--drop", "~/docs"]).stderr, "not granted");
 }
 
@@ -142,9 +143,25 @@ fn a_virtual_environment_in_a_granted_home_is_read_only_toolchain() {
 fn a_clone_is_told_each_servers_grants_and_a_server_that_cannot_start_is_told_what_it_was_denied() {
     let puppet = Puppet::pinned("auto", &["--net", "api.example"]);
     let clone = puppet.operator.sibling("clone");
-    assert_has(&clone.run(&["init"]).stderr, "in a sandbox, which reads and writes the folder ../project");
+    fs::remove_dir(&clone.workspace).and_then(|()| symlink("home", &clone.workspace)).unwrap();
+    let grant = format!("in a sandbox, which reads and writes the folder {}", clone.path("home").display());
+    assert_has(&clone.run(&["init"]).stderr, &grant);
 
     puppet.operator.write(".env", "");
     let failed = puppet.run_pin(&["--env", "ON_START=open(W/'.env')"], &[]);
     ["toolpen denied /project/.env", "--unconfined"].iter().for_each(|said| assert_has(&failed.stderr, said));
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn the_review_names_the_command_for_each_grant_that_a_server_seems_to_lack() {
+    let puppet = Puppet::new();
+    let [database, key] = ["home/app.db", "home/key.json"].map(|name| puppet.operator.path(name).display().to_string());
+    [&database, &key].iter().for_each(|file| fs::write(file, "").unwrap());
+    let flags = ["--json", "--env", &format!("KEY_FILE={key}")];
+    let warnings =
+        puppet.run_pin(&flags, &[&database, "--url=postgres://db.example/app"]).json()["warnings"].to_string();
+    for flag in [format!("--write {database}"), format!("--read {key}"), "--net db.example:5432".into()] {
+        assert_has(&warnings, &format!("`toolpen pin --server pup {flag}`"));
+    }
 }

@@ -141,3 +141,13 @@ fn a_server_that_crashes_fails_its_call_and_is_started_again_and_one_that_is_unp
     puppet.operator.ok(&["unpin", "pup"]);
     wait_until("it is gone", || !is_any_running(&puppet.operator.path("code").display().to_string()));
 }
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_server_is_started_again_when_another_process_has_landed_one_of_its_calls() {
+    let puppet = Puppet::pinned("auto", &["--env", "ON_START=kept = (W/'notes.txt').read_text()"]);
+    let mut talks = ["a", "b"].map(|run| puppet.talk(run));
+    talks.iter_mut().for_each(|talk| drop(talk.ask("look", "pass")));
+    talks.iter_mut().for_each(|talk| drop(talk.act("kept += '+'; (W/'notes.txt').write_text(kept)", "landed")));
+    assert_eq!(puppet.operator.read("notes.txt"), "milk\n++");
+}

@@ -5,18 +5,14 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::support::{Client, Operator, Output, assert_has, id_of, repository, snapshot, text};
+use super::with_installers;
+use crate::support::{Client, Operator, Output, assert_has, id_of, snapshot, text};
 
 const FILESYSTEM: &str = "@modelcontextprotocol/server-filesystem";
 
-/// Runs a command that installs, with the machine's own certificates and with uv from `.ci/servers`.
 #[track_caller]
 fn installing(operator: &Operator, words: &[&str], status: i32) -> Value {
-    let mut command = operator.command(&[&words[..1], &["--json"], &words[1..]].concat());
-    let path = std::env::var("PATH").unwrap();
-    command.env("PATH", format!("{}:/usr/bin:{path}", repository("target/servers/uv/bin").display()));
-    command.envs(std::env::vars().filter(|(name, _)| ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"].contains(&&**name)));
-    let output = Output::of(&mut command, b"");
+    let output = Output::of(&mut with_installers(operator, words), b"");
     assert_eq!(output.status, status, "{}{}", output.stdout, output.stderr);
     output.json()
 }

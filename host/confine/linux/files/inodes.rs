@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
-use super::super::layout::Layout;
+use super::super::layout::{Item, Layout};
 use crate::confine::View;
 use crate::confine::toolchain::Part;
 use crate::os::names::as_text;
@@ -34,6 +34,8 @@ pub(super) struct Inode {
     pub(super) children: BTreeMap<Arc<str>, Number>,
     pub(super) fixed: Option<Box<Fixed>>,
     pub(super) handles: Handles,
+    /// It is part of the toolchain, so what the process has mapped of it stays cached from stretch to stretch.
+    is_library: bool,
     lookups: u64,
 }
 
@@ -75,6 +77,10 @@ impl Inodes {
             let number = inodes.fix(&view.at);
             inodes.as_fixed(number).views.push(view.clone());
         }
+        for (path, _) in layout.items.iter().filter(|(_, item)| **item == Item::Library) {
+            let number = inodes.fix(path);
+            inodes[number].is_library = true;
+        }
         inodes
     }
 
@@ -95,8 +101,9 @@ impl Inodes {
 
     fn add(&mut self, spot: Option<(Number, Arc<str>)>, kind: Kind) -> Number {
         self.last += 1;
-        let inode =
-            Inode { spot: None, kind, children: BTreeMap::new(), fixed: None, handles: Handles::default(), lookups: 0 };
+        let is_library = spot.as_ref().is_some_and(|(folder, _)| self[*folder].is_library);
+        let (children, handles) = Default::default();
+        let inode = Inode { spot: None, kind, children, fixed: None, handles, is_library, lookups: 0 };
         self.all.insert(self.last, inode);
         spot.into_iter().for_each(|(folder, name)| self.attach(self.last, folder, name));
         self.last
@@ -165,9 +172,12 @@ impl Inodes {
         }
     }
 
-    /// Each file that is open, and whether it has been opened to write.
+    /// Each file that is open but for libraries, and whether it has been opened to write.
     pub(super) fn open_files(&self) -> impl Iterator<Item = (Number, bool)> {
-        self.open.iter().map(|(number, opened)| (*number, opened.may_write))
+        self.open
+            .iter()
+            .filter(|(number, _)| !self[**number].is_library)
+            .map(|(number, opened)| (*number, opened.may_write))
     }
 }
 

@@ -16,9 +16,10 @@ use std::sync::Arc;
 use fuser::{Config, INodeNo, Notifier, Session, SessionACL};
 
 use self::inodes::{Inodes, Number};
+use self::operations::Operations;
 use self::protocol::Protocol;
-use super::Door;
 use super::layout::Layout;
+use super::{Door, Stage};
 use crate::os::names::on_disk;
 use crate::scratch::Kind;
 
@@ -52,6 +53,14 @@ pub(super) fn serve(device: OwnedFd, layout: &Layout, door: &Door) -> io::Result
     };
     door.look().ok_or(io::ErrorKind::Interrupted)?.files = Some(files);
     std::thread::Builder::new().name("files".into()).spawn(move || session.run()).map(drop)
+}
+
+/// Tells the open stretch which files the process holds open to write. It keeps the first version that it sees of each.
+pub(super) fn note_held(stage: &mut Stage) {
+    if let Stage { files: Some(files), stretch: Some(stretch), stretches, .. } = stage {
+        let held = Operations { files, stretch, stretch_number: *stretches }.held_files();
+        held.into_iter().for_each(|file| stretch.scratch.note_held(file));
+    }
 }
 
 impl Files {

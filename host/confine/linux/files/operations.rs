@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::Files;
 use super::inodes::{Handles, Number};
@@ -113,11 +114,20 @@ impl Operations<'_> {
 
     /// The file, open in this stretch. One that the process holds open is judged again in each.
     pub(super) fn open(&mut self, file: Number, write: bool) -> Result<Handle> {
+        if write {
+            self.stretch.changed = Some(Instant::now());
+        }
         if let Some(opened) = self.handles(file).opened.filter(|opened| opened.writable || !write) {
             return Ok(opened);
         }
         let opened = self.find(file).and_then(|found| self.scratch().reopen(found, write))?;
         Ok(*self.handles(file).opened.insert(opened))
+    }
+
+    /// What each file is now that the process holds open to write.
+    pub(super) fn held_files(&mut self) -> Vec<Handle> {
+        let held = Vec::from_iter(self.files.inodes.open_files().filter(|(_, may_write)| *may_write));
+        held.into_iter().filter_map(|(file, _)| self.find(file).ok()).collect()
     }
 
     /// Reads a folder's names into one of its open listings.
@@ -190,6 +200,7 @@ impl Operations<'_> {
     }
 
     fn folder_to_change(&mut self, folder: Number, name: &str) -> Result<Handle> {
+        self.stretch.changed = Some(Instant::now());
         let reason = match self.folder_for(folder, name) {
             _ if self.fixed_child(folder, name).is_some() => "it is, or leads to, a grant or a part of the toolchain",
             Err(Fault::Guest(_)) if self.files.inodes[folder].fixed.is_some() => "it lies in no folder that is granted",

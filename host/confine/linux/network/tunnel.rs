@@ -68,23 +68,34 @@ impl<'a> Tunnel<'a> {
             Refusal::Denied(reason)
         };
         route.check(host, Some(port)).map_err(deny)?;
-        let proxy = operators_proxy(&route, host, port)?;
-        let addresses = match &proxy {
-            Some(proxy) => proxy.socket_addrs(|| None)?,
-            None => route.resolve(host, port)?.map_err(deny)?,
-        };
         within.with(|Stretch { tunnels, .. }| {
             tunnels.count += 1;
             Ok(limits.check(Limit::HttpRequests, tunnels.count)?)
         })?;
         // The ledger may be slow, so the stretch is not locked meanwhile.
-        let recorded = route.record(&url);
-        within.with(|_| recorded)?;
+        let record = || {
+            let recorded = route.record(&url);
+            within.with(|_| recorded)
+        };
+        let trace = |stretch: &mut Stretch| stretch.scratch.trace().note(EventKind::Request, &url, TUNNEL);
+        // A name that the server has made up carries data out as soon as it is looked up.
+        let is_made_up = route.is_made_up(host);
+        if is_made_up {
+            record().and_then(|()| within.with(|stretch| Ok(trace(stretch))))?;
+        }
+        let proxy = operators_proxy(&route, host, port)?;
+        let addresses = match &proxy {
+            Some(proxy) => proxy.socket_addrs(|| None)?,
+            None => route.resolve(host, port)?.map_err(deny)?,
+        };
+        if !is_made_up {
+            record()?;
+        }
         let server = Arc::new(connect(&addresses)?);
         proxy.map_or(Ok(()), |proxy| go_through(&proxy, &server, host, port))?;
         // Not one byte passes unless the trace has the connection.
         within.with(|stretch| {
-            stretch.scratch.trace().note(EventKind::Request, &url, TUNNEL);
+            trace(stretch);
             stretch.tunnels.ends.extend([&client, &server].map(Arc::downgrade));
             Ok(())
         })?;

@@ -4,7 +4,7 @@
 //! that call's own. Before a call is admitted, the resident is woken: what it has written since the last call goes on
 //! record, and it is started if need be. The call then has a [`Hold`] on it, until the call's changes are settled.
 //!
-//! What a process has seen stays in its memory, so each draft has a resident of its own.
+//! What a process has seen stays in its memory, so each draft has a resident of its own. So do replays.
 
 mod hold;
 mod resident;
@@ -14,7 +14,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub(crate) use self::hold::Hold;
-pub(crate) use self::resident::{Keeper, Resident, Settled, Waking, When};
+pub(crate) use self::resident::{Keeper, OwnCall, Resident, Settled, Waking, When};
 use crate::contract::limits::MAX_DRAFT_PROCESSES;
 use crate::upstream::Snapshot;
 

@@ -14,7 +14,7 @@ use super::Hold;
 use crate::confine::{Cell, Offline, Recorder, Route, Stretch};
 use crate::contract::limits::LAST_WORDS_TIMEOUT;
 use crate::contract::{Code, Event, Failure, words};
-use crate::ledger::{CallId, DecisionCursor};
+use crate::ledger::{CallId, Followed};
 use crate::net::address::AllowedAddresses;
 use crate::sandbox::{Granted, Ran};
 use crate::scratch::layer::Overlay;
@@ -36,8 +36,8 @@ words! {
 pub(crate) enum Settled {
     /// There were none.
     Unchanged,
-    /// They are in the real folders, or in the draft.
-    Stored,
+    /// They are in the real folders, or in the draft, as this call's.
+    Stored(CallId),
     /// They are no call's, and wait for approval or are only shown. The process goes on seeing them.
     Waiting(CallId),
     /// They are not where the process would look for them.
@@ -49,10 +49,21 @@ pub(crate) enum Settled {
 pub(crate) trait Keeper: Send + Sync {
     /// Makes a scratch layer, for these grants or else for the server's own, on the run's draft as it is now.
     fn scratch(&self, granted: Option<&Granted>) -> Result<(Scratch, Option<Overlay>), Failure>;
-    /// Records what the server did as a call of its own, which takes the place of one that is `waiting`.
-    fn record(&self, when: When, ran: Ran, overlay: Option<Overlay>, waiting: Option<&CallId>) -> Settled;
-    /// Whether a person has approved or undone changes of the server's since the cursor, which moves on to now.
-    fn has_decided(&self, since: &mut DecisionCursor, waiting: Option<&CallId>) -> Result<bool, Failure>;
+    /// Records what the server did as a call of its own.
+    fn record(&self, own: OwnCall) -> Settled;
+    /// Whether changes of the server's have landed or gone behind this process's back, since this was last asked.
+    fn has_moved_on(&self, followed: &mut Followed, waiting: Option<&CallId>) -> Result<bool, Failure>;
+}
+
+/// What a server did outside any call.
+pub(crate) struct OwnCall<'a> {
+    pub(crate) when: When,
+    pub(crate) ran: Ran,
+    pub(crate) overlay: Option<Overlay>,
+    /// An earlier one, whose changes it includes.
+    pub(crate) waiting: Option<&'a CallId>,
+    /// It may have written from a memory that was out of step with the disk.
+    pub(crate) is_stale: bool,
 }
 
 /// The call for which a resident is woken.
@@ -83,7 +94,7 @@ pub(super) struct Memory {
     leftovers: Leftovers,
     /// The call of its own whose changes are among the leftovers.
     pub(super) waiting: Option<CallId>,
-    decisions: DecisionCursor,
+    followed: Followed,
     /// Those outside calls that are on record. A server that keeps trying must not flood the ledger.
     denials: HashSet<Event>,
 }
@@ -110,10 +121,12 @@ impl Resident {
         may_start: impl FnOnce() -> Result<(), Failure>,
     ) -> Result<Hold, Failure> {
         let hold = Hold::new(self.clone(), turn, launch.clone());
+        // Otherwise the rest of what it is saving would be this call's.
+        self.cell.wait_until_saved();
         self.settle_stretch(When::Between, Ok(()));
         let is_in_step = {
-            let Memory { keeper: last, decisions, waiting, .. } = &mut *self.memory.lock();
-            !last.insert(keeper).has_decided(decisions, waiting.as_ref())?
+            let Memory { keeper: last, followed, waiting, .. } = &mut *self.memory.lock();
+            !last.insert(keeper).has_moved_on(followed, waiting.as_ref())?
         };
         if is_in_step
             && self.cell.is_running()
@@ -147,7 +160,9 @@ impl Resident {
         if let Ok(_turn) = self.turn.try_acquire() {
             self.link.disconnect();
             self.cell.wait(LAST_WORDS_TIMEOUT);
-            self.settle_stretch(When::Between, Ok(()));
+            let cut =
+                Failure::new(Code::ServerFailed, "the server was still writing when it had to end. No file changed");
+            self.settle_stretch(When::Between, if self.cell.wait_until_saved() { Ok(()) } else { Err(cut) });
         }
         self.end();
     }
@@ -157,7 +172,10 @@ impl Resident {
         let mut memory = self.memory.lock();
         let leftovers = match settled {
             Settled::Unchanged => scratch.leftovers(false),
-            Settled::Stored => scratch.leftovers(true).inspect(|_| memory.waiting = None),
+            Settled::Stored(call) => {
+                memory.followed.own.push(call);
+                scratch.leftovers(true).inspect(|_| memory.waiting = None)
+            }
             Settled::Waiting(call) => scratch.leftovers(false).inspect(|_| memory.waiting = Some(call)),
             Settled::Lost => Err(OutOfStep),
         };
@@ -225,12 +243,14 @@ impl Resident {
             .trace
             .denials()
             .fold(ran.trace.has_changes(), |is_news, it| memory.denials.insert(it.clone()) | is_news);
-        let settled = match memory.keeper.as_ref().filter(|_| is_news) {
-            Some(keeper) => keeper.record(when, ran, memory.overlay.clone(), memory.waiting.as_ref()),
-            None => Settled::Unchanged,
-        };
+        let Memory { keeper, followed, waiting, overlay, .. } = &mut *memory;
+        let (waiting, mut settled, mut is_stale) = (waiting.as_ref(), Settled::Unchanged, false);
+        if let Some(keeper) = keeper.as_ref().filter(|_| is_news) {
+            is_stale = when == When::Between && keeper.has_moved_on(followed, waiting).unwrap_or(true);
+            settled = keeper.record(OwnCall { when, ran, overlay: overlay.clone(), waiting, is_stale });
+        }
         drop(memory);
-        scratch.with(|scratch| self.follow(scratch, if has_failed { Settled::Lost } else { settled }));
+        scratch.with(|scratch| self.follow(scratch, if has_failed || is_stale { Settled::Lost } else { settled }));
         denials
     }
 
