@@ -45,8 +45,10 @@ fn a_folder_of_symlinks_and_more_bytes_than_retention_holds_is_moved_and_so_is_a
     assert_eq!(operator.read("app/node_modules/.bin/tool"), "run()");
     assert_has(text(&operator.ok(&["show", id(&call)])["diff"]), "rename to app/node_modules/tool/model.bin");
 
-    ends(&operator, "files_move", json!({"from": "app/node_modules/own", "to": "own"}), "landed");
-    assert_eq!(fs::read_link(operator.workspace.join("own")).unwrap().to_str(), Some("../packages/own"));
+    // From the top of the mount, it would lead out.
+    ends(&operator, "files_move", json!({"from": "app/node_modules/own", "to": "own"}), "staged");
+    ends(&operator, "files_move", json!({"from": "app/node_modules/own", "to": "app/own"}), "landed");
+    assert_eq!(fs::read_link(operator.workspace.join("app/own")).unwrap().to_str(), Some("../packages/own"));
 }
 
 #[test]
