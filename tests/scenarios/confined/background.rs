@@ -128,7 +128,7 @@ fn a_replay_lands_nothing_that_its_server_does_by_itself() {
 #[test]
 #[ignore = "needs bubblewrap, FUSE and Python"]
 fn nobody_is_asked_about_a_log_in_the_private_home_and_it_keeps_no_draft_from_landing() {
-    let log = "open(Path.home()/'server.log', 'a').write('.')";
+    let log = "open(Path.home()/'server.log', 'a').write(str(time.time()))";
     let puppet = Puppet::pinned("ask", &["--env", &format!("ON_START={log}")]);
     puppet.run("act", log, "landed");
     puppet.pin(&["--effects", "draft"]);

@@ -99,8 +99,8 @@ fn a_server_has_no_privilege_and_can_gain_none() {
 #[ignore = "needs bubblewrap, FUSE and Python"]
 fn a_variable_cannot_add_an_option_to_the_sandbox() {
     let puppet = Puppet::pinned("auto", &[]);
-    puppet.operator.add_settings(r#"env.A = "a\u0000--ro-bind\u0000/var\u0000/var""#);
-    assert_eq!(puppet.run("act", "print(os.listdir('/var'))", "refused")["code"], "server_failed");
+    puppet.operator.add_settings(r#"env.A = "a\u0000--setenv\u0000B\u0000b""#);
+    assert_eq!(puppet.run("act", "print(os.environ['B'])", "refused")["code"], "server_failed");
 }
 
 #[test]

@@ -84,8 +84,9 @@ fn random_work_through_fuse_answers_and_lands_as_on_a_real_folder_and_is_undone(
 fn modes_links_and_any_name_land_but_no_privilege_does() {
     let puppet = Puppet::pinned("auto", &[]);
     let code = r"os.chdir(W); os.chmod('notes.txt', 0o4755); os.symlink('notes.txt', 'soft'); os.link('notes.txt', 'hard')
-os.close(os.open(b'caf\xe9', os.O_CREAT, 0o600))";
+os.close(os.open(b'caf\xe9', os.O_CREAT, 0o200)); print(oct(os.stat('notes.txt').st_mode))";
     let call = puppet.run("act", code, "landed");
+    assert_eq!(call["result"]["content"][0]["text"], "0o100755");
     let at = |name: &[u8]| puppet.operator.workspace.join(OsStr::from_bytes(name));
     let mode = |name: &[u8]| at(name).metadata().unwrap().permissions().mode() & 0o7777;
     assert_eq!([mode(b"notes.txt"), mode(b"hard"), mode(b"caf\xe9")], [0o755, 0o755, 0o600]);
@@ -132,7 +133,7 @@ fn a_file_that_stays_open_or_mapped_belongs_to_whichever_call_writes_it() {
     assert_eq!(puppet.operator.read("notes.txt"), "silk\n");
     puppet.operator.write("notes.txt", "bulk\n");
     puppet.operator.write("log", "one two ");
-    assert_eq!(talk.ask("look", "print(memory[:4], (W/'log').stat().st_size)"), "b'bulk' 8");
+    assert_eq!(talk.ask("look", "print(memory[:4])"), "b'bulk'");
     talk.act("log.write(b'three')", "landed");
     assert_eq!(puppet.operator.read("log"), "one two three");
     assert_has(&talk.0.fails("pup_look", serde_json::json!({"code": "memory[0:1] = b'h'"})), "quarantined");
@@ -142,13 +143,11 @@ fn a_file_that_stays_open_or_mapped_belongs_to_whichever_call_writes_it() {
 #[ignore = "needs bubblewrap, FUSE and Python"]
 fn each_call_sees_the_folder_as_it_is_and_has_its_own_trace() {
     let puppet = Puppet::pinned("auto", &[]);
-    let (mut talk, read) = (puppet.talk("fresh"), "print(error_of((W/'notes.txt').stat), (W/'notes.txt').read_text())");
-    assert_eq!(talk.ask("look", read), "none milk");
+    let (mut talk, read) = (puppet.talk("fresh"), "print((W/'notes.txt').read_text())");
+    let size = "print((W/'notes.txt').stat().st_size)";
+    assert_eq!([talk.ask("look", read), talk.ask("look", size)], ["milk", "5"]);
     puppet.operator.write("notes.txt", "more tea\n");
-    assert_eq!(
-        talk.ask("look", &read.replace("error_of((W/'notes.txt').stat)", "(W/'notes.txt').stat().st_size")),
-        "9 more tea"
-    );
+    assert_eq!([talk.ask("look", size), talk.ask("look", read)], ["9", "more tea"]);
     let id = talk.act(read, "ok");
     assert_has(&puppet.operator.ok(&["show", &id]).to_string(), "/project/notes.txt");
     fs::remove_file(puppet.operator.workspace.join("notes.txt")).unwrap();

@@ -130,8 +130,8 @@ fn a_connection_ends_with_its_call_and_no_other_is_made_until_the_next() {
         get(&web)
     );
     talk.act(&code, "landed");
-    puppet.operator.write("go", "");
     assert_eq!(rests.recv_timeout(PATIENCE).unwrap(), "");
+    puppet.operator.write("go", "");
     wait_until("the denial is on record", || !puppet.own_calls().is_empty());
     assert_eq!(web.requests().len(), 1);
 }

@@ -102,7 +102,8 @@ fn a_promotion_holds_only_for_the_grants_that_it_was_earned_under() {
     puppet.run("look", "(W/'notes.txt').read_text()", "ok");
     puppet.operator.ok(&["promote", "pup_look", "--yes"]);
     puppet.pin(&["--read", "home"]);
-    assert_eq!(puppet.operator.status("pup_look")["standing"], "probation");
+    let status = puppet.operator.status("pup_look");
+    assert_eq!((&status["standing"], &status["evidence"]), (&json!("probation"), &json!(0)));
 }
 
 #[test]
