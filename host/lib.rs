@@ -58,6 +58,7 @@ mod pack;
 
 mod registry;
 
+#[cfg_attr(not(all(target_os = "linux", feature = "upstream")), allow(dead_code, reason = "FUSE uses a part of it"))]
 mod scratch;
 
 mod sandbox;

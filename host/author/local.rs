@@ -62,7 +62,8 @@ pub(crate) fn review_skills(
     Ok(review)
 }
 
-/// Asks for `run_script` on these mounts, if there are any and a skill has a script that can run. Otherwise it notes why not.
+/// Asks for `run_script` on these mounts, if there are any and a skill has a script that can run. Otherwise it notes
+/// why not.
 fn add_runner(
     draft: &mut Draft,
     mounts: BTreeSet<&Label>,

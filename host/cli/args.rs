@@ -95,7 +95,7 @@ pub(super) enum Command {
     /// Trust a publisher's key
     Trust(folder::Trust),
     /// Review a pack or an MCP server, and pin it
-    Pin(pinning::Pin),
+    Pin(Box<pinning::Pin>),
     /// Show newer versions of the pinned packs, each with its change class. It changes no pin
     Outdated(distribution::Outdated),
     /// Waive findings of the filter in the pinned packs

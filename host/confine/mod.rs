@@ -23,7 +23,7 @@ mod toolchain;
 use std::process::{ChildStderr, ChildStdin, ChildStdout};
 
 pub(crate) use self::once::{Output, run_once};
-pub(crate) use self::plan::{HOME, Plan, View, shows_file};
+pub(crate) use self::plan::{HOME, Plan, View};
 pub(crate) use self::route::{Offline, Recorder, Route};
 pub(crate) use self::stretch::Stretch;
 pub(crate) use self::system::{Cell, check_available};

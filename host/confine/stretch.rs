@@ -21,7 +21,7 @@ pub(crate) struct Stretch {
     pub(super) tunnels: Tunnels,
     /// When the process first and last used a file or asked for a connection.
     used: Option<(Instant, Instant)>,
-    /// When it last changed a file.
+    /// When it last changed a file, other than by appending or in its logs and caches.
     pub(super) changed: Option<Instant>,
 }
 
@@ -57,9 +57,11 @@ impl Stretch {
         self.changed.is_some_and(|last| last.elapsed() < QUIET_TIME) && self.scratch.trace().has_changes()
     }
 
-    /// Whether the process has done something in it and then paused, or has kept busy for long.
+    /// Whether the process has done something in it and then paused, or has kept busy for long with no save under way.
     pub(super) fn is_quiet_after_use(&self) -> bool {
-        self.used.is_some_and(|(first, last)| last.elapsed() > QUIET_TIME || first.elapsed() > LONGEST_STRETCH)
+        let is_due =
+            |(first, last): (Instant, Instant)| last.elapsed() > QUIET_TIME || first.elapsed() > LONGEST_STRETCH;
+        self.used.is_some_and(is_due) && !self.is_saving()
     }
 }
 

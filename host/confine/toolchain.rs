@@ -1,8 +1,9 @@
 //! The files outside the system's folders that a program needs to run: itself, its interpreter and their libraries.
 //!
-//! Outside its grants, a process sees these directly, with no name hidden and no secret masked. So a folder is taken only
-//! where a known layout says that it holds libraries, and never for being near a program: `~/.cargo` has credentials
-//! beside `bin`. The process may have written its own first line or links, so those lead only to an interpreter.
+//! Outside its grants, a process sees these directly, with no name hidden and no secret masked. So a folder is taken
+//! only where a known layout says that it holds libraries, and never for being near a program: `~/.cargo` has
+//! credentials beside `bin`. The process may have written its own first line or links, so those lead only to an
+//! interpreter.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -101,7 +102,8 @@ impl Toolchain {
         self.parts.extend(real.map(|real| (real, Part::File)));
     }
 
-    /// Adds each link on the way to an absolute path. Gives the links that its last name led through, and its real path.
+    /// Adds each link on the way to an absolute path. Gives the links that its last name led through, and its real
+    /// path.
     pub(crate) fn add_links(&mut self, path: &Path) -> Vec<PathBuf> {
         let (mut at, mut rest, mut hops, mut links) = (PathBuf::new(), path.to_owned(), Vec::new(), 0);
         while links <= MAX_SYMLINKS_IN_PATH {

@@ -1,8 +1,9 @@
 //! The plain types that every other module shares.
 //!
-//! Start with what a tool is: `name`, `tool` (its contract), `grant` and `confinement` (what it may reach), `command`, `skill` and
-//! `python`. Then what a call leaves: `outcome`, `trace`, `change`, `content`, `notice` and `mark`. `error` has every
-//! failure and its code, and `limits` every bound. The rest are helpers, for JSON, text, digests, times and secrets.
+//! Start with what a tool is: `name`, `tool` (its contract), `grant` and `confinement` (what it may reach), `command`,
+//! `skill` and `python`. Then what a call leaves: `outcome`, `trace`, `change`, `content`, `notice` and `mark`. `error`
+//! has every failure and its code, and `limits` every bound. The rest are helpers, for JSON, text, digests, times and
+//! secrets.
 
 pub(crate) mod change;
 mod command;
@@ -37,8 +38,8 @@ pub(crate) use json::{nulls, schema};
 pub(crate) use limits::{Limit, Limits};
 pub(crate) use mark::{Mark, MarkKind, MonitorMode};
 pub(crate) use name::{
-    Label, PACKAGES_MOUNT, PackName, SKILLS_MOUNT, STATE_MOUNT, TMP_MOUNT, WORKSPACE_MOUNT, json_key, pack_of,
-    snake_case, tool_name,
+    BACKGROUND_TOOL, Label, PACKAGES_MOUNT, PackName, SKILLS_MOUNT, STATE_MOUNT, TMP_MOUNT, WORKSPACE_MOUNT, json_key,
+    pack_of, snake_case, tool_name,
 };
 pub(crate) use notice::{Level, Listener, Notice, Reporter};
 pub use outcome::{Class, Outcome, Standing};

@@ -8,7 +8,8 @@ use super::columns::Json;
 use super::local::database::{Statements, Survives};
 use super::record::CallId;
 use super::store::{Row, Store};
-use crate::contract::{Result, Time};
+use crate::contract::{Result, Time, Trace};
+use crate::scratch::is_housekeeping;
 
 /// Which decisions to read.
 #[derive(Clone, Copy)]
@@ -34,7 +35,8 @@ pub(crate) struct Followed {
 
 impl Ledger {
     /// Whether a pack's changes have landed or gone behind one process's back: a person has approved or undone some, or
-    /// rejected the call that is `waiting`, or another process has landed a call. `followed` moves on to now.
+    /// rejected the call that is `waiting`, or another process has landed a call. Logs, and what a process writes at
+    /// its start, do not count, or two processes would keep restarting each other. `followed` moves on to now.
     ///
     /// It waits for no intake, since every call of a confined server asks.
     pub(crate) fn has_moved_on(&self, pack: &str, followed: &mut Followed, waiting: Option<&CallId>) -> Result<bool> {
@@ -45,10 +47,13 @@ impl Ledger {
                 OR (+action = 'reject' AND +subject = ?3)
                 OR (+action IN ('approve-run', 'reject-run', 'undo-run')
                     AND EXISTS (SELECT 1 FROM calls WHERE run = subject AND +tool GLOB ?2 || '_*' AND +fate IS NOT NULL)))";
-        // Two processes that each write as they start must not keep restarting each other.
-        let landed = "SELECT 1 FROM links CROSS JOIN calls USING (seq) WHERE n > ?1 AND +kind = 'call'
-                AND +outcome = 'landed' AND +fate = 'landed' AND +purpose != 'background' AND +tool GLOB ?2 || '_*'
-                AND seq NOT IN (SELECT value FROM json_each(?3))";
+        let landed = "SELECT trace FROM links CROSS JOIN calls USING (seq) WHERE n > ?1 AND +kind = 'call'
+                AND +outcome = 'landed' AND +fate = 'landed' AND +tool GLOB ?2 || '_*'
+                AND seq NOT IN (SELECT value FROM json_each(?3))
+                AND NOT (+purpose = 'background' AND arguments LIKE '%start%')";
+        let is_news = |row: &rusqlite::Row| {
+            row.get(0).map(|Json::<Trace>(trace)| trace.effects().any(|effect| !is_housekeeping(&effect.path)))
+        };
         let own = Json(Vec::from_iter(followed.own.drain(..).map(|call| call.number())));
         self.local.database.read(|db| {
             let now = db.first(latest, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
@@ -56,7 +61,7 @@ impl Ledger {
                 return Ok(false);
             };
             Ok((decision != now.0 && db.any(decided, params![decision, pack, waiting.map(CallId::to_string)])?)
-                || (link != now.1 && db.any(landed, params![link, pack, own])?))
+                || (link != now.1 && db.all(landed, params![link, pack, own], is_news)?.contains(&true)))
         })
     }
 

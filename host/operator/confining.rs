@@ -77,7 +77,7 @@ impl Operator {
         let named =
             if is_same { Vec::new() } else { named_paths(folder, (words, arguments), |name| launch.variable(name)) };
         for Named { path, access } in named {
-            match (!grants.covers(&path)).then(|| grants.add(&path, access, true)).transpose() {
+            match (!grants.covers(&path, access, &proposed)).then(|| grants.add(&path, access, true)).transpose() {
                 Ok(name) => proposed.extend(name),
                 Err(error) => warnings.push(format!("its command names a path that it will not see: {error}")),
             }
@@ -136,9 +136,13 @@ impl Granting<'_> {
         Ok(name)
     }
 
-    fn covers(&self, path: &Path) -> bool {
+    /// Whether a path needs no proposal: the operator has decided on it, or as much has been `proposed` already.
+    fn covers(&self, path: &Path, access: Access, proposed: &[Label]) -> bool {
         let real = self.operator.real(path);
-        self.confinement.paths.values().any(|grant| real.starts_with(self.operator.real(&grant.path)))
+        self.confinement.paths.iter().any(|(name, grant)| {
+            let is_enough = !proposed.contains(name) || grant.access == Access::Write || access == Access::Read;
+            is_enough && real.starts_with(self.operator.real(&grant.path))
+        })
     }
 
     fn drop(&mut self, word: &str) -> Result<()> {

@@ -1,10 +1,10 @@
 //! [`Operator`]: every decision that gives or takes authority. No front that serves a model has one.
 //!
-//! A pack is got by [`fetch`], and a server listed by [`servers`], after [`confining`] it. Either gets a [`review`], whose changes [`compare`]
-//! finds, and with the operator's [`consent`] goes to [`pinning`]. One that would replace a pin may wait among the held
-//! [`updates`], as may what [`sources`] finds. [`promotion`], [`revocation`] and [`waivers`] change what is believed of
-//! a tool, and [`observation`] gathers the evidence. [`undo`] takes one call back, and [`run`] decides on many as one.
-//! The rest is upkeep: [`tokens`], [`export`], [`verify`] and [`prune`].
+//! A pack is got by [`fetch`], and a server listed by [`servers`], after [`confining`] it. Either gets a [`review`],
+//! whose changes [`compare`] finds, and with the operator's [`consent`] goes to [`pinning`]. One that would replace a
+//! pin may wait among the held [`updates`], as may what [`sources`] finds. [`promotion`], [`revocation`] and
+//! [`waivers`] change what is believed of a tool, and [`observation`] gathers the evidence. [`undo`] takes one call
+//! back, and [`run`] decides on many as one. The rest is upkeep: [`tokens`], [`export`], [`verify`] and [`prune`].
 
 mod compare;
 mod confining;
@@ -39,13 +39,13 @@ use crate::runtime::call::Runner;
 use crate::runtime::call::reply::Call;
 use crate::runtime::core::Core;
 
-pub(crate) use self::confining::SandboxWishes;
 pub(crate) use self::consent::Exceptions;
 pub(crate) use self::fetch::Source;
 pub(crate) use self::review::{Review, bindable};
 pub(crate) use self::undo::check_undo_order;
 #[cfg(feature = "cli")]
 pub(crate) use self::{
+    confining::SandboxWishes,
     export::Export,
     observation::Observed,
     promotion::{Candidacy, Evidence},

@@ -168,11 +168,11 @@ impl Records {
         let (ledger, toolset) = (&self.core.ledger, self.core.toolset()?);
         let stopped = toolset.lock.pins.iter().filter(|pin| pin.subjects().iter().any(|own| own == subject));
         let packs: Vec<String> = stopped.map(|pin| pin.name.to_string()).collect();
-        let Recognised { is_known, is_server, revocation } = self.recognise(subject)?;
+        let Recognised { is_known, is_unconfined, revocation } = self.recognise(subject)?;
         Ok(BlastRadius {
             revoked: subject.to_owned(),
             known: is_known,
-            observed: !is_server,
+            observed: !is_unconfined,
             revocation,
             can_roll_back: packs.iter().filter(|pack| toolset.earlier_pin(pack).is_some()).cloned().collect(),
             packs,

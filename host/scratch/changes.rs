@@ -81,7 +81,8 @@ impl Scratch {
         Ok(ChangeSet { roots: mounts.map(|mount| (mount.name.clone(), mount.root.clone())).collect(), ..set })
     }
 
-    /// Refuses to store anything in a repository once the call has read a masked file, since that may be what it stores.
+    /// Refuses to store anything in a repository once the call has read a masked file, since that may be what it
+    /// stores.
     fn check_commits_no_mask(&self, set: &ChangeSet) -> Result<(), Failure> {
         let is_object = |place: &Place| git::split(&place.path).is_some_and(|(_, below)| below.starts_with("objects/"));
         let is_masked = |node| matches!(&self.tree[node].body, Body::File(content) if content.masks.has_found_any());

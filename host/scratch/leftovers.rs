@@ -57,8 +57,8 @@ impl Scratch {
         self.held.push(file.node);
     }
 
-    /// What to carry into the next layer. If this one's changes `are_stored`, in the real folders or in a draft, that is
-    /// only side files.
+    /// What to carry into the next layer. If this one's changes `are_stored`, in the real folders or in a draft, that
+    /// is only side files.
     pub(crate) fn leftovers(&mut self, are_stored: bool) -> Result<Leftovers, OutOfStep> {
         let (mut checks, mut removals, mut puts) = (Vec::new(), Vec::new(), Vec::new());
         let (mut room, mut has_checkpoint, mut has_index) = (MAX_LEFTOVER_BYTES, false, false);

@@ -7,7 +7,8 @@
 //! Read `tree` first, and then `resolve`, which turns a path into a node. `names`, `rename` and `content` are the
 //! operations. `protect` decides what is protected, and `guard` and `mask` enforce it. `changes` sums up the call.
 //! `layer` stacks many calls' changes, which `tree/drafted` shows to the next call of their run.
-//! `native`, `refresh` and `leftovers` are what a native program needs beside that. `survey` finds ordinary paths to try a tool on.
+//! `native`, `refresh` and `leftovers` are what a native program needs beside that. `survey` finds ordinary paths to
+//! try a tool on.
 
 mod blocks;
 mod changes;
@@ -45,7 +46,7 @@ pub(crate) use self::leftovers::{Leftovers, OutOfStep};
 pub(crate) use self::names::OpenHow;
 use self::protect::Ruling;
 pub(crate) use self::protect::{Cargo, Guard, Judge, ProtectSettings, Protection};
-pub(crate) use self::refresh::is_cache;
+pub(crate) use self::refresh::is_housekeeping;
 pub(crate) use self::resolve::Follow;
 pub(crate) use self::sqlite::{SQLITE_HEADER, database_of, logged_databases, logs_of};
 pub(crate) use self::survey::Survey;

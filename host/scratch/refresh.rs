@@ -4,7 +4,7 @@
 
 use super::sqlite::SideFile;
 use super::tree::{Kind, NodeId};
-use super::{Scratch, Writes};
+use super::{Handle, Scratch, Writes};
 use crate::contract::{EventKind, STATE_MOUNT};
 
 impl Scratch {
@@ -25,12 +25,20 @@ impl Scratch {
             (None, kind) => is_cache(&self.tree.guest_path(node)) && (kind != EventKind::Rename || is_cache(detail)),
         }
     }
+
+    /// Whether a file, or a `name` in a folder, is a log or a cache in the private home.
+    pub(crate) fn is_housekeeping(&self, handle: Handle, name: &str) -> bool {
+        is_housekeeping(&self.as_asked(handle, name))
+    }
 }
 
-/// Whether a path is git's index, or a cache or a log in the private home.
-pub(crate) fn is_cache(path: &str) -> bool {
-    ["/.git/index", "/.git/index.lock"].iter().any(|ending| path.ends_with(ending))
-        || in_home(path).is_some_and(|path| path.split('/').next() == Some(".cache") || path.ends_with(".log"))
+fn is_cache(path: &str) -> bool {
+    is_housekeeping(path) || ["/.git/index", "/.git/index.lock"].iter().any(|ending| path.ends_with(ending))
+}
+
+/// Whether a path is a log or a cache in the private home.
+pub(crate) fn is_housekeeping(path: &str) -> bool {
+    in_home(path).is_some_and(|path| path.split('/').next() == Some(".cache") || path.ends_with(".log"))
 }
 
 pub(super) fn in_home(path: &str) -> Option<&str> {

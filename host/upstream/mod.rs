@@ -3,7 +3,8 @@
 //!
 //! Start with `snapshot`, the pinned listing, which `naming` and `schema` turn into contracts. `drift` compares it with
 //! a live listing. `endpoint` and `launch` say how to reach a server, and `secrecy` which values to mask. A confined
-//! server has its code installed by `package`, and is started by `sandboxed`. `client` makes the calls, and `absent` replaces it in a build without the `upstream` feature.
+//! server has its code installed by `package`, and is started by `sandboxed`. `client` makes the calls, and `absent`
+//! replaces it in a build without the `upstream` feature.
 
 #[cfg(not(feature = "upstream"))]
 #[path = "absent.rs"]

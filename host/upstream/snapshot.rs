@@ -1,4 +1,5 @@
-//! What is pinned of a server: its endpoint, its name, its tools and any grants, as one file, and the contracts made from that.
+//! What is pinned of a server: its endpoint, its name, its tools and any grants, as one file, and the contracts made
+//! from that.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -271,11 +272,11 @@ fn confined_grants(confinement: Arc<Confinement>) -> Result<Grants> {
     Ok(Grants { mounts: confinement.mounts()?, runs: Runs::Confined(confinement), ..Grants::default() })
 }
 
-/// It has the server's folders and no network. No other tool's name has two `_` in a row.
+/// It has the server's folders and no network.
 pub(crate) fn background_tool(server: &PackName, confinement: Option<&Confinement>) -> Result<ToolManifest> {
     let Confinement { paths, git, .. } = confinement.cloned().unwrap_or_default();
     let contract = Contract {
-        name: format!("{server}__background"),
+        name: format!("{server}{}", contract::BACKGROUND_TOOL),
         title: None,
         description: String::new(),
         input_schema: json!({"type": "object"}),

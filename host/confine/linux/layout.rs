@@ -108,7 +108,8 @@ impl Layout {
     }
 }
 
-/// The view of the grant that holds a path, placed at its real path. Installed packages lie in the state, and in no grant.
+/// The view of the grant that holds a path, placed at its real path. Installed packages lie in the state, and in no
+/// grant.
 fn at_real_path(plan: &Plan, path: &Path) -> Option<View> {
     let holding = plan.views.iter().filter(|view| view.real.as_ref().is_some_and(|real| path.starts_with(real)));
     let view = holding.max_by_key(|view| &view.real)?;

@@ -57,7 +57,8 @@ struct Door {
 }
 
 impl Door {
-    /// The stage as it is. None once the process is cut off, since a dying one must not write into its successor's call.
+    /// The stage as it is. None once the process is cut off, since a dying one must not write into its successor's
+    /// call.
     fn look(&self) -> Option<MutexGuard<'_, Stage>> {
         Some(self.shared.stage.lock()).filter(|stage| stage.generation == self.generation)
     }

@@ -208,8 +208,9 @@ fn decision(frame: &Frame, Dossier { details, seal, grants, obstacle, .. }: &Dos
         }
         _ => (Tone::Plain, "It changed no file.", html! {}, html! {}),
     };
+    let was_unseen = record.ran_unconfined() || (record.is_of_server() && record.trace.has_sent_unsafe());
     let can_replay = record.outcome != Outcome::Refused
-        && !(record.is_of_server() && record.trace.has_sent_unsafe() || record.ran_unconfined())
+        && !was_unseen
         && !matches!(record.purpose, Purpose::Explore | Purpose::Batch | Purpose::Background)
         && !record.is_hashed
         && !grants.as_ref().is_err_and(|why| why.code == Code::Revoked);

@@ -7,7 +7,7 @@ use crate::console::link;
 use crate::console::view::{
     self, Frame, Page, Tab, Tone, badge, call_link, card, code, count, line, prose, tool_link, when,
 };
-use crate::contract::{Fate, Result, Standing, text};
+use crate::contract::{Fate, Purpose, Result, Standing, pack_of, text};
 use crate::ledger::{Exposure, Record, Whose};
 use crate::records::{Attention, ToolStatus};
 
@@ -28,7 +28,7 @@ pub(in crate::console) fn home(host: &Host, frame: &Frame) -> Result<Page> {
     let (rows, obstacles) = (host.records.rows(staged)?, host.records.obstacles(staged)?);
     let waiting = rows.iter().zip(&obstacles).map(|(call, obstacle)| {
         let is_in_force = |tool: &ToolStatus| {
-            tool.name == call.tool
+            (tool.name == call.tool || call.purpose == Purpose::Background && *tool.pack == *pack_of(&call.tool))
                 && tool.standing != Standing::Revoked
                 && call.subject.as_ref().is_some_and(|subject| !tool.sandboxed || subject.digest == tool.digest)
         };

@@ -54,7 +54,7 @@ pub(in crate::console) fn tool(host: &Host, frame: &Frame, name: &str) -> Result
             h1 { (code(name)) " " (view::tool_standing(status)) }
             p {
                 @if status.class == Class::ReadOnly { "Read-only" } @else { "Mutating" } " tool of " (status.pack) " " (line(&status.version))
-                @if let Some(root) = &status.root { ", signed by " (line(root)) } @else { ", an MCP server with no sandbox" }
+                @if let Some(root) = &status.root { ", signed by " (line(root)) } @else { ", an MCP server " (if status.sandboxed { "in a sandbox" } else { "with no sandbox" }) }
                 @if !findings.is_empty() { " · " a href="#text" { (count(findings.len(), "finding")) " in its text" } }
             }
         }

@@ -4,7 +4,7 @@ use maud::{Markup, Render, html};
 
 use super::line;
 use crate::console::link;
-use crate::contract::{Standing, Time, text};
+use crate::contract::{BACKGROUND_TOOL, Standing, Time, text};
 use crate::ledger::{CallId, UNSIGNED};
 use crate::records::ToolStatus;
 use crate::review::diff::Risk;
@@ -102,7 +102,7 @@ pub(in crate::console) fn client(name: &str) -> Markup {
 }
 
 pub(in crate::console) fn tool_link(name: &str) -> Markup {
-    html! { a href=(link::tool(name)) { (code(name)) } }
+    html! { @if name.ends_with(BACKGROUND_TOOL) { (code(name)) } @else { a href=(link::tool(name)) { (code(name)) } } }
 }
 
 pub(in crate::console) fn call_link(id: &CallId) -> Markup {

@@ -35,7 +35,7 @@ pub(super) fn compare(old: &Version, new: &Version) -> Vec<Change> {
 fn packages(old: &Archives, new: &Archives) -> Vec<Change> {
     let named = |names: Vec<&String>| {
         let more = names.len().checked_sub(NAMED_PACKAGES + 1).map(|more| text::count(more + 1, "other"));
-        list(Vec::from_iter(names.iter().take(NAMED_PACKAGES).map(|name| code(name)).chain(more)).into_iter(), "and")
+        list(Vec::from_iter(names.iter().take(NAMED_PACKAGES).map(|name| code(name)).chain(more)), "and")
     };
     let is_replaced = |name: &&String| old.get(*name).is_some_and(|digests| digests.is_disjoint(&new[*name]));
     let replaced: Vec<&String> = new.keys().filter(is_replaced).collect();

@@ -35,6 +35,9 @@ pub(super) struct Background {
     spender: Spender,
 }
 
+/// The host, its toolset, and the background tool in that.
+type Found = (Arc<Core>, Arc<Toolset>, Arc<PinnedTool>);
+
 impl Background {
     pub(super) fn after(
         core: Weak<Core>,
@@ -55,8 +58,7 @@ impl Background {
         }
     }
 
-    /// The host, its toolset, and the background tool in that.
-    fn find(&self) -> Result<(Arc<Core>, Arc<Toolset>, Arc<PinnedTool>), Failure> {
+    fn find(&self) -> Result<Found, Failure> {
         let core = self.core.upgrade().ok_or_else(Failure::cancelled)?;
         let toolset = core.toolset.read().clone();
         let tool = toolset.tool(&self.tool).filter(|tool| tool.subject.digest == self.pin).cloned();

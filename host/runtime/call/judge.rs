@@ -20,7 +20,7 @@ use crate::runtime::allowance;
 use crate::runtime::backend::{Finished, Settled};
 use crate::runtime::core::Core;
 use crate::sandbox::{Changes, Ran};
-use crate::scratch::is_cache;
+use crate::scratch::is_housekeeping;
 
 /// What a sandboxed call's result and trace amount to.
 #[derive(Debug, PartialEq)]
@@ -206,8 +206,9 @@ impl Settling<'_> {
         Ok(ended)
     }
 
-    /// Whether the changes land without a person under a mode. Nobody is asked about a server's logs in its private home,
-    /// or about what it does there by itself. In a draft that holds only at its start, before it has seen any call.
+    /// Whether the changes land without a person under a mode. Nobody is asked about a server's logs in its private
+    /// home, or about what it does there by itself. In a draft that holds only at its start, before it has seen any
+    /// call.
     fn lands_under(&self, effects: EffectsMode, Bundle { set, .. }: &Bundle) -> bool {
         let OnRecord { asked, tool, needs_approval, .. } = self.call;
         let is_at_home =
@@ -216,7 +217,7 @@ impl Settling<'_> {
         match effects {
             EffectsMode::DryRun => false,
             EffectsMode::Draft => is_own && background::is_at_start(&asked.arguments) && is_at_home(),
-            _ if is_at_home() && set.places().all(|place| is_cache(&place.to_string())) => true,
+            _ if is_at_home() && set.places().all(|place| is_housekeeping(&place.to_string())) => true,
             _ if *needs_approval => false,
             EffectsMode::Auto => true,
             // If an allowance cannot be read, the changes wait.

@@ -190,7 +190,8 @@ pub(crate) fn serve(
         let native = is_native.then(|| with_native_scripts(&manifest.contract));
         let mut listing =
             render::listing(native.as_ref().unwrap_or(&manifest.contract), &manifest.grants, settings.descriptions);
-        // A server's structured result cannot say that it is not applied, and clients raise if a promised one is left out.
+        // A server's structured result cannot say that it is not applied, and clients raise if a promised one is left
+        // out.
         let may_not_apply = match pack_settings.effects {
             EffectsMode::DryRun => true,
             EffectsMode::Draft => pin.is_sandboxed(),

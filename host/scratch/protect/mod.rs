@@ -1,8 +1,9 @@
 //! What a mount keeps from a tool: the paths that it hides, masks, keeps from change, or changes only on approval.
 //!
 //! [`Protection`] rules on a name, by the operator's lists and the [`defaults`]. [`links`] finds the files that have a
-//! protected name by a symlink, and a [`Judge`] joins the two for one mount, with the exception for [`git`]. [`secrets`] finds what to mask in a file's
-//! bytes. The scratch layer applies them, so every tool meets them on every route to a file.
+//! protected name by a symlink, and a [`Judge`] joins the two for one mount, with the exception for [`git`].
+//! [`secrets`] finds what to mask in a file's bytes. The scratch layer applies them, so every tool meets them on every
+//! route to a file.
 
 mod defaults;
 pub(super) mod git;

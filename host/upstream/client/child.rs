@@ -18,10 +18,10 @@ use crate::confine::Streams;
 use crate::contract::limits::{LAST_WORDS_TIMEOUT, UNASKED_MESSAGE_BYTES, Unit};
 use crate::upstream::{Launch, WHERE_PROGRAMS_ARE};
 
-/// A shell script that stops an unconfined server when we exit. It leads the server's process group, and waits on a pipe that the
-/// kernel closes however we end, `kill -9` included. It then kills the whole group, since a server that `npx` starts is
-/// a grandchild. The pipe's one line is the server's id, in case it makes a group of its own, as `timeout` does. The
-/// first second lets the server notice that its stdin has closed, and save its work.
+/// A shell script that stops an unconfined server when we exit. It leads the server's process group, and waits on a
+/// pipe that the kernel closes however we end, `kill -9` included. It then kills the whole group, since a server that
+/// `npx` starts is a grandchild. The pipe's one line is the server's id, in case it makes a group of its own, as
+/// `timeout` does. The first second lets the server notice that its stdin has closed, and save its work.
 const WATCHDOG: &str = "trap '' HUP INT TERM; read -r server; read -r _; \
                       for signal in TERM KILL; do sleep 1; kill -s $signal -- ${server:+-$server} 0; done";
 

@@ -45,7 +45,8 @@ pub(super) fn install(bench: &Bench, package: &Package, request: &Request) -> Re
     bench.run(&uv, &["venv", "venv", "--relocatable", "--python", &python], Route::Nowhere)?;
     let sync = ["pip", "sync", LOCK, "--require-hashes", "--no-build", "--no-compile-bytecode", "--python", PYTHON];
     bench.run(&uv, &sync, Route::Registry(None))?;
-    // uv's own compiling would run the wheels' `.pth` files, with the network. Code that does not compile only starts slower.
+    // uv's own compiling would run the wheels' `.pth` files, with the network. Code that does not compile only starts
+    // slower.
     let python = Tool { program: python.into(), ..uv };
     let _ = bench.run(&python.offline(), &["-I", "-S", "-m", "compileall", "-qq", "-j0", "venv/lib"], Route::Nowhere);
     Ok(())

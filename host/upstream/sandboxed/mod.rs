@@ -92,6 +92,9 @@ impl Sandbox {
         let mut toolchain = Toolchain::default();
         toolchain.add_program(&program, path);
         paths::projects(&self.folder, &program, &arguments).for_each(|project| toolchain.add_project(&project, path));
+        // The command may name its script by way of a link.
+        let named = paths::values(&arguments).map(|word| self.folder.resolve(Path::new(word)));
+        named.filter(|named| named.is_file()).for_each(|file| drop(toolchain.add_links(&file)));
         // A wrapper says nothing of what it will start.
         if toolchain.has_shell() {
             ["node", "python3"].iter().for_each(|name| toolchain.add_named(name, path));

@@ -33,7 +33,7 @@ pub(crate) fn named_paths(
         let (path, access) = match real.metadata() {
             Ok(found) if found.is_dir() => (word.into(), Access::Write),
             // It belongs to the toolchain.
-            Ok(_) if real.iter().any(|name| name == "node_modules") => return None,
+            Ok(_) if is_installed(&real) => return None,
             Ok(found) if found.is_file() => (project_of(&real).unwrap_or(word.into()), Access::Read),
             Err(_) if is_new_file => (word.into(), Access::Write),
             _ => return None,
@@ -42,8 +42,7 @@ pub(crate) fn named_paths(
     };
     let program =
         words.first().filter(|program| program.contains('/')).map(|program| folder.resolve(Path::new(program)));
-    let own_project =
-        program.filter(|program| !program.iter().any(|name| name == "node_modules")).and_then(|it| project_of(&it));
+    let own_project = program.filter(|program| !is_installed(program)).and_then(|it| project_of(&it));
     let data_files =
         known::data_files(words).filter_map(|(name, _)| variable(name)).filter(|path| path.starts_with(['/', '~']));
     let data_files = data_files.map(|path| Named { path: path.into(), access: Access::Write });
@@ -85,7 +84,11 @@ pub(super) fn expand_home(word: &str) -> String {
     }
 }
 
-fn values(arguments: &[String]) -> impl Iterator<Item = &str> {
+fn is_installed(path: &Path) -> bool {
+    resolve_existing_part(path).iter().any(|name| name == "node_modules")
+}
+
+pub(super) fn values(arguments: &[String]) -> impl Iterator<Item = &str> {
     arguments.iter().map(|word| value_of(word)).filter(|value| !value.is_empty())
 }
 

@@ -3,9 +3,11 @@
 use serde_json::json;
 
 use super::{Puppet, is_any_running};
-use crate::support::{text, wait_until};
+use crate::support::{Console, text, wait_until};
 
 const AT_START: &str = "ON_START=(W/'started').exists() or (W/'started').write_text('yes')";
+/// Begins a function that goes on once the test has made the file `go`.
+const AFTER_GO: &str = "def later():\n while not (W/'go').exists(): time.sleep(0.7)";
 
 #[test]
 #[ignore = "needs bubblewrap, FUSE and Python"]
@@ -56,8 +58,7 @@ fn a_write_between_calls_is_recorded_under_the_pins_effects_without_another_call
     for (effects, outcome) in [("auto", "landed"), ("ask", "staged"), ("draft", "drafted"), ("dry-run", "dry-run")] {
         let puppet = Puppet::pinned(effects, &[]);
         let mut talk = puppet.talk("later");
-        let later = "def later():\n while not (W/'go').exists(): time.sleep(0.7)\n (W/'late').touch()\nthreading.Thread(target=later).start()";
-        talk.ask("look", later);
+        talk.ask("look", &format!("{AFTER_GO}\n (W/'late').touch()\nthreading.Thread(target=later).start()"));
         puppet.operator.write("go", "");
         wait_until("it is on record", || puppet.own_calls().first().is_some_and(|call| call["outcome"] == outcome));
         assert_eq!((&puppet.own_calls()[0]["run"], puppet.operator.has("late")), (&json!("later"), effects == "auto"));
@@ -105,8 +106,8 @@ fn a_save_that_is_under_way_is_cut_neither_by_a_call_nor_by_the_end() {
     let mut talk = puppet.talk("saving");
     let sign = puppet.operator.path("saving").display().to_string();
     let soon = format!(
-        "def soon():\n while not (W/'go').exists(): time.sleep(0.6)\n save(1); subprocess.Popen(['sh', '-c', 'sleep 9; :', {sign:?}]); save(50)\n\
-         threading.Thread(target=soon).start()"
+        "{AFTER_GO}\n save(1); subprocess.Popen(['sh', '-c', 'sleep 9; :', {sign:?}]); save(50)\n\
+         threading.Thread(target=later).start()"
     );
     talk.ask("look", &soon);
     puppet.operator.write("go", "");
@@ -136,5 +137,39 @@ fn nobody_is_asked_about_a_log_in_the_private_home_and_it_keeps_no_draft_from_la
     for (run, _) in runs {
         let digest = puppet.operator.ok(&["show", "--run", run])["digest"].clone();
         puppet.operator.ok(&["approve", "--run", run, "--digest", text(&digest)]);
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn the_second_of_two_processes_that_save_as_they_exit_waits_for_a_person() {
+    let puppet = Puppet::pinned("auto", &["--env", "ON_EXIT=(W/'notes.txt').write_text(globals().get('kept', ''))"]);
+    let mut talks = ["a", "b"].map(|run| puppet.talk(run));
+    talks.iter_mut().zip(["'a'", "'b'"]).for_each(|(talk, kept)| drop(talk.ask("look", &format!("kept = {kept}"))));
+    talks.iter_mut().for_each(|talk| assert!(talk.0.close().success()));
+    assert_eq!((&*puppet.operator.read("notes.txt"), &puppet.own_calls()[1]["outcome"]), ("a", &json!("staged")));
+
+    let console = Console::of(&puppet.operator);
+    assert!(console.get("/").says(200, "pup__background has changes that wait").link("pup__background").is_none());
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn an_endless_save_refuses_calls_and_never_lands_while_endless_logging_holds_up_nothing() {
+    for (file, mode, code) in [("W/'notes.txt'", "r+b", json!("busy")), ("Path.home()/'a.log'", "wb", json!(null))] {
+        let puppet = Puppet::pinned("auto", &[]);
+        let (mut talk, sign) = (puppet.talk("endless"), puppet.operator.path("writing").display().to_string());
+        let write = format!(
+            "file = open({file}, '{mode}', 0); file.write(b'.'); subprocess.Popen(['sh', '-c', 'sleep 99; :', {sign:?}])"
+        );
+        talk.ask("look", &format!("{AFTER_GO}\n {write}\n while True: file.write(b'.'); time.sleep(0.02)\nthreading.Thread(target=later).start()"));
+        puppet.operator.write("go", "");
+        wait_until("it writes", || is_any_running(&sign));
+        talk.0.call("pup_look", json!({"code": ""}));
+        assert_eq!(
+            (&puppet.operator.calls(&["--tool", "pup_look"])[0]["code"], &*puppet.operator.read("notes.txt")),
+            (&code, "milk\n")
+        );
+        talk.0.child.kill().unwrap();
     }
 }

@@ -122,3 +122,17 @@ fn a_name_that_only_looks_like_a_side_file_lands() {
     puppet.run("act", "(W/'trip-shm').write_text('a'); (W/'a.db-journal').mkdir()", "landed");
     assert!(puppet.operator.has("trip-shm") && puppet.operator.has("a.db-journal"));
 }
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_runs_undo_takes_back_its_rows_with_the_checkpoint_that_its_server_made_as_it_exited() {
+    let puppet = Puppet::new();
+    drop(database(&puppet));
+    puppet.pin(&["--write", "project", "--effects", "auto", "--env", CONNECT, "--env", "ON_EXIT=db.close()"]);
+    let (first, mut talk) = (snapshot(&puppet.operator.workspace), puppet.talk("rows"));
+    talk.act("db.execute('INSERT INTO t VALUES (2)')", "landed");
+    talk.0.close();
+    assert!(!puppet.operator.has("a.db-wal"));
+    puppet.operator.ok(&["undo", "--run", "rows"]);
+    assert_eq!(snapshot(&puppet.operator.workspace), first);
+}

@@ -7,7 +7,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::Puppet;
-use crate::support::{Output, assert_has, text};
+use crate::support::{Console, Output, assert_has, text};
 
 #[test]
 fn without_bubblewrap_a_pin_names_it_and_goes_on_only_unconfined() {
@@ -47,7 +47,7 @@ fn an_unconfined_pin_stays_so_until_it_is_confined_and_no_rollback_or_edit_of_th
     assert_has(&fs::read_to_string(operator.dir.join("toolpen.lock")).unwrap(), "sandbox = \"unconfined\"");
     let command = "toolpen pin --server pup --confined";
     assert_has(&operator.run(&["list"]).stdout, command);
-    assert_has(&crate::support::Console::of(operator).get("/tools").text(), command);
+    assert_has(&Console::of(operator).get("/tools").text(), command);
 
     operator.ok(&Vec::from_iter(command.split(' ').skip(1).chain(["--yes"])));
     assert_eq!(operator.status("pup_act")["sandboxed"], true);
@@ -165,4 +165,34 @@ fn the_review_names_the_command_for_each_grant_that_a_server_seems_to_lack() {
     for flag in [format!("--write {database}"), format!("--read {key}"), "--net db.example:5432".into()] {
         assert_has(&warnings, &format!("`toolpen pin --server pup {flag}`"));
     }
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn a_folder_that_is_named_after_a_script_in_it_is_still_proposed_for_writing() {
+    let puppet = Puppet::new();
+    ["package.json", "more.js"].iter().for_each(|name| puppet.operator.write(name, ""));
+    let review = puppet.run_pin(&["--json"], &["../project/more.js", "../project"]).json();
+    assert_eq!(review["grants"][0], format!("reads and writes the folder {}", puppet.operator.workspace.display()));
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn the_report_of_a_confined_servers_revocation_is_whole_even_once_its_pin_is_gone() {
+    let puppet = Puppet::pinned("auto", &[]);
+    let digest = puppet.run("act", "(W/'new').touch()", "landed")["digest"].clone();
+    Console::of(&puppet.operator).get("/tools/pup_act").says(200, "an MCP server in a sandbox");
+    assert_eq!(puppet.operator.ok(&["revoke", text(&digest)])["observed"], true);
+    puppet.operator.ok(&["unpin", "pup"]);
+    assert_eq!(puppet.operator.ok(&["revoke", text(&digest)])["observed"], true);
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
+fn an_installed_script_is_found_by_the_link_that_its_command_names() {
+    let operator = Puppet::new().operator;
+    fs::create_dir(operator.path("home/node_modules")).unwrap();
+    fs::rename(operator.path("code"), operator.path("home/node_modules/pup")).unwrap();
+    symlink("home/node_modules/pup", operator.path("code")).unwrap();
+    assert_eq!(Puppet { operator }.pin(&[])["grants"], json!([]));
 }

@@ -1,7 +1,8 @@
 //! The paths that the kernel knows by number.
 //!
 //! The mount's root stands for `/`. Some inodes are *fixed*: the views of the scratch layer, the layout's fixtures, and
-//! the folders on the way to those. They exist whatever the layer has. All others come and go with the kernel's lookups.
+//! the folders on the way to those. They exist whatever the layer has. All others come and go with the kernel's
+//! lookups.
 
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};

@@ -6,8 +6,9 @@ use std::time::Instant;
 
 use super::Files;
 use super::inodes::{Handles, Number};
+use crate::confine::Stretch;
+use crate::confine::plan::shows_file;
 use crate::confine::toolchain::Part;
-use crate::confine::{Stretch, shows_file};
 use crate::contract::limits::MAX_OPEN_NAMES;
 use crate::contract::{Code, EventKind, Failure};
 use crate::os::names::as_text;
@@ -114,14 +115,30 @@ impl Operations<'_> {
 
     /// The file, open in this stretch. One that the process holds open is judged again in each.
     pub(super) fn open(&mut self, file: Number, write: bool) -> Result<Handle> {
-        if write {
-            self.stretch.changed = Some(Instant::now());
-        }
         if let Some(opened) = self.handles(file).opened.filter(|opened| opened.writable || !write) {
             return Ok(opened);
         }
         let opened = self.find(file).and_then(|found| self.scratch().reopen(found, write))?;
         Ok(*self.handles(file).opened.insert(opened))
+    }
+
+    /// Writes at an offset, or appends. What is appended is whole at any moment, so it is no part of a save.
+    pub(super) fn write(&mut self, file: Number, offset: Option<u64>, bytes: &[u8]) -> Result<()> {
+        let file = self.open(file, true)?;
+        offset.inspect(|_| self.note_saving(file, ""));
+        self.scratch().write(file, offset, bytes)
+    }
+
+    pub(super) fn set_size(&mut self, file: Number, size: u64) -> Result<()> {
+        let file = self.open(file, true)?;
+        self.note_saving(file, "");
+        self.scratch().set_size(file, size)
+    }
+
+    fn note_saving(&mut self, handle: Handle, name: &str) {
+        if !self.stretch.scratch.is_housekeeping(handle, name) {
+            self.stretch.changed = Some(Instant::now());
+        }
     }
 
     /// What each file is now that the process holds open to write.
@@ -200,11 +217,10 @@ impl Operations<'_> {
     }
 
     fn folder_to_change(&mut self, folder: Number, name: &str) -> Result<Handle> {
-        self.stretch.changed = Some(Instant::now());
         let reason = match self.folder_for(folder, name) {
             _ if self.fixed_child(folder, name).is_some() => "it is, or leads to, a grant or a part of the toolchain",
             Err(Fault::Guest(_)) if self.files.inodes[folder].fixed.is_some() => "it lies in no folder that is granted",
-            found => return found,
+            found => return found.inspect(|above| self.note_saving(*above, name)),
         };
         let inodes = &self.files.inodes;
         let way = std::iter::successors(inodes[folder].spot.as_ref(), |(above, _)| inodes[*above].spot.as_ref());

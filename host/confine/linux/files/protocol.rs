@@ -148,7 +148,7 @@ impl Filesystem for Protocol {
             let found = files.find(inode.0)?;
             mode.map_or(Ok(()), |mode| files.scratch().set_mode(found, mode))?;
             match (size, modified) {
-                (Some(size), _) => files.open(inode.0, true).and_then(|file| files.scratch().set_size(file, size))?,
+                (Some(size), _) => files.set_size(inode.0, size)?,
                 (None, Some(time)) => files.scratch().touch(found, None, Some(nanoseconds(time)))?,
                 (None, None) => {}
             }
@@ -274,9 +274,7 @@ impl Filesystem for Protocol {
     ) {
         // The kernel appends at the size that it knew last, which may be an earlier stretch's.
         let appends = flags.0 & libc::O_APPEND != 0 && !source.contains(WriteFlags::FUSE_WRITE_CACHE);
-        let written = self.work(&[file], |files| {
-            files.open(file.0, true).and_then(|file| files.scratch().write(file, (!appends).then_some(offset), bytes))
-        });
+        let written = self.work(&[file], |files| files.write(file.0, (!appends).then_some(offset), bytes));
         answer!(reply, written, |()| reply.written(bytes.len() as u32));
     }
 

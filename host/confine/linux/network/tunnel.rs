@@ -51,6 +51,13 @@ impl Within<'_> {
             over()
         })
     }
+
+    fn note(&self, kind: EventKind, url: &str, detail: &str) -> io::Result<()> {
+        self.with(|stretch| {
+            stretch.scratch.trace().note(kind, url, detail);
+            Ok(())
+        })
+    }
 }
 
 impl<'a> Tunnel<'a> {
@@ -64,7 +71,7 @@ impl<'a> Tunnel<'a> {
         let within = Within { door, number: door.enter().map_or(0, |stage| stage.stretches), limits };
         let (route, url) = (within.with(|stretch| Ok(stretch.route.clone()))?, format!("tcp://{host}:{port}"));
         let deny = |reason: String| {
-            let _ = within.with(|stretch| Ok(stretch.scratch.trace().note(EventKind::Denial, &url, &reason)));
+            let _ = within.note(EventKind::Denial, &url, &reason);
             Refusal::Denied(reason)
         };
         route.check(host, Some(port)).map_err(deny)?;
@@ -77,11 +84,10 @@ impl<'a> Tunnel<'a> {
             let recorded = route.record(&url);
             within.with(|_| recorded)
         };
-        let trace = |stretch: &mut Stretch| stretch.scratch.trace().note(EventKind::Request, &url, TUNNEL);
         // A name that the server has made up carries data out as soon as it is looked up.
         let is_made_up = route.is_made_up(host);
         if is_made_up {
-            record().and_then(|()| within.with(|stretch| Ok(trace(stretch))))?;
+            record().and_then(|()| within.note(EventKind::Request, &url, TUNNEL))?;
         }
         let proxy = operators_proxy(&route, host, port)?;
         let addresses = match &proxy {
@@ -94,8 +100,8 @@ impl<'a> Tunnel<'a> {
         let server = Arc::new(connect(&addresses)?);
         proxy.map_or(Ok(()), |proxy| go_through(&proxy, &server, host, port))?;
         // Not one byte passes unless the trace has the connection.
+        within.note(EventKind::Request, &url, TUNNEL)?;
         within.with(|stretch| {
-            trace(stretch);
             stretch.tunnels.ends.extend([&client, &server].map(Arc::downgrade));
             Ok(())
         })?;

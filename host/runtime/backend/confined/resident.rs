@@ -44,8 +44,8 @@ pub(crate) enum Settled {
     Lost,
 }
 
-/// The host, as a resident needs it outside calls. It is the last call's, and so stands for that call's run. Its methods
-/// block.
+/// The host, as a resident needs it outside calls. It is the last call's, and so stands for that call's run. Its
+/// methods block.
 pub(crate) trait Keeper: Send + Sync {
     /// Makes a scratch layer, for these grants or else for the server's own, on the run's draft as it is now.
     fn scratch(&self, granted: Option<&Granted>) -> Result<(Scratch, Option<Overlay>), Failure>;
@@ -120,9 +120,13 @@ impl Resident {
         Waking { tool, granted, launch, keeper, witness, cancel }: Waking<'_>,
         may_start: impl FnOnce() -> Result<(), Failure>,
     ) -> Result<Hold, Failure> {
+        // Otherwise half of what it is saving would land, and the rest would be this call's.
+        if !self.cell.wait_until_saved() {
+            let message =
+                format!("the server `{}` is still writing files by itself. Call again later", self.snapshot.name());
+            return Err(Failure::new(Code::Busy, message));
+        }
         let hold = Hold::new(self.clone(), turn, launch.clone());
-        // Otherwise the rest of what it is saving would be this call's.
-        self.cell.wait_until_saved();
         self.settle_stretch(When::Between, Ok(()));
         let is_in_step = {
             let Memory { keeper: last, followed, waiting, .. } = &mut *self.memory.lock();
