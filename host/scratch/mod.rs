@@ -7,8 +7,8 @@
 //! Read `tree` first, and then `resolve`, which turns a path into a node. `names`, `rename` and `content` are the
 //! operations. `protect` decides what is protected, and `guard` and `mask` enforce it. `changes` sums up the call.
 //! `layer` stacks many calls' changes, which `tree/drafted` shows to the next call of their run.
-//! `native`, `refresh` and `leftovers` are what a native program needs beside that. `survey` finds ordinary paths to
-//! try a tool on.
+//! `native`, `refresh`, `sqlite` and `leftovers` are what a native program needs beside that. `survey` finds ordinary
+//! paths to try a tool on.
 
 mod blocks;
 mod changes;
