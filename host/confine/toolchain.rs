@@ -8,11 +8,11 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Read;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
 use crate::contract::limits::{MAX_PATH_BYTES, MAX_SYMLINKS_IN_PATH, MAX_TOML_BYTES};
 use crate::os::files;
+use crate::os::program::is_executable;
 
 /// Where toolpen looks for a program that it runs by itself. A `PATH` may lead into a folder that a server can write.
 const SYSTEM_PATH: &str = "/usr/bin:/usr/local/bin:/bin:/run/current-system/sw/bin";
@@ -38,21 +38,17 @@ pub(crate) fn which(name: &str, path: &str) -> Option<PathBuf> {
     std::env::split_paths(path)
         .filter(|folder| folder.is_absolute())
         .map(|folder| folder.join(name))
-        .find(|it| is_program(it))
+        .find(|it| is_executable(it))
 }
 
 pub(crate) fn system_program(name: &str) -> Option<PathBuf> {
     which(name, SYSTEM_PATH)
 }
 
-fn is_program(path: &Path) -> bool {
-    path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
-}
-
 impl Toolchain {
     /// Adds a program, by its absolute path. `path` is the `PATH` on which its first line may look for an interpreter.
     pub(crate) fn add_program(&mut self, program: &Path, path: &str) {
-        if !is_program(program) {
+        if !is_executable(program) {
             return;
         }
         let hops = self.add_links(program);
@@ -210,7 +206,7 @@ pub(crate) fn interpreter_in(script: &[u8]) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::symlink;
+    use std::os::unix::fs::{PermissionsExt, symlink};
 
     use super::*;
 

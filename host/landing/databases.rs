@@ -32,9 +32,11 @@ pub(super) fn check_unused(set: &ChangeSet, folders: &mut Folders) -> Result<()>
             let message = format!("{place} is a database that another program has open. Close that program first");
             return Err(Error::refused(Code::NotWritable, message).shown_to_model());
         }
-        for log in logs_of(&place.path).map(|log| place.at(log)).iter().filter(|_| is_database(&file)) {
-            let known =
-                known.get_or_insert_with(|| set.places().chain(set.reads.iter().map(|(read, _)| read)).collect());
+        if !is_database(&file) {
+            continue;
+        }
+        let known = known.get_or_insert_with(|| set.places().chain(set.reads.iter().map(|(read, _)| read)).collect());
+        for log in &logs_of(&place.path).map(|log| place.at(log)) {
             if !known.contains(log) && folders.look(log).ok().flatten().is_some_and(|found| found.len() > 0) {
                 return Err(conflict(log, "holds changes to its database that the call did not see"));
             }

@@ -98,16 +98,12 @@ impl Operator {
             warnings.extend(package::install(folder, package, request).map_err(or_unconfined)?);
         }
         let holds_home =
-            |grant: &&PathGrant| std::env::home_dir().is_some_and(|home| home.starts_with(self.real(&grant.path)));
+            |grant: &&PathGrant| std::env::home_dir().is_some_and(|home| home.starts_with(folder.real(&grant.path)));
         let whole_home = confinement.paths.values().find(holds_home);
         warnings.extend(
             whole_home.map(|grant| format!("{} holds your whole home folder: a project's folder is safer", grant.path)),
         );
         Ok(Confining { confinement, proposed, warnings })
-    }
-
-    fn real(&self, path: impl AsRef<Path>) -> PathBuf {
-        resolve_existing_part(&self.folder().resolve(path.as_ref()))
     }
 }
 
@@ -126,7 +122,7 @@ struct Granting<'a> {
 impl Granting<'_> {
     /// Grants a path, in place of any grant of the same. Gives the name that it has as a mount.
     fn add(&mut self, path: &Path, access: Access, may_be_new_file: bool) -> Result<Label> {
-        let real = self.operator.real(path);
+        let real = self.operator.folder().real(path);
         let is_file = real.is_file() || (may_be_new_file && !real.exists());
         let written = path.to_str().ok_or_else(|| Error::usage(Code::BadMount, "a granted path must be UTF-8"))?;
         let grant = PathGrant { path: written.to_owned(), access, is_file };
@@ -138,10 +134,10 @@ impl Granting<'_> {
 
     /// Whether a path needs no proposal: the operator has decided on it, or as much has been `proposed` already.
     fn covers(&self, path: &Path, access: Access, proposed: &[Label]) -> bool {
-        let real = self.operator.real(path);
+        let real = self.operator.folder().real(path);
         self.confinement.paths.iter().any(|(name, grant)| {
             let is_enough = !proposed.contains(name) || grant.access == Access::Write || access == Access::Read;
-            is_enough && real.starts_with(self.operator.real(&grant.path))
+            is_enough && real.starts_with(self.operator.folder().real(&grant.path))
         })
     }
 
@@ -164,7 +160,7 @@ impl Granting<'_> {
         self.confinement
             .paths
             .iter()
-            .find(|(_, grant)| self.operator.real(&grant.path) == real)
+            .find(|(_, grant)| self.operator.folder().real(&grant.path) == real)
             .map(|(name, _)| name.clone())
     }
 

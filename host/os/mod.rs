@@ -4,7 +4,7 @@
 //! - [`files`] reads and writes the host's own files, with caps and atomically.
 //! - [`lock`] takes locks across processes, each with a deadline.
 //! - [`names`] gives every file name a form that is text.
-//! - [`program`] asks another program a short question.
+//! - [`program`] recognises another program, and asks it a short question.
 //! - [`real`] opens what lies in a mount's real folder, one name at a time and never through a symlink.
 //! - [`spelling`] knows which spellings a filesystem takes for one name.
 //! - [`watched`] notices that a file has changed since it was read.

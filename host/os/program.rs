@@ -1,12 +1,18 @@
-//! Asking another program a short question.
+//! Recognising another program, and asking it a short question.
 
 use std::io;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
 use std::process::{Command, Output, Stdio};
 use std::sync::mpsc;
 
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::contract::limits::QUESTION_TIMEOUT;
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
+}
 
 /// Runs it to its end, with no input and where no project's settings lie. It is killed if it takes too long.
 pub(crate) fn output(command: &mut Command) -> io::Result<Output> {

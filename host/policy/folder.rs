@@ -159,9 +159,8 @@ impl Folder {
                 let sandbox = server_grants(&folder, pin);
                 return format!("{}, an MCP server {sandbox}: {}; effects: {effects}{given}", pin.name, pin.source);
             }
-            let real = |path| resolve_existing_part(&folder.resolve(path));
             let mounts: String =
-                mounts.iter().map(|(name, path)| format!("; /{name} is {}", real(path).display())).collect();
+                mounts.iter().map(|(name, path)| format!("; /{name} is {}", folder.real(path).display())).collect();
             let native = if *native_scripts { "; its scripts may use this machine's own interpreters" } else { "" };
             format!("{} {}, signed by {}; effects: {effects}{mounts}{native}", pin.name, pin.version, pin.signer())
         };
@@ -270,6 +269,11 @@ impl Folder {
             (Ok(rest), Some(home)) => home.join(rest),
             _ => self.root.join(path),
         }
+    }
+
+    /// Where such a path really leads, as far as it exists.
+    pub(crate) fn real(&self, path: impl AsRef<Path>) -> PathBuf {
+        resolve_existing_part(&self.resolve(path.as_ref()))
     }
 
     /// Makes a path from the command line absolute. It expands `~`, which a shell leaves as it is in `name=~/folder`.

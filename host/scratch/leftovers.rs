@@ -120,9 +120,13 @@ impl Scratch {
         let (root, _) = *self.preopens().get(*mount).ok_or(OutOfStep)?;
         let now =
             if let Found::Node(node) = self.resolve(root, path, Follow::Never)?.found { Some(node) } else { None };
-        let (now, inode) =
-            (now.and_then(|node| self.version(node)), |it: &Option<(_, Option<Stamp>)>| Some((*it)?.1?.inode));
-        if if matches!(step, Step::CheckIdentity) { inode(&now) != inode(found) } else { now != *found } {
+        let now = now.and_then(|node| self.version(node));
+        let inode = |version: Option<(Kind, Option<Stamp>)>| Some(version?.1?.inode);
+        let is_as_left = match step {
+            Step::CheckIdentity => inode(now) == inode(*found),
+            _ => now == *found,
+        };
+        if !is_as_left {
             return Err(OutOfStep);
         }
         let (item, mode) = match (step, found) {

@@ -2,7 +2,6 @@
 
 use std::ffi::OsStr;
 use std::io::{self, BufRead, BufReader, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -10,6 +9,7 @@ use std::{env, fs, thread};
 
 use super::Site;
 use crate::contract::{Code, Error, IoContext, Result, text};
+use crate::os::program::is_executable;
 use crate::pack::KEY_VARIABLE;
 
 /// Where Python's and Node's installers put a project's own programs.
@@ -123,10 +123,6 @@ fn start(command: &mut Command, path: &Path) -> Result<Child> {
 
 pub(in crate::author) fn missing(what: &str, install: &str) -> Error {
     Error::environment(Code::NoToolchain, format!("{what} is not installed: {install}"))
-}
-
-fn is_executable(path: &Path) -> bool {
-    path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
 }
 
 fn is_about_the_key(variable: &OsStr) -> bool {

@@ -58,8 +58,9 @@ impl Layout {
         let mut items: BTreeMap<PathBuf, Item> = system_paths().filter_map(as_found).collect();
         items.insert("/tmp".into(), Item::Memory);
         let system = items.clone();
-        let has_system_files =
-            |folder: &Path| is_shown(&system, folder) || system.keys().any(|known| known.starts_with(folder));
+        let has_system_files = |folder: &Path| {
+            holder(&system, folder) == Some(&Item::Folder) || system.keys().any(|known| known.starts_with(folder))
+        };
         for View { at, file, .. } in &plan.views {
             // The view of one file must not hide the system's files beside it. It then goes without its side files.
             let alone = file.as_ref().filter(|_| has_system_files(at));
@@ -120,11 +121,6 @@ fn at_real_path(plan: &Plan, path: &Path) -> Option<View> {
 /// The innermost item that is a path, or holds it.
 fn holder<'a>(items: &'a BTreeMap<PathBuf, Item>, path: &Path) -> Option<&'a Item> {
     path.ancestors().find_map(|above| items.get(above))
-}
-
-/// Whether the real file of a path is seen directly.
-fn is_shown(items: &BTreeMap<PathBuf, Item>, path: &Path) -> bool {
-    holder(items, path) == Some(&Item::Folder)
 }
 
 fn system_paths() -> impl Iterator<Item = PathBuf> {

@@ -159,5 +159,5 @@ fn both_ends(stream: &str) -> String {
         return stream.to_owned();
     }
     let half = MAX_QUOTED_STREAM_BYTES / 2;
-    format!("{}\n{}", text::cut(stream, half), &stream[stream.ceil_char_boundary(stream.len() - half)..])
+    format!("{}\n{}", text::cut(stream, half), text::end(stream, half))
 }

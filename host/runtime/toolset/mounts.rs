@@ -69,7 +69,7 @@ pub(crate) fn root_for(
 
 /// The real folder of a server's grant: the folder itself, or the one that holds the file.
 pub(crate) fn granted_root(folder: &Folder, protection: &Protection, grant: &PathGrant) -> Result<PathBuf> {
-    let real = files::resolve_existing_part(&folder.resolve(Path::new(&grant.path)));
+    let real = folder.real(&grant.path);
     let bad = |problem: &str| Error::usage(Code::BadMount, format!("{} cannot be granted: {problem}", real.display()));
     if ["/proc", "/sys", "/dev", HOME].iter().any(|reserved| real.starts_with(reserved)) || real.parent().is_none() {
         return Err(bad("the sandbox has its own. Name a folder that holds the server's data"));

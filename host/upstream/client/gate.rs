@@ -75,7 +75,7 @@ impl Signals {
         let Fault { what, detail } = self.fault.get_or_init(|| fault);
         self.ended.cancel();
         let stderr = self.mask.text(&String::from_utf8_lossy(&self.stderr.lock()));
-        let stderr = &stderr[stderr.ceil_char_boundary(stderr.len().saturating_sub(MAX_STDERR_BYTES))..];
+        let stderr = text::end(&stderr, MAX_STDERR_BYTES);
         let detail = format!("{}\n{stderr}", text::cut(&self.mask.text(detail), MAX_STDERR_BYTES));
         Fault::new(what).with(text::printable(detail.trim()))
     }

@@ -136,7 +136,7 @@ impl<'a> Bench<'a> {
 }
 
 fn failed(program: &Path, said: &str) -> Error {
-    let end = &said[said.ceil_char_boundary(said.len().saturating_sub(MAX_STDERR_BYTES))..];
+    let end = text::end(said, MAX_STDERR_BYTES);
     let lines: String = text::printable(end.trim()).lines().map(|line| format!("\n    {line}")).collect();
     let message = format!(
         "`{}` could not install the server. It gets no credential, so for a private registry, install the server \

@@ -9,7 +9,6 @@ use url::Url;
 
 use crate::contract::confinement::{Confinement, HostGrant, PathGrant, plain_host};
 use crate::contract::{Access, text};
-use crate::os::files::resolve_existing_part;
 use crate::policy::Folder;
 use crate::upstream::secrecy::names_secret;
 use crate::upstream::{Endpoint, Launch, Snapshot};
@@ -65,7 +64,7 @@ impl Adviser<'_> {
 
     /// The files and folders that its variables name.
     fn files(&self) -> impl Iterator<Item = String> {
-        let real = |path: &str| resolve_existing_part(&self.folder.resolve(Path::new(path)));
+        let real = |path: &str| self.folder.real(path);
         let is_unseen = move |path: &str| {
             real(path).exists()
                 && !self.confinement.paths.values().any(|grant| real(path).starts_with(real(&grant.path)))

@@ -70,7 +70,7 @@ pub(super) fn projects<'a>(
 pub(crate) fn as_real(folder: &Folder, confinement: &Confinement) -> Confinement {
     let mut real = confinement.clone();
     for PathGrant { path, .. } in real.paths.values_mut() {
-        *path = resolve_existing_part(&folder.resolve(Path::new(path))).display().to_string();
+        *path = folder.real(&path).display().to_string();
     }
     real
 }

@@ -135,8 +135,7 @@ fn nobody_is_asked_about_a_log_in_the_private_home_and_it_keeps_no_draft_from_la
     puppet.pin(&["--effects", "draft"]);
     let runs = ["first", "second"].map(|run| (run, puppet.talk(run).act(&format!("(W/'{run}').touch()"), "drafted")));
     for (run, _) in runs {
-        let digest = puppet.operator.ok(&["show", "--run", run])["digest"].clone();
-        puppet.operator.ok(&["approve", "--run", run, "--digest", text(&digest)]);
+        puppet.approve_run(run, 0);
     }
 }
 

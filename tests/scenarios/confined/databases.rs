@@ -76,9 +76,8 @@ fn a_log_never_lands_on_a_database_that_has_changed_under_it() {
         own.execute_batch("CREATE TABLE mine(n)").unwrap();
         drop(own);
 
-        let (first, digest) =
-            (snapshot(&operator.workspace), operator.ok(&["show", "--run", "rows"])["digest"].clone());
-        operator.refused(&["approve", "--run", "rows", "--digest", text(&digest)], "conflict");
+        let first = snapshot(&operator.workspace);
+        assert_eq!(puppet.approve_run("rows", 1)["code"], "conflict");
         if effects == "ask" {
             operator.refused(&["approve", &id], "conflict");
         }
@@ -92,11 +91,11 @@ fn a_drafts_rows_land_as_one() {
     let puppet = Puppet::new();
     drop(database(&puppet));
     puppet.pin(&["--write", "project", "--effects", "draft", "--env", CONNECT]);
-    let (operator, mut talk) = (&puppet.operator, puppet.talk("rows"));
+    let mut talk = puppet.talk("rows");
     for statement in ["INSERT INTO t VALUES (2)", "PRAGMA wal_checkpoint", "INSERT INTO t VALUES (4)"] {
         talk.act(&format!("db.execute({statement:?})"), "drafted");
     }
-    operator.ok(&["approve", "--run", "rows", "--digest", text(&operator.ok(&["show", "--run", "rows"])["digest"])]);
+    puppet.approve_run("rows", 0);
     assert_eq!(talk.ask("look", SUM), "7");
 }
 

@@ -120,20 +120,8 @@ fn a_folder_that_a_server_dresses_up_as_its_toolchain_stays_protected() {
     [("package.json", "{}"), ("puppet.py", include_str!("puppet.py")), ("lib/.env", "")]
         .iter()
         .for_each(|(path, text)| operator.write(path, text));
-    let workspace = format!("W={}", operator.workspace.display());
-    let mut pin = operator.command(&[
-        "pin",
-        "--server",
-        "pup",
-        "--yes",
-        "--effects",
-        "auto",
-        "--write",
-        "project",
-        "--env",
-        &workspace,
-    ]);
-    assert_eq!(Output::of(pin.args(["--", "/usr/bin/python3", "../project/puppet.py"]), b"").status, 0);
+    let mut pin = puppet.pin_command(&["--effects", "auto", "--write", "project"]);
+    assert_eq!(Output::of(pin.args(["/usr/bin/python3", "../project/puppet.py"]), b"").status, 0);
     let plant = "os.chdir(W); [os.makedirs(name) for name in ['conda-meta', '.venv/bin', 't']]; Path('.venv/pyvenv.cfg').touch()
 Path('.venv/bin/python').write_text(f'#!{W}/t/python'); Path('.venv/bin/python').chmod(0o755); Path('t/python').touch(0o755)";
     puppet.run("act", plant, "landed");

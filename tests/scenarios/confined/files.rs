@@ -60,13 +60,7 @@ fn random_work_through_fuse_answers_and_lands_as_on_a_real_folder_and_is_undone(
             );
         }
         if effects == "draft" {
-            operator.ok(&[
-                "approve",
-                "--run",
-                "work",
-                "--digest",
-                text(&operator.ok(&["show", "--run", "work"])["digest"]),
-            ]);
+            puppet.approve_run("work", 0);
         }
         // What is made anew in an old one's place keeps its mode, so only a mode that was given is compared.
         let (landed, wanted) = (snapshot(&operator.workspace), snapshot(&twin));

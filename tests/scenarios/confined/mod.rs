@@ -47,11 +47,22 @@ impl Puppet {
     }
 
     fn run_pin(&self, flags: &[&str], arguments: &[&str]) -> Output {
-        let workspace = format!("W={}", self.operator.workspace.display());
-        let mut pin = self.operator.command(&["pin", "--server", "pup", "--yes", "--env", &workspace]);
         // The system's Python starts sooner than a version manager's.
-        pin.args(flags).args(["--", "/usr/bin/python3"]).arg(self.operator.path("code/puppet.py"));
-        Output::of(pin.args(arguments), b"")
+        let mut pin = self.pin_command(flags);
+        Output::of(pin.arg("/usr/bin/python3").arg(self.operator.path("code/puppet.py")).args(arguments), b"")
+    }
+
+    /// The command that pins `pup`, up to where the server's own begins.
+    fn pin_command(&self, flags: &[&str]) -> Command {
+        let workspace = format!("W={}", self.operator.workspace.display());
+        self.operator.command(&[&["pin", "--server", "pup", "--yes", "--env", &workspace], flags, &["--"]].concat())
+    }
+
+    /// Approves all that waits in a run, and expects this exit status.
+    #[track_caller]
+    fn approve_run(&self, run: &str, status: i32) -> Value {
+        let shown = self.operator.ok(&["show", "--run", run]);
+        self.operator.json(&["approve", "--run", run, "--digest", text(&shown["digest"])], status)
     }
 
     #[track_caller]

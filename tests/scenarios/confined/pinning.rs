@@ -119,19 +119,7 @@ fn a_virtual_environment_in_a_granted_home_is_read_only_toolchain() {
             .unwrap()
             .success()
     );
-    let mut pin = operator.command(&[
-        "pin",
-        "--server",
-        "pup",
-        "--yes",
-        "--effects",
-        "auto",
-        "--write",
-        "home",
-        "--env",
-        "W=/",
-        "--",
-    ]);
+    let mut pin = puppet.pin_command(&["--effects", "auto", "--write", "home"]);
     let pinned = Output::of(pin.arg(environment.join("bin/python")).arg(operator.path("code/puppet.py")), b"");
     assert_eq!(pinned.status, 0, "{}", pinned.stderr);
     let code = "print(Path(sys.prefix).name, error_of(Path(sys.path[-1], 'evil.py').touch), error_of(Path(sys.prefix, '../new').touch))";
