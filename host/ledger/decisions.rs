@@ -1,9 +1,11 @@
 //! Writing and reading decisions.
 
 use rusqlite::params;
+use serde_json::Value;
 
 use super::Ledger;
 use super::action::{Decision, PastDecision};
+use super::background::When;
 use super::columns::Json;
 use super::local::database::{Statements, Survives};
 use super::record::CallId;
@@ -47,12 +49,14 @@ impl Ledger {
                 OR (+action = 'reject' AND +subject = ?3)
                 OR (+action IN ('approve-run', 'reject-run', 'undo-run')
                     AND EXISTS (SELECT 1 FROM calls WHERE run = subject AND +tool GLOB ?2 || '_*' AND +fate IS NOT NULL)))";
-        let landed = "SELECT trace FROM links CROSS JOIN calls USING (seq) WHERE n > ?1 AND +kind = 'call'
+        let landed = "SELECT trace, CASE purpose WHEN 'background' THEN arguments END
+                FROM links CROSS JOIN calls USING (seq) WHERE n > ?1 AND +kind = 'call'
                 AND +outcome = 'landed' AND +fate = 'landed' AND +tool GLOB ?2 || '_*'
-                AND seq NOT IN (SELECT value FROM json_each(?3))
-                AND NOT (+purpose = 'background' AND arguments LIKE '%start%')";
+                AND seq NOT IN (SELECT value FROM json_each(?3))";
         let is_news = |row: &rusqlite::Row| {
-            row.get(0).map(|Json::<Trace>(trace)| trace.effects().any(|effect| !is_housekeeping(&effect.path)))
+            let (Json(trace), own_arguments): (Json<Trace>, Option<Json<Value>>) = (row.get(0)?, row.get(1)?);
+            let is_start = own_arguments.is_some_and(|Json(arguments)| When::Start.is_in(&arguments));
+            Ok(!is_start && trace.effects().any(|effect| !is_housekeeping(&effect.path)))
         };
         let own = Json(Vec::from_iter(followed.own.drain(..).map(|call| call.number())));
         self.local.database.read(|db| {

@@ -8,6 +8,7 @@
 //! [`decisions`], [`batches`], [`standing`], [`denials`], [`sharing`], [`kept`] and [`query`].
 
 mod action;
+mod background;
 mod batches;
 mod calls;
 mod chain;
@@ -33,6 +34,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub(crate) use self::action::{Action, Allowed, Decision, Explored, PastDecision, Revocation};
+pub(crate) use self::background::When;
 pub(crate) use self::batches::{Batch, FateStep, Settlement};
 pub(crate) use self::chain::hashed::Keep;
 pub(crate) use self::decisions::{Decided, Followed};

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 pub(crate) use self::compiler::Compiler;
 pub(crate) use self::component::Component;
-pub(crate) use self::confined::{Hold, Keeper, OwnCall, Settled, Waking, When};
+pub(crate) use self::confined::{Hold, Keeper, OwnCall, Settled, Waking};
 pub(crate) use self::interface::{Backend, Finished, Job, Prepared, Supervisor, Ties, Unprepared};
 pub(crate) use self::server::Server;
 use crate::contract::Result;

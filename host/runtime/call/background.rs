@@ -6,13 +6,11 @@
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
-use serde_json::{Value, json};
-
 use super::admit::OnRecord;
 use super::{drafting, judge};
 use crate::contract::{Code, Digest, EffectsMode, Error, Failure, Fate, Purpose, Result, Time, pack_of};
-use crate::ledger::{Admission, Asked, CallId, Denied, Ending, Facts, Filter, Followed, Spender, Whose};
-use crate::runtime::backend::{Keeper, OwnCall, Settled, When};
+use crate::ledger::{Admission, Asked, CallId, Denied, Ending, Facts, Filter, Followed, Spender, When, Whose};
+use crate::runtime::backend::{Keeper, OwnCall, Settled};
 use crate::runtime::core::Core;
 use crate::runtime::draft::Draft;
 use crate::runtime::toolset::Toolset;
@@ -79,7 +77,7 @@ impl Background {
             tool: self.tool.clone(),
             toolset: toolset.digest,
             subject: Some(tool.subject.clone()),
-            arguments: json!({"when": when}),
+            arguments: when.arguments(),
             marks: Vec::new(),
             keep: toolset.settings.ledger.keep,
         };
@@ -129,16 +127,11 @@ impl Background {
     fn supersede_earlier_starts(&self, core: &Core, ending: &Ending, latest: &CallId) -> Result<()> {
         let filter =
             Filter { tool: Some(self.tool.clone()), fate: Some(Fate::Pending), limit: 100, ..Filter::default() };
-        let starts = core.ledger.calls(&filter)?.into_iter().filter(|call| is_at_start(&call.arguments));
+        let starts = core.ledger.calls(&filter)?.into_iter().filter(|call| When::Start.is_in(&call.arguments));
         let own = starts.filter(|call| call.id != *latest && call.whose != Whose::Elsewhere);
         own.for_each(|call| supersede(core, ending, Some(&call.id)));
         Ok(())
     }
-}
-
-/// Whether these are the arguments of what a server did at its start.
-pub(super) fn is_at_start(arguments: &Value) -> bool {
-    arguments["when"] == When::Start.word()
 }
 
 /// Withdraws a server's own call that waits, once a later call that includes its changes has been kept.

@@ -14,7 +14,7 @@ use crate::contract::{
     json, text,
 };
 use crate::landing::{self, Direction};
-use crate::ledger::{Bundle, CallId, End, Ending, Observation};
+use crate::ledger::{Bundle, CallId, End, Ending, Observation, When};
 use crate::policy::standing;
 use crate::runtime::allowance;
 use crate::runtime::backend::{Finished, Settled};
@@ -216,7 +216,7 @@ impl Settling<'_> {
         let is_own = asked.purpose == Purpose::Background;
         match effects {
             EffectsMode::DryRun => false,
-            EffectsMode::Draft => is_own && background::is_at_start(&asked.arguments) && is_at_home(),
+            EffectsMode::Draft => is_own && When::Start.is_in(&asked.arguments) && is_at_home(),
             _ if is_at_home() && set.places().all(|place| is_housekeeping(&place.to_string())) => true,
             _ if *needs_approval => false,
             EffectsMode::Auto => true,

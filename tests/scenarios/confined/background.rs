@@ -43,6 +43,16 @@ fn a_write_at_the_start_that_waits_is_seen_by_the_server_alone_and_does_not_pile
 
 #[test]
 #[ignore = "needs bubblewrap, FUSE and Python"]
+fn writes_at_the_start_do_not_pile_up_in_a_ledger_that_keeps_only_hashes() {
+    let puppet = Puppet::pinned("ask", &["--env", AT_START]);
+    puppet.operator.add_settings("[ledger]\nkeep = 'hashes'");
+    puppet.run("look", "pass", "ok");
+    puppet.run("look", "pass", "ok");
+    assert_eq!(Vec::from_iter(puppet.own_calls().iter().map(|call| text(&call["fate"]))), ["superseded", "pending"]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap, FUSE and Python"]
 fn a_waiting_write_never_overwrites_what_a_person_has_put_there_since() {
     let puppet = Puppet::pinned("ask", &["--env", AT_START]);
     let mut talk = puppet.talk("waiting");

@@ -155,9 +155,12 @@ fn a_server_is_started_again_when_another_process_has_landed_one_of_its_calls() 
 #[test]
 #[ignore = "needs bubblewrap, FUSE and Python"]
 fn the_start_or_the_log_of_another_process_starts_no_server_again() {
-    let puppet = Puppet::pinned("auto", &["--env", "ON_START=open(W/'starts', 'a').write('.')"]);
-    let [mut first, mut second] = ["a", "b"].map(|run| puppet.talk(run));
-    first.ask("look", "mark = 1");
-    second.act("open(Path.home()/'a.log', 'a').write('.')", "landed");
-    assert!(first.remembers());
+    for keep in ["whole", "hashes"] {
+        let puppet = Puppet::pinned("auto", &["--env", "ON_START=open(W/'starts', 'a').write('.')"]);
+        puppet.operator.add_settings(&format!("[ledger]\nkeep = '{keep}'"));
+        let [mut first, mut second] = ["a", "b"].map(|run| puppet.talk(run));
+        first.ask("look", "mark = 1");
+        second.act("open(Path.home()/'a.log', 'a').write('.')", "landed");
+        assert!(first.remembers(), "{keep}");
+    }
 }

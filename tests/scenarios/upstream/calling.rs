@@ -75,6 +75,15 @@ fn only_the_operator_can_make_a_servers_tool_read_only() {
 }
 
 #[test]
+fn the_review_offers_to_take_an_unconfined_servers_word_in_one_step() {
+    let mock = Mock::new();
+    assert_has(&mock.run_pin(&[]).stdout, "It says that 2 of these are read-only, which toolpen cannot check");
+    mock.echo("staged");
+    assert!(!mock.run_pin(&["--assume-read-only"]).stdout.contains("It says that"));
+    mock.echo("ok");
+}
+
+#[test]
 fn a_servers_result_passes_through_under_the_rules_that_a_packs_has() {
     let mock = Mock::pinned("auto");
     mock.operator.add_settings("limits.result_bytes = 1000");

@@ -52,6 +52,7 @@ fn a_web_server_gets_its_secret_and_a_new_session_is_compared_before_any_call() 
     let web = server(session.clone());
     let review = pin(&operator, &web.url("/mcp"));
     assert_eq!(review.status, 0, "{}", review.stderr);
+    assert_has(&review.stdout, "add --assume-read-only");
     let files = ["toolpen.toml", "toolpen.lock"].map(|file| fs::read_to_string(operator.dir.join(file)).unwrap());
     assert!(files.iter().chain([&review.stdout]).all(|text| !text.contains(TOKEN)));
 

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 pub(crate) use self::hold::Hold;
-pub(crate) use self::resident::{Keeper, OwnCall, Resident, Settled, Waking, When};
+pub(crate) use self::resident::{Keeper, OwnCall, Resident, Settled, Waking};
 use crate::contract::limits::MAX_DRAFT_PROCESSES;
 use crate::upstream::Snapshot;
 

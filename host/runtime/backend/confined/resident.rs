@@ -13,8 +13,8 @@ use tokio_util::sync::CancellationToken;
 use super::Hold;
 use crate::confine::{Cell, Offline, Recorder, Route, Stretch};
 use crate::contract::limits::LAST_WORDS_TIMEOUT;
-use crate::contract::{Code, Event, Failure, words};
-use crate::ledger::{CallId, Followed};
+use crate::contract::{Code, Event, Failure};
+use crate::ledger::{CallId, Followed, When};
 use crate::net::address::AllowedAddresses;
 use crate::sandbox::{Granted, Ran};
 use crate::scratch::layer::Overlay;
@@ -23,14 +23,6 @@ use crate::upstream::{Launch, Link, Snapshot, Witness};
 
 /// How often an idle process is looked at.
 const WATCH: Duration = Duration::from_millis(200);
-
-words! {
-    /// When a server did something that was no call's.
-    pub(crate) enum When {
-        Start = "at its start",
-        Between = "between calls",
-    }
-}
 
 /// What has become of the changes of one stretch.
 pub(crate) enum Settled {
