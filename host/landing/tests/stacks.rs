@@ -75,8 +75,8 @@ fn both_ways(case: &Case) -> [Run; 2] {
     [auto.into_inner(), draft]
 }
 
-/// In a draft, what is removed and made again keeps its mode, as it does within one call. Under `auto` it gets the
-/// mode of anything new. All else must be the same.
+/// Asserts that the draft's folder is the same as `auto`'s, but for the mode of a path that was removed and made again.
+/// A draft keeps that mode, as one call does. Under `auto` the path gets the mode of anything new.
 #[track_caller]
 fn assert_lands_as(draft: &Run, auto: &Run) {
     std::fs::create_dir_all(auto.site.beside("new")).unwrap();
