@@ -1,0 +1,138 @@
+// A pen: an operator's folder with its server, from which runs are started.
+
+/// <reference lib="esnext.disposable" preserve="true" />
+
+import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
+import { join } from "node:path";
+import { Commands } from "./commands.js";
+import { Connection } from "./connection.js";
+import { httpEndpoint, stdioEndpoint } from "./endpoints.js";
+import { ToolpenError } from "./error.js";
+import { absolute, findProgram, type ProgramOptions } from "./program.js";
+import { Run } from "./run.js";
+import type { Approver, Cancellable, Effects, JsonObject, Pinned } from "./types.js";
+import { prepareWorkspace } from "./workspace.js";
+
+const DEFAULT_CLIENT = "toolpen-sdk";
+
+export interface OpenOptions extends ProgramOptions {
+  /** The folder that holds the runs' workspaces. It is bound to the mount `workspace`. */
+  workspaces?: string;
+  /** The name under which calls are recorded, and to which the runs belong. */
+  client?: string;
+}
+
+export interface ConnectOptions extends ProgramOptions {
+  /** The server's operator's folder, if it is on this machine. Without it, the pen can only list and call tools. */
+  folder?: string;
+}
+
+export interface PinOptions extends Cancellable {
+  /** By default it stays as it is set, or is `ask`. */
+  effects?: Effects;
+  /** Pure-Python packages for the scripts, such as `openpyxl`. */
+  require?: readonly string[];
+  /** The classes of change, beyond `compatible`, to accept in a pack that is pinned already. */
+  accept?: readonly ("widening" | "destructive" | "identity")[];
+}
+
+export interface RunOptions {
+  /** The run to continue, or a new one's id. By default it is random. */
+  id?: string;
+  /** Asks a person about a call that needs approval. Without it, such a call goes on waiting, and throws. */
+  approve?: Approver;
+}
+
+/** Starts one server on an operator's folder, which is created if it is new. */
+export async function open(folder: string, options: OpenOptions = {}): Promise<Pen> {
+  const program = findProgram(folder, options);
+  const workspaces = options.workspaces === undefined ? undefined : absolute("workspaces", options.workspaces);
+  const commands = new Commands(program);
+  // In a folder that has pins already, `init` would adopt them.
+  if (!["toolpen.toml", "toolpen.lock"].some((file) => existsSync(join(program.folder, file)))) {
+    await commands.run(["init"]);
+  }
+  if (workspaces !== undefined) {
+    await mkdir(workspaces, { recursive: true }).catch((cause) => {
+      throw new ToolpenError("bad_mount", `cannot create \`workspaces\`: ${cause.message}`, { cause });
+    });
+  }
+  const connection = new Connection(() => stdioEndpoint(program, mount(workspaces)), options.client ?? DEFAULT_CLIENT);
+  await connection.start();
+  return new Pen(connection, commands, workspaces);
+}
+
+/** Reaches a `toolpen serve --http`, with a token from `toolpen token create`. */
+export async function connect(url: string | URL, token: string, options: ConnectOptions = {}): Promise<Pen> {
+  if (!URL.canParse(String(url))) {
+    throw new ToolpenError("usage", "`url` is not a URL: give the one that `toolpen serve --http` prints");
+  }
+  const commands = new Commands(options.folder === undefined ? undefined : findProgram(options.folder, options));
+  const connection = new Connection(() => httpEndpoint(new URL(url), token), DEFAULT_CLIENT);
+  await connection.start();
+  return new Pen(connection, commands);
+}
+
+/** Made by `open()` or `connect()`. It keeps the process alive until it is closed. */
+export class Pen implements AsyncDisposable {
+  readonly #connection: Connection;
+  readonly #commands: Commands;
+  readonly #workspaces: string | undefined;
+
+  constructor(connection: Connection, commands: Commands, workspaces?: string) {
+    this.#connection = connection;
+    this.#commands = commands;
+    this.#workspaces = workspaces;
+  }
+
+  /** Pins the skills in a folder, as the tools `NAME_read_skill` and `NAME_run_script`. Pinning again upgrades them. */
+  async pinSkills(name: string, dir: string, options: PinOptions = {}): Promise<Pinned> {
+    const args = ["pin", `--skills=${name}`, absolute("dir", dir), ...mount(this.#workspaces), ...consent(options)];
+    return this.#commands.run(args, options.signal);
+  }
+
+  /** Pins a built-in sample: `files` or `python` on the workspaces, or `web` on the `sites` that it may reach. */
+  async pinSample(name: string, options: PinOptions & { sites?: readonly string[] } = {}): Promise<Pinned> {
+    // Samples are pinned by `init`, which would also adopt whatever else is pinned in the folder.
+    await this.#commands.requireAdoption(options.signal);
+    const given = name === "web" ? options.sites?.join(",") : this.#workspaces;
+    const args = ["init", given === undefined ? `--with=${name}` : `--with=${name}=${given}`, ...consent(options)];
+    return (await this.#commands.run<{ packs: [Pinned] }>(args, options.signal)).packs[0];
+  }
+
+  /** Runs any toolpen command on the operator's folder with `--json`, and returns its object. */
+  command(args: readonly string[], { signal }: Cancellable = {}): Promise<JsonObject> {
+    return this.#commands.run(args, signal);
+  }
+
+  /** Starts or continues a run in a subfolder of the workspaces. With no `workspace`, the run sees all of them. */
+  run(workspace?: string, { id = randomUUID(), approve }: RunOptions = {}): Run {
+    const within = workspace === undefined ? undefined : prepareWorkspace(workspace, this.#workspaces);
+    return new Run({ id, within, approve }, this.#connection, this.#commands);
+  }
+
+  /** Ends the pen's server or session, and its commands. What is still in flight throws `closed`. */
+  async close(): Promise<void> {
+    await Promise.all([this.#connection.close(), this.#commands.close()]);
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+}
+
+function mount(workspaces: string | undefined): string[] {
+  return workspaces === undefined ? [] : [`--mount=workspace=${workspaces}`];
+}
+
+/** Each value is joined to its flag, so that one which begins with `-` stays a value. */
+function consent({ effects, require = [], accept = [] }: PinOptions): string[] {
+  return [
+    "--yes",
+    ...(effects === undefined ? [] : [`--effects=${effects}`]),
+    ...require.map((requirement) => `--require=${requirement}`),
+    ...accept.map((risk) => `--accept=${risk}`),
+  ];
+}
