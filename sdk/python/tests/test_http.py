@@ -1,0 +1,96 @@
+"""Reaching a server over HTTP."""
+
+import asyncio
+import os
+import re
+from contextlib import contextmanager
+from subprocess import PIPE, Popen
+
+import pytest
+from support import NOTE, REPOSITORY, RULES, chore, raises, until_recorded
+
+import toolpen
+
+
+@contextmanager
+def serving(place, address="127.0.0.1:0"):
+    command = [toolpen.find_binary(), "--dir", place.folder, "serve", "--http", address]
+    with Popen(command, stderr=PIPE, text=True) as server:
+        try:
+            found = (re.search(r"http://(127\.0\.0\.1:\d+)/mcp", line) for line in server.stderr)
+            server.url, server.address = next(filter(None, found)).group(0, 1)
+            yield server
+        finally:
+            server.kill()
+
+
+@pytest.fixture
+def server(place):
+    with serving(place) as server:
+        yield server
+
+
+@pytest.fixture
+async def token(pen, home):
+    (home / "ann").mkdir(parents=True)
+    return (await pen.command("token", "create", "app", f"--mount=workspace={home}"))["token"]
+
+
+async def test_without_the_folder_a_pen_can_only_list_and_call(server, token, home):
+    async with toolpen.connect(server.url, token) as remote:
+        run = remote.run("ann", approve=lambda _: True)
+        assert "files_write" in [tool.name for tool in await run.tools()]
+        await run.call("files_write", RULES)
+        assert os.listdir(home / "ann") == ["CLAUDE.md"]
+        for attempt in run.show, run.undo, run.reject, lambda: remote.pin_sample("files"):
+            with raises("no_folder"):
+                await attempt()
+        with raises("bad_mount"):
+            remote.run("")
+        with raises("bad_mount"):
+            await remote.run("missing").call("files_write", NOTE)
+
+
+def test_with_the_folder_it_can_undo(server, token, place, home):
+    with toolpen.sync.connect(server.url, token, place.folder) as remote:
+        run = remote.run("ann")
+        run.call("files_write", NOTE)
+        assert run.show()["client"] == "app"
+        run.undo()
+    assert os.listdir(home / "ann") == []
+
+
+async def test_a_bad_token_is_named_and_not_quoted(server, token):
+    for bad in "wrong", token + "\n":
+        with raises("unauthorized") as caught:
+            await toolpen.connect(server.url, bad)
+        assert token not in str(caught.value)
+
+
+async def test_a_result_can_have_megabytes(server, token, home):
+    image = REPOSITORY.joinpath("docs/console-tool.png").read_bytes()
+    (home / "ann/big.png").write_bytes(image + bytes(3_500_000))
+    async with toolpen.connect(server.url, token) as remote:
+        call = await remote.run("ann").call("files_read", {"path": "big.png"})
+    assert len(call.content[1].data) > 4_500_000
+
+
+async def test_a_run_outlives_a_cancellation_and_a_restart(server, token, place):
+    async with toolpen.connect(server.url, token, place.folder) as remote:
+        run = remote.run("ann")
+        call = asyncio.create_task(run.call(*chore("--sleep")))
+        await until_recorded(remote, run.id, ["unfinished"])
+        call.cancel()
+        await until_recorded(remote, run.id, ["cancelled"])
+
+        call = asyncio.create_task(run.call(*chore("--sleep")))
+        await until_recorded(remote, run.id, ["cancelled", "unfinished"])
+        server.kill()
+        server.wait()
+        with raises("server_failed"):
+            await call
+        with raises("server_failed"):
+            await run.tools()
+        with serving(place, server.address):
+            await run.call("files_write", NOTE)
+        await until_recorded(remote, run.id, ["cancelled", "unfinished", "landed"])
