@@ -22,6 +22,7 @@ use crate::runtime::core::{Core, Reading};
 use crate::runtime::run::Run;
 use crate::runtime::session::{Answer, Caller, Session, Step, Tool, WATCH_INTERVAL};
 use crate::runtime::toolset::skills::Skill;
+use crate::runtime::workspace::Wish;
 
 type Approver = Arc<dyn Fn(Approval) -> Pin<Box<dyn Future<Output = bool> + Send>> + Send + Sync>;
 
@@ -50,6 +51,42 @@ pub struct Options {
     pub(crate) sharing: Sharing,
     /// The host is only for reading, so a state that may not be written will do.
     pub(crate) only_reads: bool,
+}
+
+/// The folders of one run. See [`Host::new_run_in`].
+///
+/// ```
+/// # fn start(host: &toolpen::Host) -> Result<(), toolpen::Error> {
+/// let ann = host.new_run_in("chat", &toolpen::Folders::new().mount("workspace", "/srv/users/ann"))?;
+/// let bob = host.new_run_in("chat", &toolpen::Folders::new().within("users/bob"))?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Folders {
+    mounts: Vec<(String, PathBuf)>,
+    within: Option<String>,
+}
+
+impl Folders {
+    /// The folders that the operator has bound.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Binds every pin's mount of this name to a folder. This can grant any folder, so never take it from a request.
+    #[must_use]
+    pub fn mount(mut self, name: impl Into<String>, folder: impl Into<PathBuf>) -> Self {
+        self.mounts.push((name.into(), folder.into()));
+        self
+    }
+
+    /// Narrows every mount to a subfolder, which must exist. Protected names are still judged from the whole mount.
+    #[must_use]
+    pub fn within(mut self, subfolder: impl Into<String>) -> Self {
+        self.within = Some(subfolder.into());
+        self
+    }
 }
 
 /// What part a host takes in a fleet, if its settings name one.
@@ -91,7 +128,10 @@ impl Options {
         let root = folder.as_ref().to_owned();
         os::off_thread(move || {
             let host = |folder, ledger| {
-                Ok(Host::of(Runner::new(Core::open(folder, ledger, self.reading)?, Run::new("library", None)?)))
+                Ok(Host::of(Runner::new(
+                    Core::open(folder, ledger, self.reading)?,
+                    Run::new("library", None, Wish::default())?,
+                )))
             };
             // Such a host joins no fleet: what its copy of the ledger sent would fork the original's chain.
             if self.only_reads
@@ -143,11 +183,24 @@ impl Host {
     /// Each record names its client and run. Once a run has listed the tools, it can call only the contracts that it
     /// was shown.
     pub fn new_run(&self, client: &str) -> Result<Self> {
-        self.with_run(client, None)
+        self.with_run(client, None, Wish::default())
     }
 
-    pub(crate) fn with_run(&self, client: &str, run: Option<&str>) -> Result<Self> {
-        let runner = self.runner.for_run(Run::new(client, run)?);
+    /// As [`new_run`](Self::new_run), in a workspace of its own.
+    ///
+    /// The run has these folders, `state` mounts that no other run has, and its own budget within its client's. Pins,
+    /// promotions and compiled code are shared, so a new run is cheap.
+    pub fn new_run_in(&self, client: &str, Folders { mounts, within }: &Folders) -> Result<Self> {
+        let mounts = mounts.iter().map(|(name, folder)| Ok((name.parse()?, folder.clone())));
+        let mounts = self.operator.bind_for_client(&mounts.collect::<Result<Vec<_>>>()?)?;
+        let within = within.as_deref().map(str::parse).transpose()?;
+        self.with_run(client, None, Wish { mounts, within, is_apart: true })
+    }
+
+    pub(crate) fn with_run(&self, client: &str, run: Option<&str>, wish: Wish) -> Result<Self> {
+        let runner = self.runner.for_run(Run::new(client, run, wish)?);
+        // A name that is taken is an error now, and not only at the first call.
+        runner.run.find_workspace(&runner.core, None)?;
         Ok(Self { approver: self.approver.clone(), ..Self::of(runner) })
     }
 

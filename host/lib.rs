@@ -97,7 +97,7 @@ mod console;
 #[cfg(feature = "cli")]
 mod cli;
 
-pub use api::{Host, Options};
+pub use api::{Folders, Host, Options};
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub use cli::main;

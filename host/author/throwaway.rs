@@ -76,5 +76,5 @@ impl Throwaway {
 }
 
 fn open(folder: Folder, ledger: Ledger, client: &str, run: Option<&str>) -> Result<Runner> {
-    Ok(Runner::new(Core::open(folder, ledger, Reading::default())?, Run::new(client, run)?))
+    Ok(Runner::new(Core::open(folder, ledger, Reading::default())?, Run::new(client, run, Default::default())?))
 }

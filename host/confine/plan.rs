@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use zeroize::Zeroizing;
 
 use super::Toolchain;
+use super::toolchain::Part;
 use crate::contract::confinement::HostGrant;
-use crate::contract::{Limits, STATE_MOUNT};
+use crate::contract::{Code, Error, Limits, Result, STATE_MOUNT};
 use crate::scratch::{Mount, database_of};
 
 /// Where a server finds its private home. A process without one has `/tmp`.
@@ -57,6 +58,8 @@ pub(crate) struct View {
     pub(crate) at: PathBuf,
     /// The real folder, if it shows the whole of one.
     pub(crate) real: Option<PathBuf>,
+    /// The operator's folder, if `real` is only a subfolder of that.
+    pub(crate) top: Option<PathBuf>,
     /// Set if it shows just this file, with those that [belong to it](shows_file).
     pub(crate) file: Option<String>,
 }
@@ -64,12 +67,13 @@ pub(crate) struct View {
 impl View {
     /// The view of a folder at `/NAME`, where a guest would find it.
     pub(crate) fn by_name(name: &str) -> Self {
-        Self { name: name.to_owned(), at: Path::new("/").join(name), real: None, file: None }
+        Self { name: name.to_owned(), at: Path::new("/").join(name), real: None, top: None, file: None }
     }
 
     /// The view of a mount at `/NAME`.
     pub(crate) fn of(mount: &Mount) -> Self {
-        Self { real: Some(mount.root.clone()), ..Self::by_name(&mount.name) }
+        let top = (!mount.within.is_empty()).then(|| mount.top().to_owned());
+        Self { real: Some(mount.root.clone()), top, ..Self::by_name(&mount.name) }
     }
 }
 
@@ -95,6 +99,22 @@ impl Plan {
             limits,
             mount_point: mount_point.to_owned(),
         }
+    }
+
+    /// Fails if a folder of its toolchain lies in a mount, but outside the subfolder that it is confined to. A toolchain
+    /// is seen with no protection, and other runs can write there.
+    pub(super) fn check_toolchain(&self) -> Result<()> {
+        let holds = |folder: &Option<PathBuf>, path: &Path| folder.as_ref().is_some_and(|it| path.starts_with(it));
+        let is_beyond = |path: &&PathBuf| {
+            self.views.iter().any(|view| holds(&view.top, path))
+                && !self.views.iter().any(|view| holds(&view.real, path))
+                && !self.sealed.iter().any(|sealed| path.starts_with(sealed))
+        };
+        let folders = self.toolchain.parts.iter().filter(|(_, part)| **part == Part::Folder).map(|(path, _)| path);
+        folders.into_iter().find(is_beyond).map_or(Ok(()), |path| {
+            let cause = "its program lies among the folders of other runs. An operator can install it elsewhere";
+            Err(Error::usage(Code::BadMount, format!("{}: {cause}", path.display())).telling_model(cause))
+        })
     }
 
     /// Its `PATH`.

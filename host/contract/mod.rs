@@ -2,7 +2,7 @@
 //!
 //! Start with what a tool is: `name`, `tool` (its contract), `grant`, `site` and `confinement` (what it may reach),
 //! `command`, `skill` and `python`. Then what a call leaves: `outcome`, `trace`, `change`, `content`, `notice` and `mark`. `error`
-//! has every failure and its code, and `limits` every bound. The rest are helpers, for JSON, text, digests, times and
+//! has every failure and its code, `limits` every bound, and `run` what a client says of its run. The rest are helpers, for JSON, text, digests, times and
 //! secrets.
 
 pub(crate) mod change;
@@ -21,6 +21,7 @@ mod name;
 mod notice;
 mod outcome;
 pub(crate) mod python;
+pub(crate) mod run;
 mod secret;
 pub(crate) mod served;
 mod site;

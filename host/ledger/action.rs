@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::record::CallId;
+use super::workspaces::Workspace;
 use crate::contract::{Digest, Label, PackName, Time};
 use crate::pack::PublicKey;
 use crate::review::diff::{Change, Risk};
@@ -111,6 +112,8 @@ pub(crate) enum Action {
     },
     /// Something was allowed for the rest of the run that is the subject.
     Allow(Allowed),
+    /// The run that is the subject got a workspace of its own. `history` leaves these out.
+    Workspace(Workspace),
     /// A token was made, or withdrawn. Its holder is there to be shown.
     Token(Value),
     Withdraw(Value),

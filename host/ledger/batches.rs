@@ -81,6 +81,7 @@ impl Ledger {
             run: run.to_owned(),
             client: client.to_owned(),
             spender: Spender::program(client),
+            has_own_budget: false,
             traceparent: None,
             purpose: Purpose::Batch,
             cause: None,

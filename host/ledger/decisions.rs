@@ -1,5 +1,7 @@
 //! Writing and reading decisions.
 
+use std::collections::BTreeSet;
+
 use rusqlite::params;
 use serde_json::Value;
 
@@ -36,36 +38,51 @@ pub(crate) struct Followed {
 }
 
 impl Ledger {
-    /// Whether a pack's changes have landed or gone behind one process's back: a person has approved or undone some, or
-    /// rejected the call that is `waiting`, or another process has landed a call. Logs, and what a process writes at
-    /// its start, do not count, or two processes would keep restarting each other. `followed` moves on to now.
+    /// The runs in which a pack's changes have landed or gone behind one process's back: a person has approved or undone
+    /// some, or rejected the call that is `waiting`, or another process has landed a call. Logs, and what a process
+    /// writes at its start, do not count, or two processes would keep restarting each other. `followed` moves on to now.
     ///
     /// It waits for no intake, since every call of a confined server asks.
-    pub(crate) fn has_moved_on(&self, pack: &str, followed: &mut Followed, waiting: Option<&CallId>) -> Result<bool> {
+    pub(crate) fn runs_moved_on(
+        &self,
+        pack: &str,
+        followed: &mut Followed,
+        waiting: Option<&CallId>,
+    ) -> Result<BTreeSet<String>> {
         let latest = "SELECT (SELECT coalesce(max(seq), 0) FROM decisions), (SELECT coalesce(max(n), 0) FROM links)";
         // A held call has no changes when it is approved.
-        let decided = "SELECT 1 FROM decisions WHERE seq > ?1 AND (
+        let decided = "SELECT CASE WHEN action GLOB '*-run' THEN subject
+                              ELSE coalesce((SELECT run FROM calls WHERE calls.seq = CAST(subject AS INTEGER)), '') END
+                FROM decisions WHERE seq > ?1 AND (
                 (+action IN ('approve', 'undo') AND +pack = ?2 AND CAST(subject AS INTEGER) IN (SELECT call FROM bundles))
                 OR (+action = 'reject' AND +subject = ?3)
                 OR (+action IN ('approve-run', 'reject-run', 'undo-run')
                     AND EXISTS (SELECT 1 FROM calls WHERE run = subject AND +tool GLOB ?2 || '_*' AND +fate IS NOT NULL)))";
-        let landed = "SELECT trace, CASE purpose WHEN 'background' THEN arguments END
+        let landed = "SELECT trace, CASE purpose WHEN 'background' THEN arguments END, run
                 FROM links CROSS JOIN calls USING (seq) WHERE n > ?1 AND +kind = 'call'
                 AND +outcome = 'landed' AND +fate = 'landed' AND +tool GLOB ?2 || '_*'
                 AND seq NOT IN (SELECT value FROM json_each(?3))";
-        let is_news = |row: &rusqlite::Row| {
+        let run_with_news = |row: &rusqlite::Row| {
             let (Json(trace), own_arguments): (Json<Trace>, Option<Json<Value>>) = (row.get(0)?, row.get(1)?);
             let is_start = own_arguments.is_some_and(|Json(arguments)| When::Start.is_in(&arguments));
-            Ok(!is_start && trace.effects().any(|effect| !is_housekeeping(&effect.path)))
+            (!is_start && trace.effects().any(|effect| !is_housekeeping(&effect.path))).then(|| row.get(2)).transpose()
         };
         let own = Json(Vec::from_iter(followed.own.drain(..).map(|call| call.number())));
         self.local.database.read(|db| {
             let now = db.first(latest, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
             let Some(((decision, link), now)) = std::mem::replace(&mut followed.seen, now).zip(now) else {
-                return Ok(false);
+                return Ok(BTreeSet::new());
             };
-            Ok((decision != now.0 && db.any(decided, params![decision, pack, waiting.map(CallId::to_string)])?)
-                || (link != now.1 && db.all(landed, params![link, pack, own], is_news)?.contains(&true)))
+            let mut runs = BTreeSet::new();
+            if decision != now.0 {
+                runs.extend(
+                    db.all(decided, params![decision, pack, waiting.map(CallId::to_string)], |row| row.get(0))?,
+                );
+            }
+            if link != now.1 {
+                runs.extend(db.all(landed, params![link, pack, own], run_with_news)?.into_iter().flatten());
+            }
+            Ok(runs)
         })
     }
 
@@ -111,7 +128,7 @@ fn latest(store: &dyn Store, wanted: Decided, before: i64, most: i64) -> Result<
     };
     let sql = format!(
         "SELECT at, who, action, pack, subject, detail, host, {0} AS number FROM decisions
-         WHERE {column} = ? AND {0} < ? ORDER BY {0} DESC LIMIT ?",
+         WHERE {column} = ? AND {0} < ? AND action != 'workspace' ORDER BY {0} DESC LIMIT ?",
         store.order()
     );
     store.all(&sql, params![value, before, most], read)

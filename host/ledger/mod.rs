@@ -5,8 +5,8 @@
 //! local store alone, to which the fleet can add nothing but denials.
 //!
 //! Read [`stages`] and then [`calls`], for how a call is recorded. The other operations of [`Ledger`] are in
-//! [`decisions`], [`batches`], [`standing`], [`evidence`], [`denials`], [`sharing`], [`kept`] and [`query`]. A ledger
-//! that may not be written is read through a [`copy`].
+//! [`decisions`], [`batches`], [`standing`], [`evidence`], [`denials`], [`sharing`], [`workspaces`], [`kept`] and
+//! [`query`]. A ledger that may not be written is read through a [`copy`].
 
 mod action;
 mod background;
@@ -29,6 +29,7 @@ mod standing;
 mod store;
 #[cfg(test)]
 mod tests;
+mod workspaces;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -63,6 +64,7 @@ pub(crate) use self::stages::{
     Ticket, Violation,
 };
 use self::store::Store;
+pub(crate) use self::workspaces::{BoundMounts, Tenancy, Workspace};
 use crate::contract::moved::{self, FolderMove};
 use crate::contract::{Label, Result};
 use crate::os::files;

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::chain::hashed::Keep;
@@ -22,6 +23,8 @@ pub(crate) struct Asked {
     pub(crate) run: String,
     pub(crate) client: String,
     pub(crate) spender: Spender,
+    /// Its run has a workspace, and so a budget of its own within its client's.
+    pub(crate) has_own_budget: bool,
     /// The caller's W3C trace context.
     pub(crate) traceparent: Option<String>,
     pub(crate) purpose: Purpose,
@@ -38,7 +41,7 @@ pub(crate) struct Asked {
 
 /// Whose budget a call spends: a client's name, and who gave it that name. So a client that names itself cannot spend
 /// what belongs to a token's holder or to a program's own run.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Spender(pub(super) Arc<str>);
 
 impl Spender {
@@ -55,6 +58,15 @@ impl Spender {
     /// An MCP client that has named itself.
     pub(crate) fn self_named(client: &str) -> Self {
         Self(format!("self {client}").into())
+    }
+
+    /// A run that has a budget of its own.
+    pub(super) fn run(id: &str) -> Self {
+        Self(format!("run {id}").into())
+    }
+
+    pub(crate) fn is_holder(&self) -> bool {
+        self.0.starts_with(&*Self::holder("").0)
     }
 }
 
@@ -98,13 +110,18 @@ pub(crate) struct Terms {
 pub(crate) struct Budget {
     /// On its calls of one tool.
     pub(super) calls: Exceeded,
+    /// On those of one run that has a budget of its own.
+    pub(super) run_calls: Exceeded,
     /// On the calls that it repeats in a row, of any tools.
     pub(super) repeats: Exceeded,
 }
 
 impl Budget {
     pub(crate) fn of(limits: &Limits) -> Self {
-        Self { calls: limits.exceeded(Limit::CallsPerMinute), repeats: limits.exceeded(Limit::RepeatsPerMinute) }
+        let limits =
+            [Limit::CallsPerMinute, Limit::RunCallsPerMinute, Limit::RepeatsPerMinute].map(|it| limits.exceeded(it));
+        let [calls, run_calls, repeats] = limits;
+        Self { calls, run_calls, repeats }
     }
 }
 

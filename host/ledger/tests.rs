@@ -16,6 +16,7 @@ pub(super) fn asked() -> Asked {
         run: "run".into(),
         client: "client".into(),
         spender: Spender::program("client"),
+        has_own_budget: false,
         traceparent: None,
         purpose: Purpose::Call,
         cause: None,

@@ -11,8 +11,8 @@ use rmcp::service::{PeerRequestOptions, RequestContext};
 use rmcp::{ErrorData, RoleServer};
 use serde_json::{Value, json};
 
-use super::server::{typed, unavailable};
-use crate::contract::limits::{MAX_ANSWER_HOPS, MAX_OPEN_QUESTIONS, MAX_QUESTION_BYTES};
+use super::server::{CALL, typed, unavailable};
+use crate::contract::limits::{MAX_ANSWER_HOPS, MAX_OPEN_QUESTIONS, MAX_OPEN_QUESTIONS_OF_CLIENT, MAX_QUESTION_BYTES};
 use crate::contract::{Code, Failure};
 use crate::net::listener::Stop;
 use crate::os::random_bytes;
@@ -51,7 +51,16 @@ fn question(approval: &Approval) -> Result<ElicitRequest, ErrorData> {
     }
     boxes[Answer::Reject.word()] = unticked("Reject for good");
     let form = json!({"type": "object", "properties": boxes, "required": [APPROVE]});
-    typed(json!({"mode": "form", "message": approval.text(), "requestedSchema": form})).map(ElicitRequest::new)
+    // For a program that shows the question in its own way, or has many runs on one connection.
+    let call = json!({
+        "id": approval.id(),
+        "run": approval.run(),
+        "tool": approval.tool(),
+        "arguments": approval.arguments(),
+        "diff": approval.diff(),
+    });
+    typed(json!({"mode": "form", "message": approval.text(), "requestedSchema": form, "_meta": {CALL: call}}))
+        .map(ElicitRequest::new)
 }
 
 /// What a person said. None unless the form was accepted with exactly one of `approve` and `reject` ticked.
@@ -116,9 +125,10 @@ impl Questions {
         let (state, question) = (hex::encode(random_bytes::<16>().map_err(unavailable)?), question(asked.shown())?);
         let state = format!("{}-{state}", session.writer());
         let mut open = self.0.lock();
-        if open.len() == MAX_OPEN_QUESTIONS {
-            open.pop_front();
-        }
+        let is_of_run = |(_, other): &(String, Question)| other.shown().run() == asked.shown().run();
+        let has_too_many = open.iter().filter(|other| is_of_run(other)).count() == MAX_OPEN_QUESTIONS;
+        let oldest = if has_too_many { open.iter().position(is_of_run) } else { None };
+        oldest.or((open.len() == MAX_OPEN_QUESTIONS_OF_CLIENT).then_some(0)).and_then(|place| open.remove(place));
         open.push_back((state.clone(), asked));
         Ok(InputRequiredResult::new(
             Some([(APPROVE.to_owned(), InputRequest::Elicitation(question))].into()),
@@ -130,13 +140,15 @@ impl Questions {
     /// it.
     pub(super) fn take(
         &self,
+        run: &str,
         request: &CallToolRequestParams,
         arguments: &Value,
     ) -> Result<Option<(Question, Option<Answer>)>, Failure> {
         let Some(Answered { state, answer, .. }) = Answered::of(request) else { return Ok(None) };
         let mut open = self.0.lock();
         let is_meant = |(given, asked): &(String, Question)| {
-            given == state && asked.shown().tool() == request.name && asked.shown().arguments() == arguments
+            let shown = asked.shown();
+            given == state && shown.run() == run && shown.tool() == request.name && shown.arguments() == arguments
         };
         let (_, asked) = open.iter().position(is_meant).and_then(|at| open.remove(at)).ok_or_else(|| {
             let message = "this `requestState` belongs to another call or host, or has been used, so nothing was done. \

@@ -16,6 +16,7 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
@@ -23,12 +24,15 @@ use tokio_util::sync::CancellationToken;
 use super::approval::{self, Questions, Way};
 use super::notices;
 use super::watch::{Changed, Changes};
-use crate::contract::{Code, Error, Listener, SKILL_SCHEME, content, text};
+use crate::contract::run::NamedRun;
+use crate::contract::{Code, Error, Failure, Listener, Result, SKILL_SCHEME, content, text};
 use crate::net::listener::Stop;
-use crate::runtime::session::{Call, Caller, Holder, Question, Session, Skill, Step};
+use crate::runtime::session::{Call, Caller, Holder, NamedRuns, Question, Session, Skill, Step, Use};
 
 /// The member of a result's `_meta` that names its call.
-const CALL: &str = "toolpen/call";
+pub(super) const CALL: &str = "toolpen/call";
+/// The member of a request's `_meta` that names its run.
+const RUN: &str = "toolpen/run";
 
 /// What outlasts a request or a session: the client on stdio, or a token's holder.
 pub(super) struct Client {
@@ -39,6 +43,7 @@ pub(super) struct Client {
     pub(super) changes: Changes,
     pub(super) stop: Stop,
     pub(super) questions: Questions,
+    pub(super) runs: NamedRuns,
 }
 
 /// One MCP session; or over HTTP in the stateless revision, one request.
@@ -82,10 +87,33 @@ impl Server {
     }
 
     /// The newest revision has no handshake, and names the client on each request.
-    fn session(&self, context: &RequestContext<RoleServer>) -> &Session {
+    fn connection(&self, context: &RequestContext<RoleServer>) -> &Session {
         let session = self.session.get().unwrap_or(&self.client.session);
         context.client_info().inspect(|client| session.set_client(&client.name));
         session
+    }
+
+    /// The session of the run that a request names, or else of its connection.
+    async fn session(&self, context: &RequestContext<RoleServer>, used: Use) -> Result<Session> {
+        let connection = self.connection(context);
+        let Some(named) = context.meta.get(RUN) else { return Ok(connection.clone()) };
+        let named = NamedRun::deserialize(named).map_err(|error| {
+            let problem = text::cut(&error.to_string(), 600).into_owned();
+            Failure::new(
+                Code::BadRun,
+                format!("`{RUN}` in `_meta` must have an `id`, and may have `within`: {problem}"),
+            )
+        })?;
+        connection.named(&self.client.runs, named, used).await
+    }
+
+    /// Lists something for a request's run.
+    async fn list<T: Send + 'static>(
+        &self,
+        context: &RequestContext<RoleServer>,
+        list: impl FnOnce(&Session) -> Result<T> + Send + 'static,
+    ) -> Result<T, ErrorData> {
+        self.session(context, Use::Lists).await.map_err(unavailable)?.blocking(list).await.map_err(unavailable)
     }
 
     /// Takes a request's call as far as it goes, and tells the client of its progress.
@@ -125,14 +153,22 @@ impl Server {
         listener: Listener,
         cancel: CancellationToken,
     ) -> Result<Ended, ErrorData> {
-        let (session, client) =
-            (self.session(context).with_traceparent(traceparent(context).unwrap_or_default()), &self.client);
+        let (trace, client) = (traceparent(context).unwrap_or_default(), &self.client);
+        let session = match self.session(context, Use::Calls).await {
+            Ok(session) => session.with_traceparent(trace),
+            // The refusal must not go on the record of a run that may be another client's.
+            Err(error) => {
+                let own = self.connection(context).with_traceparent(trace);
+                let refused = own.refuse(&request.name, arguments, error.logged_for_model()).await;
+                return refused.map(Ended::Call).map_err(unavailable);
+            }
+        };
         let caller = Caller { listener: Some(listener), cancel, can_ask: client.may_approve };
-        let mut step = match client.questions.take(request, &arguments) {
+        let mut step = match client.questions.take(session.run_id(), request, &arguments) {
             Err(_) if let Some(again) = approval::send_back(&session, request) => return Ok(Ended::Elsewhere(again)),
             Err(stale) => {
                 session.refuse(&request.name, arguments, stale.clone()).await.map_err(unavailable)?;
-                return Err(ErrorData::invalid_params(stale.message, None));
+                return Err(ErrorData::invalid_params(stale.message, Some(json!({"code": stale.code}))));
             }
             Ok(None) if wanted == Wanted::Offer => Box::pin(session.relay(&request.name, arguments, &caller)).await,
             Ok(None) => session.call(&request.name, arguments, &caller).await,
@@ -168,7 +204,7 @@ impl Server {
     }
 
     async fn skills(&self, context: &RequestContext<RoleServer>) -> Result<Vec<Skill>, ErrorData> {
-        self.session(context).blocking(Session::skills).await.map_err(unavailable)
+        self.list(context, Session::skills).await
     }
 
     /// The SDK would fail a whole listing for one entry that it finds invalid.
@@ -224,7 +260,7 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let cursor = request.and_then(|request| request.cursor);
-        let (tools, next_cursor) = self.session(&context).tools_from(cursor).await.map_err(unavailable)?;
+        let (tools, next_cursor) = self.list(&context, move |session| session.tools_from(cursor.as_deref())).await?;
         let mut page = ListToolsResult::with_all_items(typed(tools.iter().map(|tool| tool.to_mcp()).collect())?);
         page.next_cursor = next_cursor;
         Ok(page)
@@ -244,7 +280,7 @@ impl ServerHandler for Server {
         let content = typed(call.content().into_iter().map(|block| as_of(revision.as_ref(), block)).collect())?;
         let mut result = match call.code() {
             // The specification makes this one a protocol error. Any other is for the model to read.
-            Some(Code::UnknownTool) => return Err(ErrorData::invalid_params(call.text(), None)),
+            Some(Code::UnknownTool) => return Err(ErrorData::invalid_params(call.text(), Some(error_data(&call)))),
             Some(_) => CallToolResult::error(content),
             None => CallToolResult::success(content),
         };
@@ -258,7 +294,7 @@ impl ServerHandler for Server {
         request: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
-        let offers = self.session(&context).blocking(Session::offers).await.map_err(unavailable)?;
+        let offers = self.list(&context, Session::offers).await?;
         let (all, mut page) = (typed(offers.prompts.into())?, ListPromptsResult::default());
         (page.prompts, page.next_cursor) = self.page(all, |prompt: &Prompt| &prompt.name, request)?;
         Ok(page)
@@ -297,7 +333,7 @@ impl ServerHandler for Server {
         context: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
         let (skills, mut page) = (self.skills(&context).await?, ListResourcesResult::default());
-        let offers = self.session(&context).blocking(Session::offers).await.map_err(unavailable)?;
+        let offers = self.list(&context, Session::offers).await?;
         let files = skills.iter().flat_map(|skill| skill.served.resources.values().cloned());
         let all = typed(files.chain(offers.resources).collect())?;
         (page.resources, page.next_cursor) = self.page(all, |resource: &Resource| &resource.uri, request)?;
@@ -309,7 +345,7 @@ impl ServerHandler for Server {
         request: Option<PaginatedRequestParams>,
         context: RequestContext<RoleServer>,
     ) -> Result<ListResourceTemplatesResult, ErrorData> {
-        let offers = self.session(&context).blocking(Session::offers).await.map_err(unavailable)?;
+        let offers = self.list(&context, Session::offers).await?;
         let (all, mut page) = (typed(offers.templates.into())?, ListResourceTemplatesResult::default());
         (page.resource_templates, page.next_cursor) =
             self.page(all, |template: &ResourceTemplate| &template.uri_template, request)?;
@@ -382,7 +418,14 @@ impl ServerHandler for Server {
 }
 
 fn record_of(call: &Call) -> Value {
-    json!({"id": call.id(), "outcome": call.outcome()})
+    let mut record = json!({"id": call.id(), "outcome": call.outcome(), "run": call.record.run});
+    call.error_code().into_iter().for_each(|code| record["code"] = code.into());
+    record
+}
+
+/// The `data` of the protocol's error for a call that has no result.
+fn error_data(call: &Call) -> Value {
+    json!({"code": call.error_code(), CALL: record_of(call)})
 }
 
 /// MCP carries it in a request's `_meta`, and a proxy or an HTTP library in a header.
@@ -415,14 +458,14 @@ fn missing(what: &str, uri: &str) -> String {
 
 /// Gives the model what it may read of an error. The rest names the host's paths, and goes to the log.
 pub(super) fn unavailable(error: Error) -> ErrorData {
-    let told = error.for_model().message;
+    let (told, data) = (error.for_model().message, Some(json!({"code": error.code()})));
     match error.code {
-        Code::BadCursor => ErrorData::invalid_params(told, None),
-        _ if error.is_shown_to_model() => ErrorData::internal_error(told, None),
+        Code::BadCursor | Code::BadRun | Code::RunTaken => ErrorData::invalid_params(told, data),
+        _ if error.is_shown_to_model() => ErrorData::internal_error(told, data),
         _ => {
             super::warn(&error);
             let message = format!("{told}. An operator can read the server's log, or run `toolpen verify`");
-            ErrorData::internal_error(message, None)
+            ErrorData::internal_error(message, data)
         }
     }
 }
@@ -446,6 +489,7 @@ mod tests {
             changes,
             stop,
             questions: Default::default(),
+            runs: Default::default(),
         });
         let (near, far) = tokio::io::duplex(1 << 16);
         let (server, peer) = tokio::join!(Server::new(client).serve(near), ().serve(far));

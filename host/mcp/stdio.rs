@@ -30,6 +30,7 @@ pub(crate) async fn serve(session: Session, may_approve: bool) -> Result<()> {
         changes,
         stop: stop.clone(),
         questions: Default::default(),
+        runs: Default::default(),
     };
     let (server, room) = (Server::new(Arc::new(client)), Room::new(&session.host_limits()));
     std::thread::spawn(move || session.warm());

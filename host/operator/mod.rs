@@ -5,13 +5,14 @@
 //! operator's [`consent`] it goes to [`pinning`]. One that would replace a pin may wait among the held [`updates`], as
 //! may what [`sources`] finds. [`promotion`], [`revocation`] and [`waivers`] change what is believed of a tool, and
 //! [`observation`] gathers the evidence. [`undo`] takes one call back, and [`run`] decides on many as one. The rest is
-//! upkeep: `sign_in`, [`tokens`], [`export`], [`verify`] and [`prune`].
+//! upkeep: `sign_in`, [`tokens`] and a client's own [`mounts`], [`export`], [`verify`] and [`prune`].
 
 mod compare;
 mod confining;
 mod consent;
 mod export;
 mod fetch;
+mod mounts;
 mod observation;
 mod pinning;
 mod promotion;

@@ -12,7 +12,8 @@ use crate::pack;
 use crate::sandbox::CompiledCache;
 
 impl Operator {
-    /// Drops old changes, and the packs and compiled code that nothing uses. Records go only if `records` is given.
+    /// Drops old changes, and the packs and compiled code that nothing uses. Records go only if `records` is given,
+    /// and a workspace's `state` mounts go with the last record of its run.
     pub(crate) fn prune(&self, age: Option<Duration>, records: Option<Duration>) -> Result<Pruned> {
         let (core, _alone) = (&self.core, self.core.folder.lock_for_change()?);
         let toolset = core.reload()?;
@@ -25,6 +26,10 @@ impl Operator {
         if let Some(age) = records {
             let before = Time::now().before(age);
             pruned.records = core.ledger.prune_records(before, retention)?;
+            for run in core.ledger.pruned_workspaces(before)? {
+                let state = core.folder.private_to_run(&run);
+                state.exists().then(|| std::fs::remove_dir_all(&state)).transpose().cannot("remove", state)?;
+            }
             self.decide(Action::Prune { records: pruned.records }, None, before)?;
         }
 

@@ -164,7 +164,8 @@ impl Operator {
         warnings: &mut Vec<String>,
     ) -> Result<Live> {
         let (folder, tool) = (self.folder(), upstream::background_tool(name, Some(confinement))?);
-        let granted = mounts::grant(folder, toolset, name, (&tool, Class::Mutating), toolset.settings.limits(name))?;
+        let granted =
+            mounts::grant(folder, toolset, None, (name, &tool, Class::Mutating), toolset.settings.limits(name))?;
         let (cell, hosts) = (Arc::new(Cell::default()), confinement.hosts.clone());
         let route = Route::Server {
             name: name.clone(),

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use crate::contract::limits::{LOCK_TIMEOUT, STOPPED_HOLDER_TIMEOUT};
@@ -31,6 +31,29 @@ impl FileLock {
 
     fn open(path: &Path) -> Result<File> {
         File::options().write(true).create(true).truncate(false).mode(0o600).open(path).cannot("lock", path)
+    }
+}
+
+/// A lock whose file goes when it is released, for names of which there is no end.
+pub(crate) struct PassingLock {
+    path: PathBuf,
+    _held: File,
+}
+
+impl PassingLock {
+    /// Takes the lock without waiting. None if another holder has it, or has just had it.
+    pub(crate) fn try_take(path: &Path) -> Result<Option<Self>> {
+        let file = FileLock::open(path)?;
+        // Its last holder may have removed the file since it was opened.
+        let is_taken = try_acquire(&file, path)? && file.metadata().cannot("lock", path)?.nlink() > 0;
+        Ok(is_taken.then(|| Self { path: path.to_owned(), _held: file }))
+    }
+}
+
+impl Drop for PassingLock {
+    fn drop(&mut self) {
+        // A file that stays is taken again like any other.
+        let _ = fs::remove_file(&self.path);
     }
 }
 

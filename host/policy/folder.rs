@@ -273,6 +273,11 @@ impl Folder {
         self.state.join("private").join(&**pack)
     }
 
+    /// The folder that holds the `state` mounts of a run with a workspace, by pack.
+    pub(crate) fn private_to_run(&self, run: &str) -> PathBuf {
+        self.state.join("runs").join(Digest::of(run).to_string())
+    }
+
     /// The path of a lock file. A tool's name holds a `_` and the host's own locks do not, so they cannot collide.
     pub(crate) fn lock_named(&self, name: &str) -> PathBuf {
         self.state.join("locks").join(name)
@@ -286,7 +291,12 @@ impl Folder {
         }
     }
 
-    /// Where such a path really leads, as far as it exists.
+    /// The folder of a mount that is bound for one client. No symlink is followed, since it had none when it was bound.
+    pub(crate) fn bound(&self, path: &Path) -> PathBuf {
+        files::without_dots(&self.root.join(path))
+    }
+
+    /// Where a path from the settings or the lock really leads, as far as it exists.
     pub(crate) fn real(&self, path: impl AsRef<Path>) -> PathBuf {
         resolve_existing_part(&self.resolve(path.as_ref()))
     }

@@ -9,10 +9,12 @@ use zeroize::Zeroizing;
 
 use crate::contract::limits::MAX_TEXT_FILE_BYTES;
 use crate::contract::{Code, Digest, Error, IoContext, Label, Result, Time, pack_of, toml_file};
+use crate::ledger::BoundMounts;
 use crate::os::files::{self, Readers};
 use crate::os::random_bytes;
 
-const VERSION: u32 = 1;
+/// Version 1 has no `mounts`.
+const VERSION: u32 = 2;
 /// Begins every token, so that a secret scanner can recognise one.
 const PREFIX: &str = "toolpen_";
 
@@ -44,6 +46,8 @@ pub(crate) struct Holder {
     pub(crate) packs: Vec<String>,
     pub(crate) tools: Vec<String>,
     pub(crate) may_approve: bool,
+    #[serde(default)]
+    pub(crate) mounts: BoundMounts,
 }
 
 /// What a holder may see and call.
@@ -61,8 +65,8 @@ impl Tokens {
         }
     }
 
-    pub(crate) fn write(&self, path: &Path, readers: Readers) -> Result<()> {
-        let text = toml::to_string(self).map_err(|error| {
+    pub(crate) fn write(self, path: &Path, readers: Readers) -> Result<()> {
+        let text = toml::to_string(&Self { version: VERSION, ..self }).map_err(|error| {
             Error::environment(Code::BadFile, format!("the tokens cannot be written: {error}")).caused_by(error)
         })?;
         std::fs::create_dir_all(files::parent(path)).cannot("create", files::parent(path))?;

@@ -22,7 +22,8 @@ impl Records {
             let staged = call.subject.as_ref().filter(|_| call.fate == Some(Fate::Pending));
             match (staged, staged.map(|_| self.core.ledger.bundle(&call.id)).transpose()?.flatten()) {
                 (Some(subject), Some(bundle)) => {
-                    recheck::may_land(&self.core, &call.tool, subject, &bundle.set).map(drop)
+                    let workspace = self.core.ledger.workspace(&call.run)?;
+                    recheck::may_land(&self.core, workspace.as_ref(), &call.tool, subject, &bundle.set).map(drop)
                 }
                 _ => Ok(()),
             }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Records;
 use crate::contract::change::{ChangeSet, Entry};
 use crate::contract::{Code, Digest, Error, EventKind, Outcome, Purpose, Result, text};
-use crate::ledger::{CallId, Keep, Record};
+use crate::ledger::{CallId, Keep, Record, Workspace};
 use crate::os::{self, real};
 use crate::pack;
 use crate::policy::{Pin, PinKind};
@@ -17,6 +17,7 @@ use crate::runtime::call::reply::Call;
 use crate::runtime::call::requested::{Order, Reason};
 use crate::runtime::toolset::pinned::PinnedTool;
 use crate::runtime::toolset::{Toolset, load};
+use crate::sandbox::Granted;
 
 pub(crate) struct Replay {
     pub(crate) original: Call,
@@ -52,11 +53,26 @@ impl Records {
     pub(crate) async fn replay(&self, id: &CallId, with: Option<&str>) -> Result<Replay> {
         let (id, with) = (id.clone(), with.map(str::to_owned));
         let this = self.clone();
-        let (original, tool) = os::off_thread(move || this.to_replay(&id, with.as_deref())).await?;
-        let order =
+        let (original, tool, workspace) = os::off_thread(move || {
+            let (original, tool) = this.to_replay(&id, with.as_deref())?;
+            this.workspace_of(&original).map(|workspace| (original, tool, workspace))
+        })
+        .await?;
+        let mut order =
             Order::new(tool.name(), original.arguments.clone(), Reason::Replay(original.id.clone(), tool.clone()));
+        order.workspace = workspace.clone();
         let (again, this) = (self.runner.perform(order, Default::default()).await?, self.clone());
-        os::off_thread(move || this.compare(original, again, &tool)).await
+        os::off_thread(move || this.compare(original, again, &tool, workspace.as_deref())).await
+    }
+
+    /// The workspace that a call had. Another host's record of one could name any folder, so it is not taken.
+    fn workspace_of(&self, Record { id, run, host, .. }: &Record) -> Result<Option<Arc<Workspace>>> {
+        let own = self.core.ledger.workspace(run)?;
+        if own.is_none() && self.core.ledger.workspace_anywhere(run)?.is_some() {
+            let message = format!("the call {id} ran in a workspace on the host `{host}`: replay it there");
+            return Err(Error::refused(Code::OtherHost, message));
+        }
+        Ok(own.map(Into::into))
     }
 
     /// The recorded call, and the tool to run it on.
@@ -108,7 +124,13 @@ impl Records {
         Ok((original, tool))
     }
 
-    fn compare(&self, original: Record, again: Call, tool: &Arc<PinnedTool>) -> Result<Replay> {
+    fn compare(
+        &self,
+        original: Record,
+        again: Call,
+        tool: &PinnedTool,
+        workspace: Option<&Workspace>,
+    ) -> Result<Replay> {
         let (ledger, id) = (&self.core.ledger, &original.id);
         // Arguments that the other version refuses are a difference. Any other refusal leaves nothing to compare.
         if let (Outcome::Refused, Some(refusal)) = (again.outcome(), &again.record.failure)
@@ -122,11 +144,12 @@ impl Records {
         let same_bytes = written(id).zip(written(&recorded.id)).map(|(first, second)| first == second);
         let same_attempts = attempts(&original) == attempts(&recorded);
         let has_written = original.trace.effects().any(|effect| effect.kind == EventKind::Write);
+        let granted = tool.granted_in(&self.core.folder, &*self.core.toolset()?, workspace)?;
         let comparison = Comparison {
             same_result: answer(&original) == answer(&recorded),
             same_effects: same_attempts && same_bytes != Some(false),
             has_unseen_bytes: same_attempts && has_written && same_bytes.is_none(),
-            changed_files: changed_files(&original, tool),
+            changed_files: changed_files(&original, &granted),
             requests_not_sent: ledger.requests(&original)?.len(),
         };
         Ok(Replay { original: Call::new(original, None), again, comparison })
@@ -171,10 +194,10 @@ fn written(set: &ChangeSet) -> Vec<(String, Option<Digest>)> {
     set.changes.iter().map(|change| (change.place.to_string(), content(&change.after))).collect()
 }
 
-fn changed_files(original: &Record, tool: &Arc<PinnedTool>) -> Vec<String> {
+fn changed_files(original: &Record, granted: &Granted) -> Vec<String> {
     let version = |path: &str| {
         let (mount, rest) = path[1..].split_once('/').unwrap_or((&path[1..], "."));
-        let mount = tool.granted.as_ref().ok()?.mounts.iter().find(|granted| &*granted.name == mount)?;
+        let mount = granted.mounts.iter().find(|granted| &*granted.name == mount)?;
         Some(real::stamp(&real::open_root(&mount.root).ok()?.symlink_metadata(rest).ok()?).version())
     };
     let reads = original.trace.reads().filter(|read| read.kind != EventKind::Fetch && read.path.starts_with('/'));

@@ -55,6 +55,11 @@ impl Approval {
         self.call.id()
     }
 
+    /// The id of the call's run.
+    pub fn run(&self) -> &str {
+        &self.call.record.run
+    }
+
     /// The tool's name.
     pub fn tool(&self) -> &str {
         &self.call.record.tool
@@ -209,6 +214,7 @@ impl Runner {
         ledger.decide(&self.decision(held, |tool, client| Action::Approve { tool, client }))?;
         let mut order = Order::new(&held.tool, arguments, Reason::Approval(held.id.clone(), tool.subject.identity));
         order.draft = Some(Draft::of(&held.run, true));
+        order.workspace = ledger.workspace(&held.run)?.map(Into::into);
         Ok((order, reminder))
     }
 
@@ -218,8 +224,9 @@ impl Runner {
         let bundle = self.kept_changes(id, "its staged changes")?;
         let subject = record.subject.as_ref().ok_or_else(|| Failure::pin_changed(&record.tool))?;
         let decision = self.decision(&record, |tool, client| Action::Approve { tool, client });
+        let workspace = core.ledger.workspace(&record.run)?;
         let notes = core.ledger.land_staged(id, &decision, |commit| {
-            let landed = recheck::may_land(core, &record.tool, subject, &bundle.set)
+            let landed = recheck::may_land(core, workspace.as_ref(), &record.tool, subject, &bundle.set)
                 .and_then(|_| turn.land(id, &bundle, Direction::Land, commit))
                 .map_err(|error| cannot("land", id, error))?;
             drop(turn);

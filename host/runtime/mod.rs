@@ -3,7 +3,8 @@
 //! - [`backend`] is the one interface to what stands behind a tool: a component, or an MCP server.
 //! - [`toolset`] is the tools in force at one moment, as they are loaded from the operator's files.
 //! - [`core`] is what a process shares: the folder, the ledger, the current toolset and the [`slots`].
-//! - [`run`] is one conversation of one client, with its [`draft`]. [`traceparent`] checks a client's trace context.
+//! - [`run`] is one conversation of one client, with its [`draft`] and perhaps a [`workspace`]. [`traceparent`] checks
+//!   a client's trace context.
 //! - [`call`] takes a call through its stages. Start there.
 //! - [`approval`] carries out a person's answer about a call that waits, and [`allowance`] is what they can allow
 //!   with it for the rest of the run.
@@ -21,3 +22,4 @@ pub(crate) mod session;
 mod slots;
 pub(crate) mod toolset;
 mod traceparent;
+pub(crate) mod workspace;

@@ -8,9 +8,12 @@ use parking_lot::Mutex;
 
 use super::call::relayed::Links;
 use super::draft::Draft;
+use super::slots::Share;
+use super::workspace::{Naming, Wish};
 use crate::contract::limits::MAX_NAME_CHARS;
+use crate::contract::run::RunId;
 use crate::contract::{Digest, PackName, Result, text};
-use crate::ledger::{Bookmark, Spender, TraceCursor};
+use crate::ledger::{Bookmark, BoundMounts, Spender, TraceCursor, Workspace};
 use crate::os::random_bytes;
 use crate::policy::tokens::{Holder, Scope};
 use crate::review::monitor::{Memory, flow};
@@ -33,6 +36,11 @@ pub(crate) struct Run {
     pub(super) draft: Arc<Draft>,
     pub(super) flow: Mutex<Flow>,
     has_one_call: AtomicBool,
+    pub(super) naming: Naming,
+    pub(super) wish: Wish,
+    /// Set by its first call, to None if it shares the operator's folders.
+    pub(super) workspace: OnceLock<Option<Arc<Workspace>>>,
+    pub(super) share: OnceLock<Share>,
 }
 
 pub(super) struct Seen {
@@ -71,10 +79,17 @@ pub(super) struct Backlog {
 
 impl Run {
     /// A new run. Without a `name` it gets a random one.
-    pub(crate) fn new(client: &str, name: Option<&str>) -> Result<Self> {
-        let id = name.map_or_else(|| random_bytes::<6>().map(hex::encode), |name| Ok(tidy(name)))?;
-        Ok(Self {
-            draft: Draft::of(&id, name.is_some()),
+    pub(crate) fn new(client: &str, name: Option<&str>, wish: Wish) -> Result<Self> {
+        Ok(match name {
+            Some(name) => Self::with_id(tidy(name), Naming::Host, client, wish),
+            None => Self::with_id(hex::encode(random_bytes::<6>()?), Naming::Random, client, wish),
+        })
+    }
+
+    fn with_id(id: String, naming: Naming, client: &str, wish: Wish) -> Self {
+        let is_shared = naming != Naming::Random;
+        Self {
+            draft: Draft::of(&id, is_shared),
             id,
             client: Mutex::new(tidy(client)),
             spender: OnceLock::new(),
@@ -83,15 +98,51 @@ impl Run {
             seen: Mutex::new(None),
             noted_toolset: Mutex::new(None),
             links: Mutex::default(),
-            monitor: Mutex::new(Monitor { is_shared: name.is_some(), ..Monitor::default() }),
+            monitor: Mutex::new(Monitor { is_shared, ..Monitor::default() }),
             flow: Mutex::default(),
             has_one_call: false.into(),
-        })
+            workspace: if is_shared || !wish.is_empty() { OnceLock::new() } else { None.into() },
+            naming,
+            wish,
+            share: OnceLock::new(),
+        }
     }
 
-    /// A run of a token's holder. One with a name is the same run on every host of a fleet.
-    pub(super) fn of_holder(holder: &Holder, name: Option<&str>) -> Result<Self> {
-        Ok(Self { scope: Some(holder.scope()?), spans_hosts: name.is_some(), ..Self::new(&holder.client, name)? })
+    /// The mounts of a token's holder: those of its token, and any others that are bound for this server.
+    pub(super) fn mounts_for(&self, holder: &Holder) -> BoundMounts {
+        self.wish.mounts.clone().into_iter().chain(holder.mounts.clone()).collect()
+    }
+
+    /// A run of a token's holder, on this one's server.
+    pub(super) fn of_holder(&self, holder: &Holder, name: Option<&str>) -> Result<Self> {
+        let wish = Wish { mounts: self.mounts_for(holder), ..Wish::default() };
+        Ok(Self { scope: Some(holder.scope()?), ..Self::new(&holder.client, name, wish)? })
+    }
+
+    /// The run that this one's client names in a request. It has no more than this one has.
+    pub(super) fn named_by_client(&self, id: &RunId) -> Self {
+        let wish = Wish { is_apart: true, ..self.wish.clone() };
+        let named = Self::with_id(id.as_str().to_owned(), Naming::Client, &self.client(), wish);
+        Self { scope: self.scope.clone(), spender: self.spender().into(), ..named }
+    }
+
+    /// This run, whose next request any host of a fleet may get.
+    pub(super) fn in_fleet_if(self, spans_hosts: bool) -> Self {
+        Self { spans_hosts, ..self }
+    }
+
+    /// Its workspace, once its first call has fixed that it has one.
+    pub(super) fn workspace(&self) -> Option<&Arc<Workspace>> {
+        self.workspace.get()?.as_ref()
+    }
+
+    /// Whether it has a workspace, or will have one.
+    pub(super) fn is_apart(&self) -> bool {
+        !self.wish.is_empty() || self.workspace().is_some()
+    }
+
+    pub(super) fn is_named_by_client(&self) -> bool {
+        self.naming == Naming::Client
     }
 
     pub(crate) fn client(&self) -> String {
@@ -100,8 +151,13 @@ impl Run {
 
     /// Whose budget its calls spend. That never changes, so a client gains nothing by renaming itself.
     pub(super) fn spender(&self) -> Spender {
+        self.spender.get_or_init(|| self.spender_so_far()).clone()
+    }
+
+    /// Whose budget a call would spend now. A client on stdio may yet name itself.
+    pub(super) fn spender_so_far(&self) -> Spender {
         let named = if self.scope.is_some() { Spender::holder } else { Spender::program };
-        self.spender.get_or_init(|| named(&self.client())).clone()
+        self.spender.get().cloned().unwrap_or_else(|| named(&self.client()))
     }
 
     /// A token's holder has the name on its token, whatever it calls itself.

@@ -25,6 +25,7 @@ pub(crate) fn copy_visible(from: &Path, to: &Path, protection: &Arc<Protection>)
     let mount = Mount {
         name: "seed".parse()?,
         root: from.into(),
+        within: String::new(),
         writes: Writes::Denied,
         git: Git::ReadOnly,
         sealed: protection.sealed_within(from),

@@ -56,7 +56,7 @@ pub(crate) use self::tree::Kind;
 use self::tree::{NodeId, Tree};
 use crate::contract::change::Place;
 use crate::contract::limits::Exceeded;
-use crate::contract::{Code, EventKind, Failure, Files, Label, Limit, Limits, STATE_MOUNT, Trace};
+use crate::contract::{Code, EventKind, Failure, Files, Label, Limit, Limits, Trace};
 
 /// A real folder, as one tool is granted it.
 #[derive(Clone, Debug)]
@@ -64,16 +64,29 @@ pub(crate) struct Mount {
     pub(crate) name: Label,
     /// Free of symlinks.
     pub(crate) root: PathBuf,
+    /// The last names of `root`, if a client has narrowed the mount to that subfolder. Otherwise it is empty.
+    pub(crate) within: String,
     pub(crate) writes: Writes,
     pub(crate) git: Git,
-    /// From [`Protection::sealed_within`].
+    /// From [`Protection::sealed_within`], for its [`top`](Self::top).
     pub(crate) sealed: Vec<String>,
 }
 
 impl Mount {
-    /// The ruling on the mount's root. Nothing is protected in a pack's private folder, which only the pack fills.
-    pub(in crate::scratch) fn ruling(&self) -> Ruling {
-        Ruling::allowed_if(&*self.name == STATE_MOUNT)
+    /// The operator's folder, from which every name is judged. It is `root`, or lies above that.
+    pub(crate) fn top(&self) -> &Path {
+        self.top_of(&self.root)
+    }
+
+    /// Hides a real folder, if it lies in this mount.
+    pub(crate) fn seal(&mut self, folder: &Path) {
+        self.sealed.extend(protect::folded_within(self.top(), folder));
+    }
+
+    /// The operator's folder for the root of any of this run's mounts.
+    pub(in crate::scratch) fn top_of<'a>(&self, root: &'a Path) -> &'a Path {
+        let levels = if root.ends_with(&self.within) { Path::new(&self.within).iter().count() } else { 0 };
+        root.ancestors().nth(levels).unwrap_or(root)
     }
 }
 

@@ -118,7 +118,7 @@ impl Scratch {
             None => {
                 self.leads_astray(link, &path)
                     || !is_ordinary(self.tree[link].ruling)
-                    || self.tree.protection.link_gains_protected_paths("", &path)
+                    || self.tree.protection.link_gains_protected_paths(self.tree.within(link), None, &path)
             }
         }
     }

@@ -75,7 +75,7 @@ impl Scratch {
                 return self.check_unmasked(source, ATTEMPT, SEGMENT);
             }
             Kind::File => return self.check_change(source, ATTEMPT),
-            Kind::Link if self.tree.protection.link_gains_protected_paths(&from, &to) => {
+            Kind::Link if self.tree.protection.link_gains_protected_paths(self.tree.within(node), Some(&from), &to) => {
                 "it is a symlink, and at its new place protected paths would lead through it".to_owned()
             }
             Kind::Link | Kind::Special => return Ok(()),
@@ -117,7 +117,8 @@ impl Scratch {
                         Found::Absent => continue,
                     },
                 };
-                worst = worst.max(self.tree.protection.carry((&from, &old), (&to, &new), kind == Some(Kind::Link)));
+                let (within, is_link) = (self.tree.within(top), kind == Some(Kind::Link));
+                worst = worst.max(self.tree.protection.carry(within, (&from, &old), (&to, &new), is_link));
                 match (kind, node) {
                     (None | Some(Kind::Special), _) if is_remade => {
                         let why = "is hidden or no regular file, and this filesystem cannot rename a folder whole";

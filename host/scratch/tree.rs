@@ -157,10 +157,11 @@ impl Tree {
             limits,
             paths: 0,
         };
-        for mount in mounts {
+        for (index, mount) in mounts.iter().enumerate() {
+            let ruling = tree.judges[index].on_root();
             let drafted = tree.overlay.as_ref().map_or(Ok(None), |overlay| Drafted::of_root(overlay, mount))?;
-            let origin = Origin { drafted, ..tree.descriptors.open_root(mount)? };
-            tree.push(None, Some(origin), Body::Folder(Folder::unlisted()), mount.ruling());
+            let origin = Origin { drafted, ..tree.descriptors.open_root(mount, ruling)? };
+            tree.push(None, Some(origin), Body::Folder(Folder::unlisted()), ruling);
         }
         tree.push(None, None, Body::Folder(Folder::default()), Ruling::default());
         for _ in packed {
@@ -180,6 +181,11 @@ impl Tree {
     /// The mount that holds a node. None for `/tmp` and for a packed folder.
     pub(super) fn mount(&self, node: NodeId) -> Option<&Mount> {
         self.judges.get(self[node].root.0).map(|judge| &*judge.mount)
+    }
+
+    /// The subfolder to which the mount that holds a node is narrowed, or else nothing.
+    pub(super) fn within(&self, node: NodeId) -> &str {
+        self.mount(node).map_or("", |mount| &mount.within)
     }
 
     pub(super) fn writes(&self, node: NodeId) -> Writes {

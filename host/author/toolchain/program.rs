@@ -25,7 +25,7 @@ pub(in crate::author) struct Program {
 }
 
 impl Program {
-    /// Looks in the author's folder, then on PATH. `install` is the advice for when it is in neither.
+    /// Looks in the author's folder, then where programs are installed. `install` is the advice for when it is nowhere.
     pub(super) fn find(name: &'static str, site: &Site, install: &str) -> Result<Self> {
         let local = LOCAL_FOLDERS.iter().map(|local| site.folder.join(local));
         let mut program = Self::find_among(name, local, install)?;
@@ -33,14 +33,16 @@ impl Program {
         Ok(program)
     }
 
-    /// Looks on PATH alone. The current folder may have come with the skills, and nothing in it may run.
+    /// Looks beside toolpen and on PATH. The current folder may have come with the skills, and nothing in it may run.
     pub(in crate::author) fn find_installed(name: &'static str, install: &str) -> Result<Self> {
         Self::find_among(name, std::iter::empty(), install)
     }
 
     fn find_among(name: &'static str, first: impl Iterator<Item = PathBuf>, install: &str) -> Result<Self> {
         let search = env::var_os("PATH").unwrap_or_default();
-        let folders = first.chain(env::split_paths(&search));
+        // A wheel's extra puts its programs there, in an environment that may not be activated.
+        let beside = env::current_exe().and_then(fs::canonicalize).ok().and_then(|own| Some(own.parent()?.to_owned()));
+        let folders = first.chain(beside).chain(env::split_paths(&search));
         let mut paths = folders.filter_map(|folder| std::path::absolute(folder).ok()).map(|folder| folder.join(name));
         let path = paths.find(|path| is_executable(path)).ok_or_else(|| missing(name, install))?;
 

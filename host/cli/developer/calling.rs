@@ -1,6 +1,6 @@
 //! `call`, and `approve` and `reject` for what a call stages.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde_json::{Value, json};
@@ -10,9 +10,10 @@ use crate::cli::operator::runs;
 use crate::cli::shell::{Reply, Shell, pretty, read_input};
 use crate::cli::view;
 use crate::contract::limits::MAX_MESSAGE_BYTES;
-use crate::contract::{Code, Digest, Error, Fate, Outcome, Result, json};
+use crate::contract::{Code, Digest, Error, Fate, Label, Outcome, Result, json};
 use crate::runtime::allowance::{Allowance, AllowanceKind};
 use crate::runtime::session::{Answer, Approval, Call, Caller, Step};
+use crate::runtime::workspace::Wish;
 
 #[derive(Args)]
 pub(crate) struct Run {
@@ -22,8 +23,11 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    pub(crate) async fn host(&self, shell: &Shell, client: &str) -> Result<Host> {
-        shell.host().await?.with_run(client, self.name())
+    pub(crate) async fn host(&self, shell: &Shell, client: &str, mounts: &[(Label, PathBuf)]) -> Result<Host> {
+        let host = shell.host().await?;
+        let mounts = host.operator.bind_for_client(mounts)?;
+        host.operator.still_shared(&mounts, |_| true)?.inspect(|warning| tracing::warn!("{warning}"));
+        host.with_run(client, self.name(), Wish { mounts, ..Wish::default() })
     }
 
     pub(crate) fn name(&self) -> Option<&str> {
@@ -56,7 +60,8 @@ pub(crate) async fn call(shell: &Shell, args: &CallTool) -> Result<Reply> {
         )
         .caused_by(error)
     })?;
-    let host = args.run.host(shell, "cli").await?.with_traceparent(args.traceparent.as_deref().unwrap_or_default());
+    let host =
+        args.run.host(shell, "cli", &[]).await?.with_traceparent(args.traceparent.as_deref().unwrap_or_default());
     let caller = Caller { listener: Some(shell.listener()), can_ask: shell.is_interactive, ..Caller::default() };
     host.session.expect_one_call();
     let question = match host.session.call(&args.tool, arguments, &caller).await? {

@@ -38,8 +38,8 @@ pub(crate) struct Serve {
     /// network or secrets
     #[arg(long, value_name = "PACK", num_args = 1.., conflicts_with = "http")]
     explore: Vec<PathBuf>,
-    /// Start an explored pack's mount as a copy of a folder [default: empty]
-    #[arg(long, value_name = "NAME=DIR", value_parser = args::mount, requires = "explore")]
+    /// Bind a mount to this folder, for this server's clients alone. With --explore, the mount starts as a copy of it
+    #[arg(long, value_name = "NAME=DIR", value_parser = args::mount)]
     mount: Vec<(Label, PathBuf)>,
     /// Serve /metrics, /healthz and /readyz here, to anyone who can reach it. A port alone is on 127.0.0.1
     #[arg(long, value_name = "ADDR", value_parser = address, conflicts_with = "explore")]
@@ -84,7 +84,7 @@ pub(crate) async fn serve(shell: &Shell, args: &Serve) -> Result<Reply> {
     if !args.explore.is_empty() {
         return explore::serve(shell, &args.explore, &args.mount, args.run.name()).await;
     }
-    let (host, may_approve) = (args.run.host(shell, "mcp").await?, !args.no_approve);
+    let (host, may_approve) = (args.run.host(shell, "mcp", &args.mount).await?, !args.no_approve);
     host.records
         .settle()
         .into_iter()
@@ -119,6 +119,9 @@ pub(crate) enum Token {
         /// Single tools that it may see and call, such as `files_read`
         #[arg(long, value_name = "GLOB,...", value_delimiter = ',')]
         tools: Vec<String>,
+        /// Bind a mount to this folder, for this client alone
+        #[arg(long, value_name = "NAME=DIR", value_parser = args::mount)]
+        mount: Vec<(Label, PathBuf)>,
         /// How long it lasts, such as 30d [default: until it is revoked]
         #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
         expires: Option<Duration>,
@@ -138,8 +141,10 @@ pub(crate) enum Token {
 pub(crate) fn token(shell: &Shell, host: &Host, command: Token) -> Result<Reply> {
     let many = |tokens: &[tokens::Token]| json!({"tokens": tokens.iter().map(describe).collect::<Vec<_>>()});
     match command {
-        Token::Create { client, packs, tools, expires, no_approve } => {
-            let (holder, status) = (Holder { client, packs, tools, may_approve: !no_approve }, host.records.status()?);
+        Token::Create { client, packs, tools, mount, expires, no_approve } => {
+            let mounts = host.operator.bind_for_client(&mount)?;
+            let (holder, status) =
+                (Holder { client, packs, tools, may_approve: !no_approve, mounts }, host.records.status()?);
             let (token, secret) = host.operator.create_token(holder, expires.map(|age| Time::now().after(age)))?;
             let scope = token.holder.scope()?;
             let names: Vec<_> = status.tools.iter().map(|tool| tool.name.as_str()).collect();
@@ -148,6 +153,8 @@ pub(crate) fn token(shell: &Shell, host: &Host, command: Token) -> Result<Reply>
             for pattern in token.holder.unmatched(&names).into_iter().filter(|_| are_all_known) {
                 shell.note(&format!("warning: `{}` matches no tool that is pinned now", text::one_line(pattern)));
             }
+            let shared = host.operator.still_shared(&token.holder.mounts, |tool| scope.has_tool(tool))?;
+            shared.inspect(|warning| shell.note(&format!("warning: {warning}")));
             let tools = text::count(status.tools.iter().filter(|tool| scope.has_tool(&tool.name)).count(), "tool");
             let reach = if are_all_known { format!(", for {tools} now") } else { String::new() };
             let mut json = describe(&token);
@@ -160,7 +167,7 @@ pub(crate) fn token(shell: &Shell, host: &Host, command: Token) -> Result<Reply>
         Token::List => {
             let tokens = host.session.tokens()?;
             let rows = tokens.iter().map(|token| {
-                let Holder { client, packs, tools, may_approve } = &token.holder;
+                let Holder { client, packs, tools, may_approve, mounts } = &token.holder;
                 let scope = if packs.is_empty() && tools.is_empty() {
                     "all".to_owned()
                 } else {
@@ -168,11 +175,13 @@ pub(crate) fn token(shell: &Shell, host: &Host, command: Token) -> Result<Reply>
                 };
                 let expires = token.expires.map_or("never".to_owned(), |time| time.to_string());
                 let expires = if token.has_expired() { "expired".to_owned() } else { expires };
-                [token.id(), client.to_string(), scope, if *may_approve { "yes" } else { "no" }.to_owned(), expires]
+                let mounts = Vec::from_iter(mounts.iter().map(|(name, path)| format!("{name}={}", path.display())));
+                let approves = if *may_approve { "yes" } else { "no" }.to_owned();
+                [token.id(), client.to_string(), scope, approves, expires, mounts.join(",")]
             });
             let text = match tokens.is_empty() {
                 true => "There are no tokens. Run `toolpen token create CLIENT`.".to_owned(),
-                false => table(["ID", "CLIENT", "SCOPE", "APPROVES", "EXPIRES"], rows),
+                false => table(["ID", "CLIENT", "SCOPE", "APPROVES", "EXPIRES", "MOUNTS"], rows),
             };
             Ok(Reply::new(many(&tokens), text))
         }

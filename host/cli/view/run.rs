@@ -72,6 +72,7 @@ pub(in crate::cli) fn screen(report: &RunReport) -> String {
     let mut screen = format!("Run {}\n", text::one_line(&summary.id));
     let mut row = |name: &str, value: String| screen += &format!("  {name:<9} {}\n", text::one_line(&value));
     row("client", clients(summary));
+    summary.folders_in_words().into_iter().for_each(|folders| row("folders", folders));
     row("when", format!("{} to {}", summary.started, summary.latest));
     row("calls", [summary.calls.to_string(), summary.fates_in_words()].join(": ").trim_end_matches(": ").to_owned());
     report

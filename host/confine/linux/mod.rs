@@ -95,6 +95,7 @@ impl Cell {
     /// Starts a process, in place of any other.
     pub(crate) fn start(&self, plan: &Plan) -> Result<Streams> {
         self.kill();
+        plan.check_toolchain()?;
         let door = Door { shared: self.0.clone(), generation: self.0.stage.lock().generation };
         let (layout, ports) = (Layout::of(plan), network::Ports::of(&plan.hosts));
         let (command, within) = (bubblewrap::prepare(plan, &layout, &ports)?, (plan.clone(), ports.clone()));

@@ -57,6 +57,8 @@ codes! {
     UnboundSite = "unbound_site",
     NoSecret = "no_secret",
     Repeated = "repeated",
+    BadRun = "bad_run",
+    RunTaken = "run_taken",
 
     // A call has run, and has no result.
     ToolError = "tool_error",

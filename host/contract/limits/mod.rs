@@ -162,8 +162,13 @@ pub(crate) const MAX_COPIED_FILES: u64 = 100_000;
 pub(crate) const MAX_COPIED_BYTES: u64 = GIB;
 /// A longer diff is not put to a person in their client.
 pub(crate) const MAX_QUESTION_BYTES: usize = 256 * KIB as usize;
-/// The open approval questions of one client. An older one can no longer be answered in that client.
+/// The open approval questions of one run. An older one can no longer be answered in its client.
 pub(crate) const MAX_OPEN_QUESTIONS: usize = 64;
+/// The open approval questions of all of one client's runs.
+pub(crate) const MAX_OPEN_QUESTIONS_OF_CLIENT: usize = 1024;
+pub(crate) const MAX_RUN_ID_CHARS: usize = 128;
+/// The mounts whose protected symlinks are remembered. Each workspace has its own.
+pub(crate) const MAX_MOUNTS_WITH_KNOWN_LINKS: usize = 10_000;
 /// One message from an MCP client.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 64 * MIB as usize;
 pub(crate) const MAX_BATCH_MESSAGES: usize = 100;
@@ -323,8 +328,6 @@ pub(crate) const LONGEST_STRETCH: Duration = Duration::from_secs(10);
 pub(crate) const MAX_TUNNELS: usize = 128;
 /// The names in all the folders that one process holds open.
 pub(crate) const MAX_OPEN_NAMES: u64 = 4_000_000;
-/// A server has a process for this many drafts at a time. The one that was used least lately is ended for another.
-pub(crate) const MAX_DRAFT_PROCESSES: usize = 8;
 /// For npm, uv or git to say how the operator has set it up.
 pub(crate) const QUESTION_TIMEOUT: Duration = Duration::from_secs(60);
 /// Each step of installing a server's package, and all that the step downloads.

@@ -76,15 +76,18 @@ limits! {
     StartTimeout "start_timeout" Pack Millis 120_000, 1..=86_400_000, "waited too long for its server to start";
     ProcessMemory "process_memory" Pack Bytes 4 * GIB, MIB..=1024 * GIB, "took too much memory in its processes";
     Processes "processes" Pack Count 1024, 8..=1_000_000, "started too many processes and threads";
+    RunProcesses "run_processes" Pack Count 8, 1..=1024, "needed a process for one run too many";
     TmpBytes "tmp_bytes" Pack Bytes GIB, 4 * KIB..=1024 * GIB, "filled its /tmp";
     CompareEvery "compare_every" Pack Millis 60_000, 100..=86_400_000, "was not compared in time";
     CallsPerMinute "calls_per_minute" Pack Count 3000, 1..=1_000_000_000, "is over the tool's rate budget";
+    RunCallsPerMinute "run_calls_per_minute" Pack Count 1000, 1..=1_000_000_000, "is over its run's rate budget";
     RepeatsPerMinute "repeats_per_minute" Pack Count 20, 1..=1_000_000_000, "is one repeat too many";
     CallsAtOnce "calls_at_once" Host Count 32, 1..=128, "found every slot busy";
-    Queue "queue" Host Count 128, 0..=256, "found too many others waiting";
+    Queue "queue" Host Count 1024, 0..=100_000, "found too many others waiting";
     PageSize "page_size" Host Count 1000, 1..=1_000_000, "listed too much at once";
     Connections "connections" Host Count 512, 1..=8192, "found too many connections open";
     Sessions "sessions" Host Count 256, 1..=100_000, "found too many sessions open";
+    Runs "runs" Host Count 4096, 1..=1_000_000, "found too many runs in memory";
     ClientTimeout "client_timeout" Host Millis 30_000, 1..=3_600_000, "was sent too slowly";
 }
 
@@ -159,25 +162,29 @@ impl<'de> Deserialize<'de> for Overrides {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Limits {
     values: [u64; SPECS.len()],
-    /// Whether an operator has set `repeats_per_minute`.
-    sets_repeats: bool,
+    /// Which of them an operator has set.
+    is_set: [bool; SPECS.len()],
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { values: std::array::from_fn(|index| SPECS[index].default), sets_repeats: false }
+        Self { values: std::array::from_fn(|index| SPECS[index].default), is_set: [false; SPECS.len()] }
     }
 }
 
 impl Limits {
     pub(crate) fn with(mut self, overrides: &Overrides) -> Self {
         for (limit, value) in &overrides.0 {
-            self.values[*limit as usize] = *value;
+            (self.values[*limit as usize], self.is_set[*limit as usize]) = (*value, true);
         }
-        self.sets_repeats |= overrides.0.contains_key(&Limit::RepeatsPerMinute);
+        let Some(calls) = overrides.0.get(&Limit::CallsPerMinute) else { return self };
         // An operator who allows so many calls, and says nothing of repeats, may mean the same call each time.
-        if let Some(calls) = overrides.0.get(&Limit::CallsPerMinute).filter(|_| !self.sets_repeats) {
-            self.values[Limit::RepeatsPerMinute as usize] = Limit::RepeatsPerMinute.spec().default.max(*calls);
+        let repeats = (Limit::RepeatsPerMinute, Limit::RepeatsPerMinute.spec().default.max(*calls));
+        // One run must leave its client's others something.
+        for (limit, value) in [repeats, (Limit::RunCallsPerMinute, calls.div_ceil(3))] {
+            if !self.is_set[limit as usize] {
+                self.values[limit as usize] = value;
+            }
         }
         self
     }

@@ -16,6 +16,7 @@ use crate::scratch::layer::{Layer, Stacking};
 
 /// Each of a run's records that has a fate, in the order in which they last changed.
 pub(crate) struct RunChanges {
+    pub(crate) run: String,
     pub(crate) records: Vec<Changer>,
     pub(crate) draft: Option<DraftState>,
     positions: HashMap<CallId, usize>,
@@ -49,7 +50,7 @@ impl Ledger {
             let since = known.filter(|known| draft.is_some_and(|draft| draft.base == known.base));
             let records = changers(db, run, since.map_or(0, |known| known.version))?;
             let positions = records.iter().map(|record| record.id.clone()).zip(0..).collect();
-            Ok(RunChanges { records, draft, positions })
+            Ok(RunChanges { run: run.to_owned(), records, draft, positions })
         })
     }
 

@@ -3,7 +3,7 @@
 -- The last minute's calls that count against a budget, numbered in order for each client and tool.
 DROP TABLE turns;
 CREATE TABLE turns (
-    spender TEXT NOT NULL,            -- the client, after a word for who gave it that name
+    spender TEXT NOT NULL,            -- the client, after a word for who gave it that name; or `run` and its id
     tool    TEXT NOT NULL,
     turn    INTEGER NOT NULL,
     at      INTEGER NOT NULL,

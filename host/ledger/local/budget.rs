@@ -1,6 +1,8 @@
 //! Each client's budget, across processes: its calls of one tool in a minute, and its [`repeats`](super::repeats).
 //!
-//! Each call that counts has a numbered row in `turns`, and each client has a row in `recent_calls`. Spending removes
+//! A run with a workspace has a budget of its own too. Its calls count against both, and its repeats against its own.
+//!
+//! Each call has a numbered row in `turns` for each budget, and each spender has a row in `recent_calls`. Spending removes
 //! whatever has left the window, whoever made it, so neither table holds more than a minute's calls.
 
 use std::collections::HashMap;
@@ -10,6 +12,7 @@ use rusqlite::params;
 
 use super::database::{Statements, Transaction};
 use super::repeats::{self, Fingerprint, Loop, Recent};
+use crate::contract::limits::Exceeded;
 use crate::contract::{Code, Failure, Result, Standing, Time, text};
 use crate::ledger::columns::Json;
 use crate::ledger::stages::{Asked, Budget, Observation, Spender, Terms};
@@ -22,7 +25,9 @@ const QUOTED_BYTES: usize = 200;
 #[derive(Clone)]
 pub(in crate::ledger) struct Spend {
     pub(in crate::ledger) at: Time,
-    pub(in crate::ledger) spender: Spender,
+    pub(in crate::ledger) client: Spender,
+    /// Set if its run has a budget of its own.
+    pub(in crate::ledger) run: Option<Spender>,
     pub(in crate::ledger) call: Fingerprint,
     /// Its tool is a mutating one.
     pub(in crate::ledger) mutates: bool,
@@ -36,11 +41,22 @@ impl Spend {
 
     pub(in crate::ledger) fn new(asked: &Asked, mutates: bool) -> Self {
         let call = repeats::of_call(&asked.tool, &asked.arguments);
-        Self { at: Time::now(), spender: asked.spender.clone(), call, mutates }
+        let run = asked.has_own_budget.then(|| Spender::run(&asked.run));
+        Self { at: Time::now(), client: asked.spender.clone(), run, call, mutates }
+    }
+
+    /// Each spender that it counts against, with the limit on that one's calls.
+    fn limits(&self, budget: Budget) -> impl Iterator<Item = (&Spender, Exceeded)> {
+        self.run.iter().map(move |run| (run, budget.run_calls)).chain([(&self.client, budget.calls)])
+    }
+
+    /// Whose repeats it is among. Conversations often begin with the same calls, which is no loop.
+    fn repeater(&self) -> &Spender {
+        self.run.as_ref().unwrap_or(&self.client)
     }
 }
 
-/// At least what one client has spent, as the intake counts it. Nothing here expires or is forgiven, so a call that it
+/// At least what one spender has spent, as the intake counts it. Nothing here expires or is forgiven, so a call that it
 /// has room for would pass a transaction's check too.
 pub(super) struct Ceiling {
     /// By tool.
@@ -56,17 +72,30 @@ impl Ceiling {
         let calls = db.all(sql, params![spender, now.before(WINDOW)], count)?.into_iter().collect();
         Ok(Self { calls, recent: db.recent(spender, now)? })
     }
+}
 
-    /// Counts a call, if the budget surely has room for it.
-    pub(super) fn take(&mut self, tool: &str, spend: &Spend, budget: Budget) -> bool {
-        let calls = self.calls.entry(tool.to_owned()).or_default();
-        let has_room =
-            *calls < budget.calls.allowed && self.recent.looping(spend.call, budget.repeats.allowed).is_none();
-        if has_room {
-            *calls += 1;
-            self.recent.add(spend.call, spend.mutates, spend.at);
+#[derive(Default)]
+pub(super) struct Ceilings(HashMap<Spender, Ceiling>);
+
+impl Ceilings {
+    /// Counts a call, if each of its budgets surely has room for it. A ceiling that is not known yet is `read`.
+    pub(super) fn take(
+        &mut self,
+        tool: &str,
+        spend: &Spend,
+        budget: Budget,
+        read: impl Fn(&Spender) -> Option<Ceiling>,
+    ) -> Option<()> {
+        for (spender, limit) in spend.limits(budget) {
+            if !self.0.contains_key(spender) {
+                self.0.insert(spender.clone(), read(spender)?);
+            }
+            let calls = self.0.get_mut(spender)?.calls.entry(tool.to_owned()).or_default();
+            (*calls < limit.allowed).then(|| *calls += 1)?;
         }
-        has_room
+        let recent = &mut self.0.get_mut(spend.repeater())?.recent;
+        let is_new = recent.looping(spend.call, budget.repeats.allowed).is_none();
+        is_new.then(|| recent.add(spend.call, spend.mutates, spend.at))
     }
 }
 
@@ -76,15 +105,22 @@ fn time_left(at: Time, now: Time) -> Option<Duration> {
     WINDOW.checked_sub(Duration::from_millis(now.0.abs_diff(at.0)))
 }
 
-/// Refuses a call that is over its budget. `earliest` is the time of the client's call of this tool that lies as many
-/// back as the budget allows, if there was one.
-fn check(asked: &Asked, spend: &Spend, budget: Budget, earliest: Option<Time>, recent: &Recent) -> Result<(), Failure> {
-    let seconds = |since| time_left(since, spend.at).map(|wait| wait.as_secs() + 1);
-    if let Some(wait) = earliest.and_then(seconds) {
-        return Err(Failure::new(Code::Limit(budget.calls.limit), format!("{}. Call again in {wait} s", budget.calls)));
-    }
+/// How many seconds after `now` a call that was made `at` stops counting.
+fn seconds_left(at: Time, now: Time) -> Option<u64> {
+    time_left(at, now).map(|wait| wait.as_secs() + 1)
+}
+
+/// Refuses a call that is over a limit on calls. `earliest` is the time of the call of this tool that lies as many back
+/// as the limit allows, if there was one.
+fn check_calls(limit: Exceeded, earliest: Option<Time>, now: Time) -> Result<(), Failure> {
+    let refusal = |wait| Failure::new(Code::Limit(limit.limit), format!("{limit}. Call again in {wait} s"));
+    earliest.and_then(|at| seconds_left(at, now)).map_or(Ok(()), |wait| Err(refusal(wait)))
+}
+
+/// Refuses a call that is one repeat too many.
+fn check_repeats(asked: &Asked, spend: &Spend, budget: Budget, recent: &Recent) -> Result<(), Failure> {
     let Some(Loop { since, length }) = recent.looping(spend.call, budget.repeats.allowed) else { return Ok(()) };
-    let Some(wait) = seconds(since) else { return Ok(()) };
+    let Some(wait) = seconds_left(since, spend.at) else { return Ok(()) };
     let arguments = asked.arguments.to_string();
     let how = if length == 1 { "again and again".to_owned() } else { format!("in a cycle of {length} calls") };
     let message = format!(
@@ -105,33 +141,37 @@ impl Transaction<'_> {
         spend: &Spend,
         budget: Budget,
     ) -> rusqlite::Result<Option<Failure>> {
-        let (spender, tool) = (&spend.spender, &asked.tool);
-        let turn = self.last_turn(spender, tool)? + 1 - budget.calls.allowed as i64;
-        let sql = "SELECT at FROM turns WHERE spender = ? AND tool = ? AND turn = ?";
-        let earliest = self.first(sql, params![spender, tool, turn], |row| row.get(0))?;
-        Ok(check(asked, spend, budget, earliest, &self.recent(spender, spend.at)?).err())
+        for (spender, limit) in spend.limits(budget) {
+            let turn = self.last_turn(spender, &asked.tool)? + 1 - limit.allowed as i64;
+            let sql = "SELECT at FROM turns WHERE spender = ? AND tool = ? AND turn = ?";
+            let earliest = self.first(sql, params![spender, asked.tool, turn], |row| row.get(0))?;
+            if let Err(refusal) = check_calls(limit, earliest, spend.at) {
+                return Ok(Some(refusal));
+            }
+        }
+        Ok(check_repeats(asked, spend, budget, &self.recent(spend.repeater(), spend.at)?).err())
     }
 
-    pub(in crate::ledger) fn spend(
-        &self,
-        tool: &str,
-        Spend { at, spender, call, mutates }: &Spend,
-    ) -> rusqlite::Result<()> {
+    pub(in crate::ledger) fn spend(&self, tool: &str, spend: &Spend) -> rusqlite::Result<()> {
+        let Spend { at, client, run, call, mutates } = spend;
         let window = params![at.before(WINDOW), at.after(WINDOW)];
         self.run("DELETE FROM turns WHERE at < ? OR at > ?", window)?;
         self.run("DELETE FROM recent_calls WHERE at < ? OR at > ?", window)?;
 
-        let turn = self.last_turn(spender, tool)? + 1;
-        self.run("INSERT INTO turns (spender, tool, turn, at) VALUES (?, ?, ?, ?)", params![spender, tool, turn, at])?;
-        let mut recent = self.recent(spender, *at)?;
+        for spender in run.iter().chain([client]) {
+            let sql = "INSERT INTO turns (spender, tool, turn, at) VALUES (?, ?, ?, ?)";
+            self.run(sql, params![spender, tool, self.last_turn(spender, tool)? + 1, at])?;
+        }
+        let mut recent = self.recent(spend.repeater(), *at)?;
         recent.add(*call, *mutates, *at);
         let sql = "INSERT OR REPLACE INTO recent_calls (spender, at, recent) VALUES (?, ?, ?)";
-        self.run(sql, params![spender, at, Json(recent)]).map(drop)
+        self.run(sql, params![spend.repeater(), at, Json(recent)]).map(drop)
     }
 
     /// Notes what a call read, which may show that it was no idle repeat.
     pub(super) fn note_read(&self, spent: Option<&Spend>, seen: Option<Observation>) -> rusqlite::Result<()> {
-        let Some((Spend { at, spender, call, .. }, seen)) = spent.zip(seen) else { return Ok(()) };
+        let Some((spend @ Spend { at, call, .. }, seen)) = spent.zip(seen) else { return Ok(()) };
+        let spender = spend.repeater();
         let Some(mut recent) = self.stored_recent(spender, *at)? else { return Ok(()) };
         recent.note_read(*call, seen.reads);
         self.run("UPDATE recent_calls SET recent = ? WHERE spender = ?", params![Json(recent), spender]).map(drop)
@@ -163,7 +203,7 @@ mod tests {
     use crate::ledger::tests::asked;
 
     fn spend(client: &str, at: i64) -> Spend {
-        Spend { at: Time(at), spender: Spender::program(client), call: 1, mutates: false }
+        Spend { at: Time(at), client: Spender::program(client), run: None, call: 1, mutates: false }
     }
 
     fn with_database(work: impl FnOnce(&Transaction) -> rusqlite::Result<()>) {
@@ -175,8 +215,7 @@ mod tests {
     fn a_call_waits_until_the_earliest_of_its_budget_is_a_minute_old() {
         let refusal = |earliest: Option<i64>| {
             let budget = Budget::of(&Limits::default());
-            let checked = check(&asked(), &spend("a", 100_000), budget, earliest.map(Time), &Recent::default());
-            checked.err().map(|failure| failure.message)
+            check_calls(budget.calls, earliest.map(Time), Time(100_000)).err().map(|failure| failure.message)
         };
         assert!(refusal(Some(70_500)).unwrap().ends_with("Call again in 31 s"));
         assert!(refusal(Some(130_000)).is_some(), "the clock was set back a little");

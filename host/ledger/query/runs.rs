@@ -8,10 +8,11 @@ use serde::Serialize;
 
 use super::exposure::Exposure;
 use super::search::{self, Weight};
+use crate::contract::run::Subfolder;
 use crate::contract::{Code, Error, Fate, Result, Time, is_safe_method, text};
 use crate::ledger::record::{CallId, Record, Request};
 use crate::ledger::store::Store;
-use crate::ledger::{Decided, Ledger};
+use crate::ledger::{BoundMounts, Decided, Ledger};
 
 /// A run in brief.
 #[derive(Clone, Serialize)]
@@ -27,11 +28,22 @@ pub(crate) struct RunSummary {
     pub(crate) calls: u64,
     /// How many of its calls have each fate.
     pub(crate) fates: BTreeMap<String, u64>,
+    /// The mounts that were bound for its client, and the subfolder of every mount that it was confined to.
+    pub(crate) mounts: BoundMounts,
+    pub(crate) within: Option<Subfolder>,
 }
 
 impl RunSummary {
     pub(crate) fn count(&self, fate: Fate) -> u64 {
         self.fates.get(fate.word()).copied().unwrap_or(0)
+    }
+
+    /// Its own folders, such as `/workspace is /srv/ann, within chats/7`. None if it has the operator's.
+    #[cfg(feature = "cli")]
+    pub(crate) fn folders_in_words(&self) -> Option<String> {
+        let mounts = self.mounts.iter().map(|(name, path)| format!("/{name} is {}", path.display()));
+        let parts = Vec::from_iter(mounts.chain(self.within.iter().map(|within| format!("within {within}"))));
+        (!parts.is_empty()).then(|| parts.join(", "))
     }
 
     /// What has become of its calls, such as `1 held, 3 landed`.
@@ -73,7 +85,8 @@ impl Ledger {
             })?;
         let (client, _, _, _, started, latest) = groups.first().cloned().ok_or_else(|| unknown_run(run))?;
         let (id, clients, hosts, fates) = (run.to_owned(), BTreeSet::new(), BTreeSet::new(), BTreeMap::new());
-        let mut summary = RunSummary { id, client, clients, hosts, started, latest, calls: 0, fates };
+        let (mounts, within) = self.workspace_anywhere(run)?.map(|own| (own.mounts, own.within)).unwrap_or_default();
+        let mut summary = RunSummary { id, client, clients, hosts, started, latest, calls: 0, fates, mounts, within };
         for (client, host, fate, count, _, latest) in groups {
             summary.clients.insert(client);
             summary.hosts.insert(host);

@@ -153,6 +153,7 @@ impl Gate {
             changes: self.changes.clone(),
             stop: stop.clone(),
             questions: Default::default(),
+            runs: Default::default(),
         });
         let mut sessions = LocalSessionManager::default();
         sessions.session_config.keep_alive = Some(SESSION_IDLE);

@@ -8,9 +8,9 @@ use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer};
 use serde_json::{Value, json};
 
-use super::{Answered, Server, Wanted, as_of, record_of, typed, unavailable};
+use super::{Answered, Server, Wanted, as_of, error_data, record_of, typed, unavailable};
 use crate::contract::{Code, Outcome};
-use crate::runtime::session::{Call, Reading, Session};
+use crate::runtime::session::{Call, Reading, Session, Use};
 
 impl Server {
     pub(super) async fn relay_read(
@@ -18,8 +18,14 @@ impl Server {
         request: ReadResourceRequestParams,
         context: &RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let (session, uri, arguments) = (self.session(context), request.uri.clone(), json!({"uri": request.uri}));
-        let reader = match session.blocking(move |session| session.reader_for(&uri)).await.map_err(unavailable)? {
+        let (uri, arguments) = (request.uri.clone(), json!({"uri": request.uri}));
+        let (session, reading) = match self.session(context, Use::Calls).await {
+            Ok(session) => {
+                (session.clone(), session.blocking(move |it| it.reader_for(&uri)).await.map_err(unavailable)?)
+            }
+            Err(error) => (self.connection(context).clone(), Reading::Refused(error.logged_for_model())),
+        };
+        let reader = match reading {
             Reading::By(reader) => reader,
             Reading::Refused(refusal) => {
                 let call = session.refuse("resources/read", arguments, refusal).await.map_err(unavailable)?;
@@ -61,11 +67,13 @@ impl Server {
 
 /// These requests have no result that says "error", so a call without a result is the protocol's error.
 fn error(call: &Call, uri: Option<&str>) -> ErrorData {
-    let mut data = json!({"code": call.error_code(), super::CALL: record_of(call)});
+    let mut data = error_data(call);
     uri.into_iter().for_each(|uri| data["uri"] = uri.into());
     match call.code() {
         Some(Code::UnknownResource) => ErrorData::resource_not_found(call.text(), Some(data)),
-        Some(Code::UnknownPrompt | Code::BadArguments) => ErrorData::invalid_params(call.text(), Some(data)),
+        Some(Code::UnknownPrompt | Code::BadArguments | Code::BadRun | Code::RunTaken) => {
+            ErrorData::invalid_params(call.text(), Some(data))
+        }
         _ => ErrorData::internal_error(call.text(), Some(data)),
     }
 }

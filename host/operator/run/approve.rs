@@ -164,7 +164,7 @@ pub(super) fn check_may_land(core: &Core, changes: &RunChanges, records: &[&Chan
     for record in records {
         tools.extend(changes.authors(record)?.into_iter().map(|(id, tool, subject)| (id.to_string(), (tool, subject))));
     }
-    recheck::may_land_together(core, &tools, net)?;
+    recheck::may_land_together(core, core.ledger.workspace(&changes.run)?.as_ref(), &tools, net)?;
     let oldest_kept = Time::now().before(core.toolset()?.settings.retention.age);
     if changes.draft.is_some_and(|draft| draft.at < oldest_kept) {
         return Err(Error::refused(Code::Pruned, "its draft is older than `age` under [retention] in toolpen.toml"));

@@ -111,9 +111,9 @@ impl From<Failure> for Unprepared {
 pub(crate) trait Prepared: Send + Sync {
     /// The arguments as the tool gets them.
     fn arguments(&self) -> &Value;
-    /// The process that is to take it, if it is a confined server's, and how that is started. `draft` is the run whose
-    /// draft it is to see. This may block.
-    fn resident(&self, _draft: Option<&str>) -> Option<(Arc<Resident>, Launch)> {
+    /// The process that is to take it, if it is a confined server's, and how that is started. `own` is the run that is
+    /// to have it to itself. This may block.
+    fn resident(&self, _own: Option<&str>) -> Option<(Arc<Resident>, Launch)> {
         None
     }
     async fn run(&self, ties: Ties<'_>) -> Finished;

@@ -12,8 +12,8 @@ use super::interface::{Backend, Finished, Job, Prepared, Ties, Unprepared};
 use crate::confine::{Offline, Recorder};
 use crate::contract::confinement::Package;
 use crate::contract::{
-    Class, Code, Descriptions, Digest, Error, EventKind, Failure, Label, Limits, Result, SERVER_CALL, Skill, TUNNEL,
-    Trace, content,
+    Class, Code, Descriptions, Digest, Error, EventKind, Failure, Label, Limit, Limits, Result, SERVER_CALL, Skill,
+    TUNNEL, Trace, content,
 };
 use crate::pack::ToolManifest;
 use crate::policy::{Folder, Given, Pin, ServerSettings, Settings, store};
@@ -174,9 +174,10 @@ impl Prepared for ServerCall<'_> {
         &self.job.arguments
     }
 
-    fn resident(&self, draft: Option<&str>) -> Option<(Arc<Resident>, Launch)> {
+    fn resident(&self, own: Option<&str>) -> Option<(Arc<Resident>, Launch)> {
         let confinement = self.server.snapshot.confinement().filter(|_| self.catalogued().is_none())?.clone();
-        let resident = self.server.residents.of(&self.server.snapshot, draft);
+        let resident =
+            self.server.residents.of(&self.server.snapshot, own, self.job.granted.limits.size(Limit::RunProcesses));
         let sandbox = Sandbox::new(resident.cell.clone(), confinement, self.job.granted, self.job.folder);
         Some((resident, self.launch.clone().within(sandbox)))
     }

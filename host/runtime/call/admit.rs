@@ -12,9 +12,9 @@ use super::process::Process;
 use super::relayed::{self, Wording};
 use super::repeat::{self, Candidate, Earlier};
 use super::requested::Requested;
-use super::{arguments, drafting, flow, monitor};
-use crate::contract::{Class, Code, EffectsMode, Error, Failure, Limits, Purpose, Result, Time};
-use crate::ledger::{Admission, Asked, Denied, End, Facts, Receipt, Ticket};
+use super::{arguments, drafting, flow, listed, monitor};
+use crate::contract::{Class, Code, EffectsMode, Error, Failure, Limits, Purpose, Result};
+use crate::ledger::{Admission, Asked, Denied, End, Facts, Receipt, Ticket, Workspace};
 use crate::runtime::backend::{Hold, Job, Prepared, Unprepared};
 use crate::runtime::core::Core;
 use crate::runtime::draft::Draft;
@@ -22,6 +22,7 @@ use crate::runtime::run::Run;
 use crate::runtime::slots::ToolTurn;
 use crate::runtime::toolset::Toolset;
 use crate::runtime::toolset::pinned::PinnedTool;
+use crate::runtime::workspace::turn_lock;
 use crate::sandbox::{Granted, Sends};
 use crate::scratch::layer::Overlay;
 
@@ -33,7 +34,7 @@ pub(super) struct Admitted<'a> {
     pub(super) call: OnRecord<'a>,
     pub(super) prepared: Box<dyn Prepared + 'a>,
     pub(super) hold: Option<Hold>,
-    _place: (OwnedSemaphorePermit, Option<ToolTurn>),
+    _place: (OwnedSemaphorePermit, Option<ToolTurn>, Option<[OwnedSemaphorePermit; 2]>),
 }
 
 /// A call whose start is on record.
@@ -44,6 +45,7 @@ pub(super) struct OnRecord<'a> {
     pub(super) effects: EffectsMode,
     /// Its changes wait for a person even where `effects` would land them.
     pub(super) needs_approval: bool,
+    pub(super) workspace: Option<&'a Workspace>,
     pub(super) draft: &'a Draft,
     /// The draft as the call sees it, if that reaches into its mounts.
     pub(super) overlay: Option<Overlay>,
@@ -109,8 +111,10 @@ pub(super) async fn admit<'a>(
     if let Some(refusal) = requested.refusal.take() {
         return Err(refusal.into());
     }
-    let Requested { asked, toolset, tool, looked, found_landing, is_from_listing, .. } = requested;
-    let tool = tool.as_ref().map_err(Failure::clone)?;
+    let Requested {
+        asked, toolset, tool, workspace, granted, connection, looked, found_landing, is_from_listing, ..
+    } = requested;
+    let (tool, workspace) = (tool.as_ref().map_err(Failure::clone)?, workspace.as_ref());
     // A mutating call will have to wait and write, so it gains nothing by starting on the caller's thread.
     if tool.declared.class == Class::Mutating {
         host.blocking().await;
@@ -119,24 +123,24 @@ pub(super) async fn admit<'a>(
         wait_for_landing(host.blocking().await)?;
     }
     if asked.purpose.is_the_models() {
-        asked.marks = monitor::marks(host, run, toolset, tool, asked).await?;
+        asked.marks = monitor::marks(host, run, toolset, (tool, granted.as_deref().ok()), asked).await?;
     }
     if tool.pack.is_revoked {
         return Err(Failure::revoked(tool.name()).into());
     }
     // The reader of a server that only links is in no listing, and its contract is toolpen's own.
     if asked.purpose.is_the_models() && *is_from_listing && tool.is_listed() {
-        check_listed(host, run, toolset, tool).await?;
+        listed::check(host, run, connection.as_deref(), toolset, tool).await?;
     }
     let wording = relayed::check(host, run, toolset, tool, asked).await?;
-    let granted = tool.granted.as_ref().map_err(Failure::clone)?;
+    let granted = granted.as_deref().map_err(Failure::clone)?;
     let effects = effects(tool.effects, asked.purpose, tool.is_irreversible());
     let named = flow::only_destinations(host, run, toolset, tool, asked).await?;
     let prepared = prepare(host, asked, toolset, tool, granted, effects, named).await?;
 
     // A request cannot be taken back, so unless all lands at once, a tool that may send an unsafe one is approved first.
     let notes = monitor::reasons_to_hold(&toolset.settings, &tool.pack.pin, &asked.marks);
-    let repeatable = Candidate::of(run, asked, toolset, tool);
+    let repeatable = Candidate::of(run, asked, toolset, tool, workspace.map(Arc::as_ref));
     if !notes.is_empty() || (wording == Wording::Callers && asks_before_sending(tool, effects, asked.purpose)) {
         let core = host.blocking().await;
         let reminder = repeatable.map(|call| call.check_before_holding(core, &notes)).transpose()?.flatten();
@@ -146,20 +150,27 @@ pub(super) async fn admit<'a>(
         return Err(Stop::Recorded(held.map(|held| Ended { notes, ..held.into() }.into())));
     }
 
+    let share = match run.workspace().map(|_| run.share.get_or_init(|| host.slots().new_share())) {
+        Some(share) => Some(host.queued(host.slots().within(share, cancel)).await?),
+        None => None,
+    };
     let mut needs_turn = !tool.declared.is_promoted;
     loop {
         let (name, timeout) = (tool.name(), granted.limits.timeout());
         let turn = match needs_turn {
-            true => Some(host.slots().turn::<Stop>(name, &host.folder().lock_named(name), timeout, cancel).await?),
+            true => {
+                let lock = turn_lock(host.folder(), name, workspace.map(Arc::as_ref));
+                Some(host.queued(host.slots().turn::<Stop>(name, &lock, timeout, cancel)).await?)
+            }
             false => None,
         };
         if let Some(call) = &repeatable {
             call.check_before_running(host.blocking().await)?;
         }
-        let process = Process { host, asked, toolset, tool, granted, draft };
+        let process = Process { host, asked, toolset, tool, workspace, granted, draft };
         let hold =
             if tool.pack.backend.background_tool().is_some() { process.hold(&*prepared, cancel).await? } else { None };
-        let slot = host.slots().slot(cancel).await?;
+        let slot = host.queued(host.slots().slot(cancel)).await?;
         let may_have_waited = needs_turn || looked.elapsed() > FRESH;
         if asked.purpose != Purpose::Replay && may_have_waited && toolset.is_stale_for(name) {
             return Err(Stop::Stale);
@@ -171,10 +182,12 @@ pub(super) async fn admit<'a>(
         if let Some(ticket) = start(host, asked, tool, &granted.limits, needs_turn).await? {
             // Whoever approved a held call has not seen what its server had changed by itself.
             let needs_approval = asked.purpose == Purpose::Approval && hold.as_ref().and_then(Hold::waiting).is_some();
-            let at = Instant::now();
-            let call =
-                OnRecord { asked, toolset, tool, effects, needs_approval, draft, overlay, ticket, at, repeatable };
-            return Ok(Admitted { call, prepared, hold, _place: (slot, turn) });
+            let (at, workspace) = (Instant::now(), workspace.map(Arc::as_ref));
+            #[rustfmt::skip]
+            let call = OnRecord {
+                asked, toolset, tool, effects, needs_approval, workspace, draft, overlay, ticket, at, repeatable,
+            };
+            return Ok(Admitted { call, prepared, hold, _place: (slot, turn, share) });
         }
         // The ledger has demoted it, so it needs a turn after all.
         needs_turn = true;
@@ -199,33 +212,6 @@ fn wait_for_landing(core: &Core) -> Result<(), Stop> {
         }
         turn => Ok(turn.map(drop)?),
     }
-}
-
-/// A client that has listed the tools may be working from that listing still, so it can call only what that showed.
-async fn check_listed(host: &Handle, run: &Run, toolset: &Toolset, tool: &PinnedTool) -> Result<(), Stop> {
-    // Whether the contract that it was shown is this one. None if it was shown none.
-    let is_same = if run.spans_hosts {
-        // Its last listing may have come from another host, with another lock.
-        let ledger = &host.blocking().await.ledger;
-        let last = ledger.last_listing(&run.id, Time(i64::MAX))?;
-        let Some((digest, _)) = last.filter(|(digest, _)| *digest != toolset.digest) else { return Ok(()) };
-        let mut listed = ledger.toolsets(&digest.to_string())?.into_iter().flat_map(|past| past.tools);
-        listed.find(|listed| listed["name"] == tool.name()).map(|listed| listed == tool.listing)
-    } else {
-        let seen = host.lock(&run.seen).await;
-        let Some(seen) = &*seen else { return Ok(()) };
-        seen.contracts.get(tool.name()).map(|seen| *seen == tool.contract_digest)
-    };
-    let what = match is_same {
-        Some(true) => return Ok(()),
-        Some(false) => "has changed",
-        None => "is new",
-    };
-    let message = format!(
-        "the contract of `{}` {what} since the tools were listed: list them again, and read it first",
-        tool.name()
-    );
-    Err(Failure::new(Code::StaleListing, message).into())
 }
 
 /// What becomes of this call's changes, given the operator's `mode` for its tool.
@@ -266,6 +252,8 @@ async fn prepare<'a>(
 ) -> Result<Box<dyn Prepared + 'a>, Failure> {
     let (backend, arguments) = (&*tool.pack.backend, arguments::check(tool, granted, &asked.arguments)?);
     if !backend.prepares_at_once(tool.index) {
+        // Only the call that compiles the pack needs a thread for that.
+        let _first = host.queued(tool.pack.loading.lock()).await;
         host.blocking().await.load(backend, &granted.limits).map_err(|error| {
             let cause = error.logged_for_model();
             Failure::new(cause.code.clone(), format!("the pack `{}` does not load: {cause}", tool.pack.pin.name))

@@ -3,32 +3,37 @@
 //! That call has already run, so it is only recorded and judged. It is of the server's background tool, which no client
 //! can call, in the run of the call that came last or that had the server started.
 
+use std::collections::BTreeSet;
+use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use super::admit::OnRecord;
 use super::{drafting, judge};
 use crate::contract::{Code, Digest, EffectsMode, Error, Failure, Fate, Purpose, Result, Time, pack_of};
-use crate::ledger::{Admission, Asked, CallId, Denied, Ending, Facts, Filter, Followed, Spender, When, Whose};
+use crate::ledger::{
+    Admission, Asked, CallId, Denied, Ending, Facts, Filter, Followed, Spender, When, Whose, Workspace,
+};
 use crate::runtime::backend::{Keeper, OwnCall, Settled};
 use crate::runtime::core::Core;
 use crate::runtime::draft::Draft;
 use crate::runtime::toolset::Toolset;
 use crate::runtime::toolset::pinned::PinnedTool;
 use crate::sandbox::Granted;
-use crate::scratch::Scratch;
 use crate::scratch::layer::Overlay;
+use crate::scratch::{Scratch, Writes};
 
 /// A server's [`Keeper`]. It must keep neither the host nor the server alive.
 pub(super) struct Background {
     core: Weak<Core>,
     tool: String,
     pin: Digest,
-    /// Set if the process is that draft's own.
+    /// Set if the process is its run's own.
     sees_draft: bool,
     /// Set if the process is for replays, of which nothing lands.
     replays: bool,
     draft: Arc<Draft>,
+    workspace: Option<Arc<Workspace>>,
     client: String,
     spender: Spender,
 }
@@ -51,9 +56,14 @@ impl Background {
             sees_draft,
             replays: asked.purpose == Purpose::Replay,
             draft: draft.clone(),
+            workspace: None,
             client: asked.client.clone(),
             spender: asked.spender.clone(),
         }
+    }
+
+    pub(super) fn in_workspace(self, workspace: Option<Arc<Workspace>>) -> Self {
+        Self { workspace, ..self }
     }
 
     fn find(&self) -> Result<Found, Failure> {
@@ -71,6 +81,7 @@ impl Background {
             run: self.draft.run.clone(),
             client: self.client.clone(),
             spender: self.spender.clone(),
+            has_own_budget: self.workspace.is_some(),
             traceparent: None,
             purpose: Purpose::Background,
             cause: None,
@@ -97,6 +108,7 @@ impl Background {
             tool,
             effects: if self.replays { EffectsMode::DryRun } else { tool.effects },
             needs_approval: is_stale,
+            workspace: self.workspace.as_deref(),
             draft: &self.draft,
             overlay,
             ticket,
@@ -128,9 +140,29 @@ impl Background {
         let filter =
             Filter { tool: Some(self.tool.clone()), fate: Some(Fate::Pending), limit: 100, ..Filter::default() };
         let starts = core.ledger.calls(&filter)?.into_iter().filter(|call| When::Start.is_in(&call.arguments));
-        let own = starts.filter(|call| call.id != *latest && call.whose != Whose::Elsewhere);
-        own.for_each(|call| supersede(core, ending, Some(&call.id)));
+        for call in starts.filter(|call| call.id != *latest && call.whose != Whose::Elsewhere) {
+            if core.ledger.workspace(&call.run)?.as_ref() == self.workspace.as_deref() {
+                supersede(core, ending, Some(&call.id));
+            }
+        }
         Ok(())
+    }
+
+    /// Whether the server's changes in any of these runs could be to files that this process sees.
+    fn sees_any_of(&self, runs: &BTreeSet<String>) -> Result<bool> {
+        let (core, toolset, tool) = self.find()?;
+        let own = tool.granted_in(&core.folder, &toolset, self.workspace.as_deref())?;
+        let is_seen = |root: &Path| own.mounts.iter().any(|it| it.root.starts_with(root) || root.starts_with(&it.root));
+        for run in runs {
+            let theirs = tool.granted_in(&core.folder, &toolset, core.ledger.workspace(run)?.as_ref());
+            let writes_here = |theirs: Arc<Granted>| {
+                theirs.mounts.iter().any(|mount| mount.writes == Writes::Allowed && is_seen(&mount.root))
+            };
+            if theirs.map_or(true, writes_here) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 
@@ -146,7 +178,14 @@ pub(super) fn supersede(core: &Core, later: &Ending, waiting: Option<&CallId>) {
 impl Keeper for Background {
     fn scratch(&self, granted: Option<&Granted>) -> Result<(Scratch, Option<Overlay>), Failure> {
         let (core, toolset, tool) = self.find()?;
-        let granted = granted.map_or(tool.granted.as_ref().map_err(Failure::clone), Ok)?;
+        let own;
+        let granted = match granted {
+            Some(of_call) => of_call,
+            None => {
+                own = tool.granted_in(&core.folder, &toolset, self.workspace.as_deref())?;
+                &own
+            }
+        };
         let overlay = self.sees_draft.then(|| drafting::current_overlay(&core, &self.draft, &toolset, granted));
         let overlay = overlay.transpose().map_err(|error| error.logged_for_model())?.transpose()?.flatten();
         Ok((granted.scratch(overlay.clone(), &[], Arc::default())?.for_native_program(), overlay))
@@ -163,7 +202,8 @@ impl Keeper for Background {
 
     fn has_moved_on(&self, followed: &mut Followed, waiting: Option<&CallId>) -> Result<bool, Failure> {
         let core = self.core.upgrade().ok_or_else(Failure::cancelled)?;
-        let has_moved_on = core.ledger.has_moved_on(pack_of(&self.tool), followed, waiting);
+        let runs = core.ledger.runs_moved_on(pack_of(&self.tool), followed, waiting);
+        let has_moved_on = runs.and_then(|runs| Ok(!runs.is_empty() && self.sees_any_of(&runs)?));
         has_moved_on.map_err(|error: Error| Failure::new(Code::Ledger, error.logged_for_model().message))
     }
 }

@@ -83,9 +83,9 @@ fn unusable(draft: &Draft, error: Error) -> Stop {
 
 /// Adds a call's changes to its run's draft. They are part of it once `commit` has succeeded.
 pub(super) fn add<T>(core: &Core, call: &OnRecord, bundle: &Bundle, commit: impl FnOnce() -> Result<T>) -> Result<T> {
-    let OnRecord { tool, toolset, ticket, draft, overlay, .. } = call;
+    let OnRecord { tool, toolset, ticket, workspace, draft, overlay, .. } = call;
     let _turn = core.landing_turn()?;
-    recheck::may_draft(core, tool.name(), &tool.subject, &bundle.set)?;
+    recheck::may_draft(core, *workspace, tool.name(), &tool.subject, &bundle.set)?;
     let (own, all) = (core.ledger.draft(&draft.run)?.map_or(0, |draft| draft.bytes), core.ledger.drafted_bytes()?);
     let decide = "Ask the user to approve or reject";
     if let Err(exceeded) = toolset.settings.limits(&tool.pack.pin.name).check(Limit::DraftBytes, own + bundle.size()) {

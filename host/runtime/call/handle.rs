@@ -1,63 +1,38 @@
-//! Where a call runs: on the caller's thread while it is quick, and on a thread of its own once it is not.
+//! What a call's stages may use of the core.
 //!
-//! Handing a call to another thread costs more than a small call does. But one that spins, waits or writes to disk
-//! must not hold a thread that other tasks need. So a call's stages have only a [`Handle`], whose plain methods are
-//! quick. To reach the [`Core`], and with it all that may block, a stage calls [`Handle::blocking`].
+//! They have only a [`Handle`], whose plain methods are quick, and so may run on the caller's thread. To reach the
+//! [`Core`], and with it all that may block, a stage calls [`Handle::blocking`].
 
-use std::pin::Pin;
 use std::sync::{Arc, Weak};
-use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use parking_lot::{Mutex, MutexGuard};
-use tokio_util::sync::CancellationToken;
 
-use crate::contract::{Outcome, Result, text};
+use super::threads::Placement;
+use crate::contract::{Outcome, text};
 use crate::ledger::{Asked, DraftState, End, Reach, Receipt, Record, Rule, Subject, Ticket};
-use crate::os;
 use crate::policy::Folder;
 use crate::runtime::core::Core;
 use crate::runtime::slots::Slots;
 use crate::runtime::toolset::Toolset;
 
 /// The part of the core that a call may use on an async worker.
-pub(super) struct Handle(Arc<Core>);
-
-/// Polls the work once, which a guest ends within two ticks, and gives the rest a thread. If the caller then drops this
-/// future, the work is cancelled, and still runs on to write its record.
-pub(super) async fn drive<T: Send + 'static, F>(
-    core: Arc<Core>,
-    cancel: CancellationToken,
-    work: impl FnOnce(Handle) -> F,
-) -> Result<T>
-where
-    F: Future<Output = Result<T>> + Send + 'static,
-{
-    let mut work: Pin<Box<F>> = Box::pin(work(Handle(core)));
-    if let Poll::Ready(done) = work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
-        return done;
-    }
-    let on_drop = cancel.drop_guard();
-    let runtime = tokio::runtime::Handle::current();
-    let done = os::off_thread(move || runtime.block_on(work)).await;
-    on_drop.disarm();
-    done
-}
+pub(super) struct Handle(Arc<Core>, Placement);
 
 impl Handle {
+    pub(super) fn new(core: Arc<Core>, placement: Placement) -> Self {
+        Self(core, placement)
+    }
+
     /// Moves the call to a thread of its own, unless it has one, and gives it the whole core.
     pub(super) async fn blocking(&self) -> &Core {
-        // Being pending once is what makes `drive` hand the work over.
-        let mut has_yielded = false;
-        std::future::poll_fn(|context| {
-            if std::mem::replace(&mut has_yielded, true) {
-                return Poll::Ready(());
-            }
-            context.waker().wake_by_ref();
-            Poll::Pending
-        })
-        .await;
+        self.1.own_thread().await;
         &self.0
+    }
+
+    /// Waits for a slot, a turn or whatever else other calls hold, and has no thread meanwhile.
+    pub(super) async fn queued<T>(&self, wait: impl Future<Output = T>) -> T {
+        self.1.queued(wait).await
     }
 
     /// Takes a mutex whose holder may be waiting for the ledger.

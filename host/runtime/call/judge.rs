@@ -192,7 +192,7 @@ impl Settling<'_> {
             EffectsMode::Ask | EffectsMode::Auto | EffectsMode::Draft => match self.land(&result, &bundle) {
                 Ok(Landing::Landed(ended)) => return Ok(*ended),
                 Ok(Landing::Waits(sensitive)) => {
-                    notes.extend(sensitive.map(|place| recheck::why_sensitive(self.call.tool, &place)));
+                    notes.extend(sensitive.map(|place| recheck::why_sensitive(self.core, self.call, &place)));
                     notes.extend(self.sent_note());
                     Ending::Staged(result, kept)
                 }
@@ -240,9 +240,10 @@ impl Settling<'_> {
 
     /// Lands the changes, unless one is sensitive or the operator has chosen to be asked since the call began.
     fn land(&self, result: &Value, bundle: &Bundle) -> Result<Landing> {
-        let (core, OnRecord { asked, tool, ticket, .. }) = (self.core, self.call);
+        let (core, OnRecord { asked, tool, ticket, workspace, .. }) = (self.core, self.call);
         let turn = core.landing_turn()?;
-        let Conditions { effects, sensitive } = recheck::may_land(core, &asked.tool, &tool.subject, &bundle.set)?;
+        let Conditions { effects, sensitive } =
+            recheck::may_land(core, *workspace, &asked.tool, &tool.subject, &bundle.set)?;
         let effects = admit::effects(effects, asked.purpose, tool.is_irreversible());
         if sensitive.is_some() || !self.lands_under(effects, bundle) {
             return Ok(Landing::Waits(sensitive));

@@ -1,14 +1,14 @@
 //! One call, from its arguments to its record. Each stage takes the type that the one before it gives.
 //!
 //! 1. [`requested`]: the tool is looked up.
-//! 2. [`admit`]: all that can refuse or hold the call is checked, including its [`arguments`] and what the [`monitor`]
-//!    makes of them and of the run's [`flow`]. A [`repeat`] of a call that had to wait ends here. Otherwise its start
-//!    goes on record.
+//! 2. [`admit`]: all that can refuse or hold the call is checked, including what was [`listed`], its [`arguments`], and
+//!    what the [`monitor`] makes of them and of the run's [`flow`]. A [`repeat`] of a call that had to wait ends here.
+//!    Otherwise its start goes on record.
 //! 3. [`running`]: the backend runs it, and the host watches.
 //! 4. [`judge`]: what it did is judged, its changes land after a [`recheck`], and its record is completed.
 //!
-//! The caller then gets a [`reply`]. [`drafting`] is what a run's draft adds to these stages, and [`handle`] says
-//! which thread all this runs on. A confined server's call waits for its [`process`] as it is admitted, and what that
+//! The caller then gets a [`reply`]. [`drafting`] is what a run's draft adds to these stages, and [`threads`] says
+//! where all this runs, with a [`handle`] on the core. A confined server's call waits for its [`process`] as it is admitted, and what that
 //! does outside calls goes through the last stage as a [`background`] call. A server's prompts and resources are
 //! [`relayed`] as calls too.
 
@@ -19,6 +19,7 @@ mod drafting;
 mod flow;
 mod handle;
 mod judge;
+mod listed;
 mod monitor;
 mod process;
 pub(crate) mod recheck;
@@ -27,6 +28,7 @@ pub(super) mod repeat;
 pub(crate) mod reply;
 pub(crate) mod requested;
 mod running;
+mod threads;
 
 use std::sync::Arc;
 use std::time::Instant;
@@ -50,6 +52,8 @@ pub(crate) struct Runner {
     pub(crate) run: Arc<Run>,
     /// The W3C trace context for its calls' records.
     pub(crate) traceparent: Option<Arc<str>>,
+    /// Set if a request has named `run`: the run of that request's connection.
+    connection: Option<Arc<Run>>,
     _open: Arc<Open>,
 }
 
@@ -64,12 +68,17 @@ impl Drop for Open {
 
 impl Runner {
     pub(crate) fn new(core: Arc<Core>, run: Run) -> Self {
-        Self { _open: Open(core.clone()).into(), core, run: run.into(), traceparent: None }
+        Self { _open: Open(core.clone()).into(), core, run: run.into(), traceparent: None, connection: None }
     }
 
     /// A runner for another run on the same core.
     pub(crate) fn for_run(&self, run: Run) -> Self {
-        Self { run: run.into(), ..self.clone() }
+        Self { run: run.into(), connection: None, ..self.clone() }
+    }
+
+    /// A runner for a run that this one's client has named in a request.
+    pub(super) fn for_named_run(&self, run: Arc<Run>) -> Self {
+        Self { run, connection: Some(self.run.clone()), ..self.clone() }
     }
 
     /// This runner, with a W3C trace context for its calls' records. One that is not valid is ignored.
@@ -78,10 +87,13 @@ impl Runner {
     }
 
     /// Takes a call as far as it goes. An `Err` means that the host cannot work: a refusal is a [`Call`] too.
-    pub(crate) async fn perform(&self, order: Order, cancel: CancellationToken) -> Result<Call> {
-        let (run, traceparent, stop) = (self.run.clone(), self.traceparent.clone(), cancel.clone());
-        let work = |host| async move { perform(&host, &run, traceparent, order, &stop).await };
-        handle::drive(self.core.clone(), cancel, work).await
+    pub(crate) async fn perform(&self, mut order: Order, cancel: CancellationToken) -> Result<Call> {
+        let (core, run, traceparent) = (self.core.clone(), self.run.clone(), self.traceparent.clone());
+        let stop = cancel.clone();
+        order.connection = self.connection.clone();
+        let work =
+            |placement| async move { perform(&Handle::new(core, placement), &run, traceparent, order, &stop).await };
+        threads::drive(&self.core.slots.threads, cancel, work).await
     }
 
     /// Runs work that blocks, off the async workers.
@@ -89,8 +101,8 @@ impl Runner {
         &self,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let runner = self.clone();
-        os::off_thread(move || work(&runner)).await
+        let (runner, thread) = (self.clone(), self.core.slots.threads.clone().acquire_owned().await);
+        os::off_thread(move || work(&runner).inspect(|_| drop(thread))).await
     }
 }
 
@@ -102,6 +114,9 @@ async fn perform(
     cancel: &CancellationToken,
 ) -> Result<Call> {
     let (waited, mut repeated) = (Instant::now(), None);
+    if run.workspace.get().is_none() {
+        run.enter(host.blocking().await, None)?;
+    }
     let (requested, Ended { end, receipt, diff, notes }) = loop {
         let mut requested = Requested::look_up(host, run, traceparent.as_deref(), &mut order).await?;
         let ran =

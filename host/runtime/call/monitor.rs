@@ -17,6 +17,7 @@ use crate::runtime::core::Core;
 use crate::runtime::run::{Backlog, Monitor, Run};
 use crate::runtime::toolset::Toolset;
 use crate::runtime::toolset::pinned::PinnedTool;
+use crate::sandbox::Granted;
 
 /// Why a call with these marks must wait for a person. Empty if it need not.
 pub(super) fn reasons_to_hold(settings: &Settings, pin: &Pin, marks: &[Mark]) -> Vec<String> {
@@ -76,7 +77,7 @@ pub(super) async fn marks(
     host: &Handle,
     run: &Run,
     toolset: &Toolset,
-    tool: &PinnedTool,
+    (tool, granted): (&PinnedTool, Option<&Granted>),
     asked: &Asked,
 ) -> Result<Vec<Mark>> {
     // A call with larger arguments is refused in any case.
@@ -85,7 +86,7 @@ pub(super) async fn marks(
     {
         return Ok(Vec::new());
     }
-    let mut marks = marks_by_value(host, run, toolset, tool, &asked.arguments).await?;
+    let mut marks = marks_by_value(host, run, toolset, (tool, granted), &asked.arguments).await?;
     marks.extend(flow::marks(host, run, toolset, tool, asked).await?);
     Ok(marks)
 }
@@ -95,7 +96,7 @@ async fn marks_by_value(
     host: &Handle,
     run: &Run,
     toolset: &Toolset,
-    tool: &PinnedTool,
+    (tool, granted): (&PinnedTool, Option<&Granted>),
     arguments: &Value,
 ) -> Result<Vec<Mark>> {
     let (pack, manifest) = (&tool.pack.pin.name, tool.manifest());
@@ -107,7 +108,7 @@ async fn marks_by_value(
             toolset.mentions.get_or_init(|| mentions(toolset))
         }
     };
-    let mounts = tool.granted.iter().flat_map(|granted| &granted.mounts);
+    let mounts = granted.iter().flat_map(|granted| &granted.mounts);
     let folders = mounts.flat_map(|mount| [format!("/{}", mount.name), mount.root.to_string_lossy().into_owned()]);
     let bound =
         toolset.settings.pack(pack).mounts.values().map(|path| files::without_dots(&host.folder().resolve(path)));

@@ -9,7 +9,7 @@ use super::background::Background;
 use super::handle::Handle;
 use super::{drafting, running};
 use crate::contract::{EffectsMode, Purpose};
-use crate::ledger::Asked;
+use crate::ledger::{Asked, Workspace};
 use crate::runtime::backend::{Hold, Prepared, Waking};
 use crate::runtime::draft::Draft;
 use crate::runtime::toolset::Toolset;
@@ -22,6 +22,7 @@ pub(super) struct Process<'a> {
     pub(super) asked: &'a Asked,
     pub(super) toolset: &'a Toolset,
     pub(super) tool: &'a PinnedTool,
+    pub(super) workspace: Option<&'a Arc<Workspace>>,
     pub(super) granted: &'a Granted,
     pub(super) draft: &'a Arc<Draft>,
 }
@@ -29,22 +30,23 @@ pub(super) struct Process<'a> {
 impl Process<'_> {
     /// Waits for the process's turn, and wakes it.
     pub(super) async fn hold(&self, prepared: &dyn Prepared, cancel: &CancellationToken) -> Result<Option<Hold>, Stop> {
-        let Self { host, asked, tool, granted, draft, .. } = *self;
+        let Self { host, asked, tool, workspace, granted, draft, .. } = *self;
         let core = host.blocking().await;
         loop {
             let sees_draft = self.sees_draft().await?;
             let own = match asked.purpose {
-                Purpose::Replay => Some(format!("the replays of {}", draft.run)),
+                Purpose::Replay => Some(format!("the replays of {} in {:?}", draft.run, workspace.map(|own| &own.run))),
                 _ => sees_draft.then(|| draft.run.clone()),
             };
             let Some((resident, launch)) = prepared.resident(own.as_deref()) else { return Ok(None) };
-            let turn = host.slots().take(resident.turn.clone(), cancel).await?;
+            let turn = host.queued(host.slots().take(resident.turn.clone(), cancel)).await?;
             if self.toolset.is_stale_for(tool.name()) && asked.purpose != Purpose::Replay {
                 return Err(Stop::Stale);
             }
             // The run may have begun a draft while this call waited.
             if self.sees_draft().await? == sees_draft {
-                let keeper = Arc::new(Background::after(host.for_other_threads(), asked, tool, draft, sees_draft));
+                let keeper = Background::after(host.for_other_threads(), asked, tool, draft, sees_draft);
+                let keeper = Arc::new(keeper.in_workspace(workspace.cloned()));
                 let witness = running::witness(host.for_other_threads(), tool);
                 let may_start = || {
                     let facts = core.ledger.facts(&tool.subject).map_err(|error| error.logged_for_model())?;
@@ -56,9 +58,10 @@ impl Process<'_> {
         }
     }
 
-    /// Whether the call sees its run's draft, or may begin one. It then needs that draft's own process.
+    /// Whether the call sees its run's draft, or may begin one. It then needs a process of its run's own, as any call
+    /// in a workspace does.
     async fn sees_draft(&self) -> Result<bool, Stop> {
         let overlay = drafting::overlay(self.host, self.draft, self.toolset, self.granted).await?;
-        Ok(overlay.is_some() || self.tool.effects == EffectsMode::Draft)
+        Ok(overlay.is_some() || self.tool.effects == EffectsMode::Draft || self.workspace.is_some())
     }
 }

@@ -5,9 +5,10 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::admit::OnRecord;
 use crate::contract::change::{ChangeSet, Move, Moved, Place};
 use crate::contract::{Class, Code, EffectsMode, Failure, Fate, Label, Purpose, Result};
-use crate::ledger::{Facts, Record, Subject};
+use crate::ledger::{Facts, Record, Subject, Workspace};
 use crate::runtime::core::Core;
 use crate::runtime::toolset::Toolset;
 use crate::runtime::toolset::pinned::PinnedTool;
@@ -22,8 +23,14 @@ pub(crate) struct Conditions {
 }
 
 /// Checks a call's changes against the pins, standing and settings of this moment. The caller has the landing turn.
-pub(crate) fn may_land(core: &Core, tool: &str, subject: &Subject, set: &ChangeSet) -> Result<Conditions> {
-    let (mut conditions, judges) = may_change_places(core, tool, subject, set)?;
+pub(crate) fn may_land(
+    core: &Core,
+    workspace: Option<&Workspace>,
+    tool: &str,
+    subject: &Subject,
+    set: &ChangeSet,
+) -> Result<Conditions> {
+    let (mut conditions, judges) = may_change_places(core, workspace, tool, subject, set)?;
     let left = left_behind(set);
     for Move { from, to, .. } in set.moves.iter().filter(|moved| matches!(moved.what, Moved::Folder { .. })) {
         let judge = judges.get(&from.mount).ok_or_else(|| rebound(&from.mount))?;
@@ -34,17 +41,28 @@ pub(crate) fn may_land(core: &Core, tool: &str, subject: &Subject, set: &ChangeS
 }
 
 /// Checks a call's changes before they join a draft. What a moved folder really holds is judged when the draft lands.
-pub(super) fn may_draft(core: &Core, tool: &str, subject: &Subject, set: &ChangeSet) -> Result<()> {
-    may_change_places(core, tool, subject, set).map(drop)
+pub(super) fn may_draft(
+    core: &Core,
+    workspace: Option<&Workspace>,
+    tool: &str,
+    subject: &Subject,
+    set: &ChangeSet,
+) -> Result<()> {
+    may_change_places(core, workspace, tool, subject, set).map(drop)
 }
 
 /// Checks the net changes of many calls, given each call's tool by its id. Every one of those tools must still be able
 /// to make changes, and each place must be one that a call which changed it may still write.
-pub(crate) fn may_land_together(core: &Core, calls: &HashMap<String, (&str, &Subject)>, set: &ChangeSet) -> Result<()> {
+pub(crate) fn may_land_together(
+    core: &Core,
+    workspace: Option<&Workspace>,
+    calls: &HashMap<String, (&str, &Subject)>,
+    set: &ChangeSet,
+) -> Result<()> {
     let (toolset, mut judges) = (core.reload_if(Toolset::is_stale)?, HashMap::new());
     for (name, subject) in calls.values() {
         if let Entry::Vacant(unknown) = judges.entry((*name, subject.identity)) {
-            let granted = may_change(core, &toolset, name, subject)?.granted.as_ref().map_err(Failure::clone)?;
+            let granted = may_change(core, &toolset, name, subject)?.granted_in(&core.folder, &toolset, workspace)?;
             let writable = granted.mounts.iter().filter(|mount| mount.writes == Writes::Allowed);
             unknown.insert(Vec::from_iter(writable.map(|mount| Judge::new(&granted.protection, mount))));
         }
@@ -80,13 +98,14 @@ pub(crate) fn may_land_together(core: &Core, calls: &HashMap<String, (&str, &Sub
 /// The conditions that the changed places themselves set, and the judges of the tool's mounts.
 fn may_change_places(
     core: &Core,
+    workspace: Option<&Workspace>,
     tool: &str,
     subject: &Subject,
     set: &ChangeSet,
 ) -> Result<(Conditions, HashMap<Label, Judge>)> {
     let toolset = core.reload_if(Toolset::is_stale)?;
     let tool = may_change(core, &toolset, tool, subject)?;
-    let judges = judges(tool.granted.as_ref().map_err(Failure::clone)?, set);
+    let judges = judges(&*tool.granted_in(&core.folder, &toolset, workspace)?, set);
     let mut sensitive = set.sensitive.first().cloned();
     for place in set.places() {
         if check_place(judges.get(&place.mount).ok_or_else(|| rebound(&place.mount))?, place)? == Guard::Ask {
@@ -140,8 +159,8 @@ fn rebound(mount: &Label) -> Failure {
 }
 
 /// Tells the model why a change to a sensitive path waits, though the mode would land it.
-pub(super) fn why_sensitive(tool: &PinnedTool, place: &Place) -> String {
-    let rule = tool.granted.as_ref().ok().and_then(|granted| {
+pub(super) fn why_sensitive(core: &Core, call: &OnRecord, place: &Place) -> String {
+    let rule = call.tool.granted_in(&core.folder, call.toolset, call.workspace).ok().and_then(|granted| {
         let mount = granted.mounts.iter().find(|mount| mount.name == place.mount)?;
         let ruling = Judge::new(&granted.protection, mount).rule_from_root(&place.path);
         (ruling.guard != Guard::Open).then(|| granted.protection.explain(ruling.rule))

@@ -79,18 +79,22 @@ impl PinnedTool {
         })
     }
 
-    /// Whether its server has lately given a client this link, in any run on this host.
-    pub(crate) fn has_linked(&self, core: &Core, client: &str, uri: &str) -> Result<bool> {
+    /// Whether its server has lately given a run's client this link on this host: in any run, unless this one has a
+    /// workspace.
+    pub(crate) fn has_linked(&self, core: &Core, run: &Run, uri: &str) -> Result<bool> {
+        let (client, run) = (run.client(), run.is_apart().then(|| run.id.clone()));
         let is_in = |record: &Record| {
             let is_it = |link: &str| content::spellings(&content::unqualified(&self.pack.pin.name, link)).contains(uri);
             let is_given = record.failure.is_none() && !matches!(record.fate, Some(Fate::Pending | Fate::Rejected));
             let blocks = record.result.iter().filter_map(|result| result["content"].as_array()).flatten();
             let mut links = blocks.filter_map(content::link_of);
             let mut in_error = record.failure.iter().flat_map(content::links_of_error);
-            record.client == client && (is_given && links.any(is_it) || in_error.any(is_it))
+            let is_its = record.client == client && run.as_ref().is_none_or(|run| *run == record.run);
+            is_its && (is_given && links.any(is_it) || in_error.any(is_it))
         };
-        let (client, subject) = (Some(client.to_owned()), Some(self.subject.digest.to_string()));
-        let filter = Filter { client, subject, limit: MAX_CALLS_SEARCHED_FOR_LINKS, ..Filter::default() };
+        let (client, subject) = (Some(client.clone()), Some(self.subject.digest.to_string()));
+        let filter =
+            Filter { client, run: run.clone(), subject, limit: MAX_CALLS_SEARCHED_FOR_LINKS, ..Filter::default() };
         for found in core.ledger.page(&filter)?.records.iter().filter(|record| is_in(record)) {
             // A fleet's database can allow nothing.
             if core.ledger.call_if_own(&found.id)?.is_some_and(|own| is_in(&own) && own.subject == found.subject) {
@@ -127,7 +131,7 @@ pub(super) async fn check(
     if resources.find(&uri).is_some()
         || is_linked(&uri)
         || is_linked(&content::qualified(server, &uri))
-        || tool.has_linked(host.blocking().await, &asked.client, &uri)?
+        || tool.has_linked(host.blocking().await, run, &uri)?
     {
         // The host of a URI that a server has made up for itself is no place. The server stays a destination.
         let is_web = uri.to_ascii_lowercase().starts_with("http");

@@ -11,7 +11,7 @@ use super::reply::Call;
 use crate::contract::limits::MAX_REPLY_DIFF_BYTES;
 use crate::contract::{Class, Code, EffectsMode, Failure, Fate, MonitorMode, Purpose, Result, Time, nulls, text};
 use crate::landing;
-use crate::ledger::{Asked, Budget, CallId, Ending, Keep, Likeness, Lookup, Record, Reminder};
+use crate::ledger::{Asked, Budget, CallId, Ending, Keep, Likeness, Lookup, Record, Reminder, Workspace};
 use crate::runtime::allowance;
 use crate::runtime::core::Core;
 use crate::runtime::run::Run;
@@ -29,12 +29,19 @@ pub(super) struct Candidate<'a> {
     asked: &'a Asked,
     toolset: &'a Toolset,
     tool: &'a PinnedTool,
+    workspace: Option<&'a Workspace>,
     likeness: Likeness,
 }
 
 impl<'a> Candidate<'a> {
     /// None for a call that can never have waited, such as a plain read, which so costs nothing.
-    pub(super) fn of(run: &Run, asked: &'a Asked, toolset: &'a Toolset, tool: &'a PinnedTool) -> Option<Self> {
+    pub(super) fn of(
+        run: &Run,
+        asked: &'a Asked,
+        toolset: &'a Toolset,
+        tool: &'a PinnedTool,
+        workspace: Option<&'a Workspace>,
+    ) -> Option<Self> {
         let can_wait = tool.declared.class == Class::Mutating
             || tool.manifest().grants.reaches_network()
             || (toolset.settings.monitor == MonitorMode::Hold && !asked.marks.is_empty());
@@ -42,6 +49,7 @@ impl<'a> Candidate<'a> {
             asked,
             toolset,
             tool,
+            workspace,
             likeness: likeness((&asked.run, &asked.client), tool, &asked.arguments),
         })
     }
@@ -103,7 +111,9 @@ impl<'a> Candidate<'a> {
             Some(Fate::Rejected) => changes().is_none_or(|set| landing::is_as_found(id, &set)),
             Some(Fate::Pending) => {
                 let set = changes().filter(|set| landing::is_as_found(id, set));
-                match set.and_then(|set| recheck::may_land(core, &earlier.tool, &self.tool.subject, &set).ok()) {
+                match set.and_then(|set| {
+                    recheck::may_land(core, self.workspace, &earlier.tool, &self.tool.subject, &set).ok()
+                }) {
                     Some(now) if would_be_held || now.sensitive.is_some() => true,
                     Some(now) if now.effects == EffectsMode::Ask => {
                         !allowance::covers_changes(core, self.asked, self.tool)?

@@ -8,12 +8,12 @@ use serde_json::Value;
 use super::handle::Handle;
 use crate::contract::limits::MAX_NAME_CHARS;
 use crate::contract::{Code, Failure, Identity, Listener, Purpose, Result, Time, served, text};
-use crate::ledger::{Asked, CallId};
+use crate::ledger::{Asked, CallId, Workspace};
 use crate::runtime::draft::Draft;
 use crate::runtime::run::Run;
 use crate::runtime::toolset::Toolset;
 use crate::runtime::toolset::pinned::PinnedTool;
-use crate::sandbox::StandIn;
+use crate::sandbox::{Granted, StandIn};
 
 /// A call that is asked for.
 pub(crate) struct Order {
@@ -28,6 +28,10 @@ pub(crate) struct Order {
     pub(crate) refusal: Option<Failure>,
     /// Set for a held call: the draft of its own run, which need not be the run that approves it.
     pub(crate) draft: Option<Arc<Draft>>,
+    /// For a held call or a replay: the workspace of the first call's run, if that has one.
+    pub(crate) workspace: Option<Arc<Workspace>>,
+    /// Set if a request has named the call's run: the run of that request's connection.
+    pub(super) connection: Option<Arc<Run>>,
 }
 
 /// Why a call is made, with the version of its tool that it must run.
@@ -50,6 +54,10 @@ pub(super) struct Requested {
     pub(super) toolset: Arc<Toolset>,
     /// The error says that the run has no such tool, or not the version that was meant.
     pub(super) tool: Result<Arc<PinnedTool>, Failure>,
+    pub(super) workspace: Option<Arc<Workspace>>,
+    /// What the tool is given in that workspace, or why it cannot be.
+    pub(super) granted: Result<Arc<Granted>, Failure>,
+    pub(super) connection: Option<Arc<Run>>,
     /// Why its front has refused it already.
     pub(super) refusal: Option<Failure>,
     /// When the operator's files were looked at.
@@ -72,6 +80,8 @@ impl Order {
             stand_in: None,
             refusal: None,
             draft: None,
+            workspace: None,
+            connection: None,
         }
     }
 
@@ -124,11 +134,14 @@ impl Requested {
             Reason::Replay(original, _) => (Purpose::Replay, Some(original.clone())),
         };
         let tool = order.find(run, &toolset);
+        let workspace = if cause.is_some() { order.workspace.clone() } else { run.workspace().cloned() };
+        let granted = tool.clone().and_then(|tool| tool.granted_in(host.folder(), &toolset, workspace.as_deref()));
         let asked = Asked {
             started: order.started,
             run: run.id.clone(),
             client: run.client(),
             spender: run.spender(),
+            has_own_budget: workspace.is_some(),
             traceparent: traceparent.map(str::to_owned),
             purpose,
             cause,
@@ -140,6 +153,18 @@ impl Requested {
             keep: toolset.settings.ledger.keep,
         };
         let is_from_listing = matches!(order.reason, Reason::Model);
-        Ok(Self { asked, toolset, tool, refusal: order.refusal.take(), looked, found_landing, is_from_listing })
+        let (connection, refusal) = (order.connection.clone(), order.refusal.take());
+        Ok(Self {
+            asked,
+            toolset,
+            tool,
+            workspace,
+            granted,
+            connection,
+            refusal,
+            looked,
+            found_landing,
+            is_from_listing,
+        })
     }
 }

@@ -66,17 +66,14 @@ impl Tool {
 
 impl Session {
     /// One page of the tools, and the cursor of the next.
-    pub(crate) async fn tools_from(&self, cursor: Option<String>) -> Result<(Vec<Tool>, Option<String>)> {
-        self.blocking(move |session| {
-            let mut next = None;
-            let tools = session.list(|names| {
-                let (range, after) = session.page(names, cursor.as_deref())?;
-                next = after;
-                Ok(range)
-            })?;
-            Ok((tools, next))
-        })
-        .await
+    pub(crate) fn tools_from(&self, cursor: Option<&str>) -> Result<(Vec<Tool>, Option<String>)> {
+        let mut next = None;
+        let tools = self.list(|names| {
+            let (range, after) = self.page(names, cursor)?;
+            next = after;
+            Ok(range)
+        })?;
+        Ok((tools, next))
     }
 
     /// The part of a listing that a cursor means, and the next cursor. One is good only for the listing that it came

@@ -2,11 +2,13 @@
 //!
 //! It cannot pin, grant or promote, and it gives out nothing that can. It approves and allows only through a
 //! [`Question`], which stands for one of its own calls and is spent by its answer. Its other methods are in
-//! [`listing`], `offers`, [`tokens`] and [`telemetry`].
+//! [`listing`], `offers`, `runs`, [`tokens`] and [`telemetry`].
 
 mod listing;
 #[cfg(feature = "cli")]
 mod offers;
+#[cfg(feature = "cli")]
+mod runs;
 mod telemetry;
 mod tokens;
 
@@ -16,12 +18,13 @@ use tokio_util::sync::CancellationToken;
 use super::call::requested::{Order, Reason};
 use super::call::{Runner, relayed, repeat};
 use crate::contract::{Code, Failure, Fate, Limits, Listener, Result};
-use crate::os;
 
 pub use self::listing::Tool;
 pub(crate) use self::listing::WATCH_INTERVAL;
 #[cfg(feature = "cli")]
 pub(crate) use self::offers::Reading;
+#[cfg(feature = "cli")]
+pub(crate) use self::runs::{NamedRuns, Use};
 #[cfg(feature = "cli")]
 pub(crate) use self::telemetry::Vitals;
 #[cfg(feature = "cli")]
@@ -193,7 +196,6 @@ impl Session {
         &self,
         work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let session = self.clone();
-        os::off_thread(move || work(&session)).await
+        self.0.blocking(|runner| work(&Self(runner.clone()))).await
     }
 }

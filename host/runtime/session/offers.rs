@@ -107,7 +107,7 @@ impl Session {
         let mut meant: Vec<&PinnedTool> = readers.iter().copied().filter(is_meant).collect();
         if meant.is_empty() {
             for reader in readers {
-                meant.extend(reader.has_linked(core, &run.client(), &uri)?.then_some(reader));
+                meant.extend(reader.has_linked(core, run, &uri)?.then_some(reader));
             }
         }
         let shown = text::cut(&uri, 200);

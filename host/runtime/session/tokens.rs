@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use parking_lot::Mutex;
+use serde_json::json;
 
 use super::Session;
-use crate::contract::Result;
+use crate::contract::run::TOKEN_RUN;
+use crate::contract::{Digest, Result};
 use crate::os::files::Readers;
 use crate::os::watched::Watched;
 use crate::policy::tokens::{Holder, Token, Tokens};
 use crate::runtime::core::Core;
-use crate::runtime::run::Run;
 
 /// What the token files held when they were last read.
 #[derive(Default)]
@@ -67,12 +68,17 @@ impl Session {
 
     /// A new run of a token's holder. The client cannot change its name.
     pub(crate) fn run_for(&self, holder: &Holder) -> Result<Self> {
-        Ok(Self(self.0.for_run(Run::of_holder(holder, None)?)))
+        Ok(Self(self.0.for_run(self.0.run.of_holder(holder, None)?)))
     }
 
-    /// The one run of a token's requests that belong to no MCP session. It is the same on every host of a fleet.
+    /// The one run of a token's requests that belong to no MCP session. It is the same on every host of a fleet. With
+    /// mounts of its own it is the same after a restart too, and so keeps its `state` mounts.
     pub(crate) fn stateless_run(&self, token: &Token) -> Result<Self> {
-        let name = self.0.core.ledger.is_shared().then(|| format!("token-{}", token.id()));
-        Ok(Self(self.0.for_run(Run::of_holder(&token.holder, name.as_deref())?)))
+        let (id, mounts) = (token.id(), self.0.run.mounts_for(&token.holder));
+        let name = match mounts.is_empty() {
+            true => self.is_in_fleet().then(|| format!("{TOKEN_RUN}{id}")),
+            false => Some(format!("{TOKEN_RUN}{id}-{}", Digest::of(json!(mounts).to_string()).short())),
+        };
+        Ok(Self(self.0.for_run(self.0.run.of_holder(&token.holder, name.as_deref())?.in_fleet_if(self.is_in_fleet()))))
     }
 }

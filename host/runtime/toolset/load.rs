@@ -176,7 +176,8 @@ pub(crate) fn serve(
     Opened { pin, backend, is_revoked, root_file, limits, contracts }: Opened,
     Remainder { tools, skills, .. }: Remainder,
 ) -> (Arc<PinnedPack>, Vec<Arc<PinnedTool>>) {
-    let pack = Arc::new(PinnedPack { pin, backend, skills, is_revoked, root_file });
+    let pack =
+        Arc::new(PinnedPack { pin, backend, skills, is_revoked, root_file, limits, loading: Default::default() });
     let (pin, settings) = (&pack.pin, &toolset.settings);
     let (pack_settings, publisher) = (settings.pack(&pin.name), pin.signer());
     let tool = |index: usize| {
@@ -226,7 +227,7 @@ pub(crate) fn serve(
             listing,
             contract_digest: contracts.get(index).copied().unwrap_or(pin.digest),
             validator: OnceLock::new(),
-            granted: mounts::grant(folder, toolset, &pin.name, (manifest, class), limits),
+            granted: mounts::grant(folder, toolset, None, (&pin.name, manifest, class), limits),
             bound,
         })
     };

@@ -1,13 +1,14 @@
 //! The tools in force at one moment. A toolset never changes: a reload makes a new one, and a call keeps its own.
 //!
 //! [`load`] makes one from the operator's files. It holds [`pinned`] packs and tools, their [`skills`], and the
-//! filter's [`findings`] in them. [`mounts`] binds each tool's grants to real folders, and [`preview`] tells what the
-//! filter would make of one more pack.
+//! filter's [`findings`] in them. [`mounts`] binds each tool's grants to real folders, with any [`narrowing`]
+//! that a run asks for, and [`preview`] tells what the filter would make of one more pack.
 
 #[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only the fronts tell people of findings"))]
 pub(crate) mod findings;
 pub(crate) mod load;
 pub(crate) mod mounts;
+mod narrowing;
 pub(crate) mod pinned;
 pub(crate) mod preview;
 pub(crate) mod skills;

@@ -1,16 +1,17 @@
-//! Binding what a manifest grants to the operator's real folders, and sealing the operator's own files from every
-//! mount.
+//! Binding what a manifest grants to real folders, which are the operator's or a run's own, and sealing the operator's
+//! files from every mount.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::Toolset;
+use super::{Toolset, narrowing};
 use crate::confine::HOME;
 use crate::contract::confinement::PathGrant;
 use crate::contract::{
     Access, Class, Code, Error, Failure, Grants, IoContext, Label, Limits, OPERATOR_FILES, PackName, Result,
     STATE_MOUNT, slot_variable,
 };
+use crate::ledger::Workspace;
 use crate::os::files;
 use crate::pack::ToolManifest;
 use crate::policy::secrets::Source;
@@ -18,17 +19,18 @@ use crate::policy::{Folder, Given, Settings, sites};
 use crate::sandbox::Granted;
 use crate::scratch::{Git, Mount, Protection, Writes};
 
-/// All that a tool is given under the settings, but for the network. Fails if a mount or a site cannot be bound.
+/// All that a tool is given under the settings and in a run's workspace, but for the network. Fails if a mount or a site
+/// cannot be bound.
 pub(crate) fn grant(
     folder: &Folder,
     toolset: &Toolset,
-    pack: &PackName,
-    (tool, class): (&ToolManifest, Class),
+    workspace: Option<&Workspace>,
+    (pack, tool, class): (&PackName, &ToolManifest, Class),
     limits: Limits,
-) -> Result<Granted, Failure> {
+) -> Result<Arc<Granted>, Failure> {
     let settings = toolset.settings.pack(pack);
     let mount = |(name, access): (&Label, &Access)| {
-        let root = root_for(folder, toolset, pack, &tool.grants, name).map_err(|error| {
+        let root = root_in(folder, toolset, workspace, (pack, &tool.grants, name)).map_err(|error| {
             let unusable = format!("the folder behind /{name} cannot be used. An operator can run `toolpen verify`");
             if error.is_shown_to_model() { error.for_model() } else { Failure::new(error.code, unusable) }
         })?;
@@ -42,7 +44,16 @@ pub(crate) fn grant(
             Some(_) => Git::Grantable,
             None => Git::ReadOnly,
         };
-        Ok(Arc::new(Mount { name: name.clone(), sealed: toolset.protection.sealed_within(&root), root, writes, git }))
+        let is_one_file =
+            tool.grants.confinement().and_then(|it| it.paths.get(name)).is_some_and(|grant| grant.is_file);
+        let sealed = toolset.protection.sealed_within(&root);
+        let whole = Mount { name: name.clone(), root, within: String::new(), writes, git, sealed };
+        match workspace.filter(|own| own.within.is_some() && &**name != STATE_MOUNT) {
+            Some(_) if is_one_file && is_for_running(&tool.grants, name) => Ok(whole.into()),
+            Some(own) if is_for_running(&tool.grants, name) => narrowing::without_data(folder, toolset, own, whole),
+            Some(Workspace { within: Some(within), .. }) => narrowing::to_subfolder(toolset, whole, within),
+            _ => Ok(whole.into()),
+        }
     };
     tool.grants.http.iter().try_for_each(|rule| sites::check(folder, settings, pack, rule))?;
     let variables = tool.grants.env.iter().filter_map(|name| Some((name.clone(), settings.env.get(name)?.clone())));
@@ -53,13 +64,45 @@ pub(crate) fn grant(
             Vec::from_iter(sites.map(|site| site.to_string().trim_end_matches('/').to_owned())).join(" "),
         )
     });
-    Ok(Granted {
+    Ok(Arc::new(Granted {
         mounts: tool.grants.mounts.iter().map(mount).collect::<Result<_, Failure>>()?,
         protection: toolset.protection.clone(),
         env: slots.chain(variables).collect(),
         limits,
         spill: folder.scratch().into(),
-    })
+    }))
+}
+
+/// Whether a mount is what a confined server needs in order to run: its code, or a file that it only reads. That is the
+/// same for all runs.
+pub(crate) fn is_for_running(grants: &Grants, mount: &Label) -> bool {
+    let grant = grants.confinement().and_then(|confinement| confinement.paths.get(mount));
+    grant.is_some_and(|grant| grant.access == Access::Read && (grant.is_file || grant.needed_as.is_some()))
+}
+
+/// The whole real folder behind one of a tool's mounts, for a run.
+pub(super) fn root_in(
+    folder: &Folder,
+    toolset: &Toolset,
+    workspace: Option<&Workspace>,
+    (pack, grants, mount): (&PackName, &Grants, &Label),
+) -> Result<PathBuf> {
+    match workspace.map(|own| (own, own.mounts.get(mount))) {
+        Some((own, _)) if &**mount == STATE_MOUNT => private_root(&folder.private_to_run(&own.run).join(&**pack)),
+        Some((_, Some(bound))) if !is_for_running(grants, mount) => {
+            let bound = folder.bound(bound);
+            // Whoever can write beside it could have put a link in its place.
+            check_mountable(&bound, &toolset.protection).ok().filter(|real| *real == bound).ok_or_else(|| {
+                let message = format!("this client's folder behind /{mount} is gone. An operator can bind it again");
+                Failure::new(Code::BadMount, message).into()
+            })
+        }
+        _ => root_for(folder, toolset, pack, grants, mount),
+    }
+}
+
+fn private_root(path: &Path) -> Result<PathBuf> {
+    files::create_private_folder(path).and_then(|()| path.canonicalize().cannot("open", path))
 }
 
 /// The real folder behind one of a tool's mounts. A confined server's pin names its own.
@@ -92,8 +135,7 @@ pub(crate) fn granted_root(folder: &Folder, protection: &Protection, grant: &Pat
 /// The real folder that the settings bind a mount to.
 pub(crate) fn mount_root(folder: &Folder, toolset: &Toolset, pack: &PackName, mount: &Label) -> Result<PathBuf> {
     if &**mount == STATE_MOUNT {
-        let root = folder.private(pack);
-        return files::create_private_folder(&root).and_then(|()| root.canonicalize().cannot("open", &root));
+        return private_root(&folder.private(pack));
     }
     let bound = toolset.settings.pack(pack).mounts.get(mount).ok_or_else(|| {
         let message = format!(

@@ -6,11 +6,12 @@ use std::sync::{Arc, OnceLock};
 use jsonschema::Validator;
 use serde_json::Value;
 
-use crate::contract::{Digest, EffectsMode, Failure, Result, Skill};
-use crate::ledger::{Filter, Subject};
+use super::{Toolset, mounts};
+use crate::contract::{Digest, EffectsMode, Failure, Limits, Result, Skill};
+use crate::ledger::{Filter, Subject, Workspace};
 use crate::pack::ToolManifest;
-use crate::policy::Pin;
 use crate::policy::standing::{Claim, Declared};
+use crate::policy::{Folder, Pin};
 use crate::runtime::backend::Backend;
 use crate::sandbox::Granted;
 
@@ -23,6 +24,9 @@ pub(crate) struct PinnedPack {
     pub(crate) is_revoked: bool,
     /// The file of the trust root that vouches for it.
     pub(crate) root_file: Option<PathBuf>,
+    pub(crate) limits: Limits,
+    /// Held by the call that gets its backend ready.
+    pub(crate) loading: tokio::sync::Mutex<()>,
 }
 
 pub(crate) struct PinnedTool {
@@ -40,7 +44,7 @@ pub(crate) struct PinnedTool {
     pub(crate) contract_digest: Digest,
     pub(crate) validator: OnceLock<Result<Validator, String>>,
     /// Its mounts as the settings bind them, or why they or its sites cannot be.
-    pub(crate) granted: Result<Granted, Failure>,
+    pub(crate) granted: Result<Arc<Granted>, Failure>,
 }
 
 impl PinnedPack {
@@ -54,6 +58,20 @@ impl PinnedTool {
     /// Its manifest, with each slot bound to the sites in the settings.
     pub(crate) fn manifest(&self) -> &ToolManifest {
         self.bound.as_ref().unwrap_or_else(|| self.pack.manifest(self.index))
+    }
+
+    /// What it is given in a run's own workspace, or else on the operator's folders.
+    pub(crate) fn granted_in(
+        &self,
+        folder: &Folder,
+        toolset: &Toolset,
+        workspace: Option<&Workspace>,
+    ) -> Result<Arc<Granted>, Failure> {
+        let tool = (&self.pack.pin.name, self.manifest(), self.declared.class);
+        match workspace {
+            Some(_) => mounts::grant(folder, toolset, workspace, tool, self.pack.limits),
+            None => self.granted.clone(),
+        }
     }
 
     pub(crate) fn claim(&self) -> Claim<'_> {

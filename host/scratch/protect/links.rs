@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use super::patterns::{Folded, fold};
 use super::{Guard, Protection, Rule, Ruling, folded_within};
 use crate::contract::change::Stamp;
-use crate::contract::limits::{MAX_NAMES_SEARCHED_FOR_LINKS, MAX_SYMLINKS_IN_PATH};
+use crate::contract::limits::{MAX_MOUNTS_WITH_KNOWN_LINKS, MAX_NAMES_SEARCHED_FOR_LINKS, MAX_SYMLINKS_IN_PATH};
 use crate::os::real;
 
 /// A mount's symlinks that are protected, or that protected paths lead through. Paths are folded, and within the mount.
@@ -79,7 +79,11 @@ impl Protection {
             self.search(root, root, &mut found);
             let found = Arc::new(found);
             if found.folders.values().all(Option::is_some) {
-                self.known_links.lock().insert(root.to_owned(), found.clone());
+                let mut known = self.known_links.lock();
+                if known.len() >= MAX_MOUNTS_WITH_KNOWN_LINKS {
+                    known.clear();
+                }
+                known.insert(root.to_owned(), found.clone());
             }
             found
         })

@@ -295,7 +295,7 @@ impl Protection {
 }
 
 /// A real path as the rules see it: within its mount, and folded. None for one outside.
-fn folded_within(root: &Path, path: &Path) -> Option<String> {
+pub(super) fn folded_within(root: &Path, path: &Path) -> Option<String> {
     Some(fold(&as_text(path.strip_prefix(root).ok()?.as_os_str())))
 }
 

@@ -2,6 +2,7 @@
 
 use std::io;
 
+use super::judge::from_top;
 use super::patterns::{Folded, fold};
 use super::{Guard, Judge, Protection, Rule, Ruling};
 use crate::os::real;
@@ -29,8 +30,14 @@ impl Cargo {
 pub(in crate::scratch) type Judged<'a> = (&'a str, &'a Ruling);
 
 impl Protection {
-    /// Judges one thing that a folder's move takes along.
-    pub(in crate::scratch) fn carry(&self, (from, old): Judged, (to, new): Judged, is_link: bool) -> Cargo {
+    /// Judges one thing that a folder's move takes along, in a mount that is narrowed to `within`.
+    pub(in crate::scratch) fn carry(
+        &self,
+        within: &str,
+        (from, old): Judged,
+        (to, new): Judged,
+        is_link: bool,
+    ) -> Cargo {
         let is_own = |ruling: &Ruling| ruling.guard == Guard::Hidden && ruling.rule == Rule::Own;
         if is_own(old) || !old.is_like(new) {
             let stricter = if new.guard > old.guard { new } else { old };
@@ -38,7 +45,7 @@ impl Protection {
             let rule = rule.or(old.masked_by).or(new.masked_by).or(old.key_by).or(new.key_by);
             let why = rule.map_or("by `allow` under [protect] in toolpen.toml".to_owned(), |rule| self.explain(rule));
             Cargo::Refused(from.to_owned(), format!("is protected otherwise at its new place, or cannot move, {why}"))
-        } else if is_link && self.link_gains_protected_paths(from, to) {
+        } else if is_link && self.link_gains_protected_paths(within, Some(from), to) {
             Cargo::Refused(
                 from.to_owned(),
                 "is a symlink, and at its new place protected paths would lead through it".into(),
@@ -50,9 +57,11 @@ impl Protection {
         }
     }
 
-    /// Whether protected paths would newly lead through a moved symlink, as `.github/hooks` does through `.github`.
-    pub(in crate::scratch) fn link_gains_protected_paths(&self, from: &str, to: &str) -> bool {
-        let (from, to) = (fold(from), fold(to));
+    /// Whether protected paths would newly lead through a symlink, as `.github/hooks` does through `.github`. A new link
+    /// comes `from` nowhere.
+    pub(in crate::scratch) fn link_gains_protected_paths(&self, within: &str, from: Option<&str>, to: &str) -> bool {
+        let folded = |path| fold(&from_top(within, path));
+        let (from, to) = (from.map(folded).unwrap_or_default(), folded(to));
         self.lists.iter().any(|list| {
             let before = list.patterns.below(&Folded::new(&from));
             list.patterns.below(&Folded::new(&to)).iter().any(|way| !before.contains(way))
@@ -75,7 +84,8 @@ impl Judge {
                     (path, ruling)
                 });
                 if !stays(&old.0) {
-                    worst = worst.max(self.protection.carry((&old.0, &old.1), (&new.0, &new.1), kind.is_symlink()));
+                    let (within, is_link) = (&self.mount.within, kind.is_symlink());
+                    worst = worst.max(self.protection.carry(within, (&old.0, &old.1), (&new.0, &new.1), is_link));
                     pending.extend((kind.is_dir() && old.1.guard != Guard::Hidden).then_some([old, new]));
                 }
             }

@@ -84,8 +84,8 @@ impl Tree {
         let within = |root: &Path| real.strip_prefix(root).ok()?.to_str();
         match within(&judge.mount.root) {
             Some(path) => ruling.with_secrets_of(&judge.rule_from_root(path)),
-            None => (overlay.roots.keys())
-                .filter_map(|root| Some(self.protection.by_names(within(root)?, &self.protection.sealed_within(root))))
+            None => (overlay.roots.keys().map(|root| judge.mount.top_of(root)))
+                .filter_map(|top| Some(self.protection.by_names(within(top)?, &self.protection.sealed_within(top))))
                 .fold(ruling, |ruling, there| ruling.with_secrets_of(&there)),
         }
     }

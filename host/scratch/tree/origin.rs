@@ -33,7 +33,7 @@ pub(super) struct Descriptors {
 }
 
 impl Descriptors {
-    pub(super) fn open_root(&mut self, mount: &Mount) -> Result<Origin, Failure> {
+    pub(super) fn open_root(&mut self, mount: &Mount, ruling: Ruling) -> Result<Origin, Failure> {
         let opened = real::open_root(&mount.root).and_then(|root| Ok((root.dir_metadata()?, root)));
         let (metadata, root) = opened.map_err(|error| {
             let name = &mount.name;
@@ -43,7 +43,7 @@ impl Descriptors {
             )
         })?;
         self.roots.push(Arc::new(root));
-        Ok(origin(None, &metadata, mount.ruling()))
+        Ok(origin(None, &metadata, ruling))
     }
 }
 

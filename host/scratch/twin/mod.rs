@@ -44,6 +44,7 @@ impl Call {
         let mount = Arc::new(Mount {
             name: "work".parse().unwrap(),
             root: site.mount.clone(),
+            within: String::new(),
             writes,
             git: Git::ReadOnly,
             sealed,

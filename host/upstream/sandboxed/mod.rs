@@ -8,7 +8,7 @@ mod known;
 mod paths;
 mod roots;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
 
@@ -20,9 +20,9 @@ pub(crate) use self::roots::roots;
 use super::Launch;
 use super::package::{self, Request};
 use crate::confine::{Cell, Plan, Streams, Toolchain, View, system_program, which};
-use crate::contract::confinement::Confinement;
+use crate::contract::confinement::{Confinement, PathGrant};
 use crate::contract::{Code, Error, Result};
-use crate::os::program;
+use crate::os::{files, program};
 use crate::policy::Folder;
 use crate::sandbox::Granted;
 use crate::scratch::{Mount, Protection};
@@ -80,10 +80,16 @@ impl Sandbox {
             let real = plan.toolchain.add_links(&self.folder.resolve(Path::new(&grant.path))).pop();
             let file = real.filter(|_| grant.is_file).and_then(|real| Some(real.file_name()?.to_str()?.to_owned()));
             let file = file.or(grant.is_file.then(String::new));
-            let (at, real) = (mount.root.clone(), file.is_none().then(|| mount.root.clone()));
-            plan.views.push(View { name: mount.name.to_string(), at, real, file });
+            let whole = View { at: self.place_of(grant), ..View::of(mount) };
+            plan.views.push(if file.is_none() { whole } else { View { real: None, top: None, file, ..whole } });
         }
         self.cell.start(&plan)
+    }
+
+    /// Where the process finds a grant's folder. That is where its command expects it, even if a run has another behind it.
+    fn place_of(&self, grant: &PathGrant) -> PathBuf {
+        let real = self.folder.real(&grant.path);
+        if grant.is_file { files::parent(&real).to_owned() } else { real }
     }
 
     /// The words to run, with the program by its path, and all that the program needs. It starts in `start`.

@@ -13,13 +13,11 @@ use crate::upstream::Launch;
 
 impl Sandbox {
     pub(in crate::upstream) fn roots(&self, launch: &Launch) -> Vec<PathBuf> {
-        let mounted = self.mounts.iter();
-        let grants = mounted.filter_map(|mount| Some((self.confinement.paths.get(&mount.name)?, mount.root.clone())));
-        choose(&self.folder, grants.collect(), launch)
+        roots(&self.folder, &self.confinement, launch)
     }
 }
 
-/// The roots that a server would have under these grants.
+/// The roots that a server has under these grants.
 pub(crate) fn roots(folder: &Folder, confinement: &Confinement, launch: &Launch) -> Vec<PathBuf> {
     choose(folder, confinement.paths.values().map(|grant| (grant, folder.real(&grant.path))).collect(), launch)
 }

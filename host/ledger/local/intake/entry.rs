@@ -39,7 +39,8 @@ pub(super) fn of_finish(Finish { call, identity, evidence, spent, closing }: &Fi
 }
 
 fn encode(head: &[Cell], row: &[Cell], spend: Option<&Spend>) -> rusqlite::Result<Vec<u8>> {
-    let tail = spend.map(|Spend { at, spender, call, mutates }| store::cells(params![at, spender, call, mutates]));
+    let tail =
+        spend.map(|Spend { at, client, run, call, mutates }| store::cells(params![at, client, run, call, mutates]));
     let parts = [head, row, &tail.transpose()?.unwrap_or_default()];
     let mut bytes = Vec::with_capacity(parts.iter().map(|cells| chain::weight(cells) + 9 * cells.len()).sum());
     parts.iter().for_each(|cells| chain::encode(cells, |part| bytes.extend_from_slice(part)));
@@ -73,7 +74,13 @@ fn read_spend(cells: &mut Cells) -> rusqlite::Result<Option<Spend>> {
     if cells.is_empty() {
         return Ok(None);
     }
-    Ok(Some(Spend { at: cells.take()?, spender: cells.take()?, call: cells.take()?, mutates: cells.take()? }))
+    Ok(Some(Spend {
+        at: cells.take()?,
+        client: cells.take()?,
+        run: cells.take()?,
+        call: cells.take()?,
+        mutates: cells.take()?,
+    }))
 }
 
 /// Writes entries as records, but for those that the database has already. Gives how many bytes were of no use.

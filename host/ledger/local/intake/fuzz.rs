@@ -14,7 +14,7 @@ const WORDS: &str = "n\0\0\0\0\0\0\0\0|i\0\0\0\0\0\0\0\x01|t\0\0\0\0\0\0\0\0|\0|
 
 fn entries() -> [Vec<u8>; 2] {
     let (digest, opening) = (Digest::of(""), Opening::new(&asked(), "host", "abc".into(), Some(Standing::Probation)));
-    let spent = Some(Spend { at: Time(1), spender: asked().spender, call: 1, mutates: false });
+    let spent = Some(Spend { at: Time(1), client: asked().spender, run: None, call: 1, mutates: false });
     let start = Start { seq: 7, spends: spent.clone(), opening: Opening { started: Time(1), ..opening } };
     let evidence = Some(Observation { arguments: digest, reads: digest, may_repeat: true });
     let closing = Closing::new(&returned(), None, Keep::Whole);

@@ -13,7 +13,6 @@ mod file;
 mod fuzz;
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -21,7 +20,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use self::file::{Batch, IntakeFile};
-use super::budget::{Ceiling, Spend};
+use super::budget::{Ceiling, Ceilings, Spend};
 use super::calls::{Finish, Start};
 use super::database::{self, CHECK_DISK, Database, Survives, Transaction, Tried, cannot_use};
 use crate::contract::limits::MAX_NAME_CHARS;
@@ -29,7 +28,7 @@ use crate::contract::{Digest, Error, Identity, Result, Time};
 use crate::ledger::action::{Action, Decision};
 use crate::ledger::chain::rows::Opening;
 use crate::ledger::record::Subject;
-use crate::ledger::stages::{Budget, Facts, Spender};
+use crate::ledger::stages::{Budget, Facts};
 
 /// How long a call waits for another thread's use of the intake, before it takes a transaction.
 const PATIENCE: Duration = Duration::from_millis(20);
@@ -48,7 +47,7 @@ pub(in crate::ledger) struct Intake {
 struct Known {
     last_seq: Option<i64>,
     facts: HashMap<(Identity, Digest), Facts>,
-    spent: HashMap<Spender, Ceiling>,
+    spent: Ceilings,
     /// When the ledger's files were last seen to be in place.
     looked: Option<Instant>,
 }
@@ -87,11 +86,9 @@ impl Intake {
         }
         let (opening, spends) = admit(known.facts.get(&key)?)?;
         if let Some((spend, budget)) = &spends {
-            let ceiling = match known.spent.entry(spend.spender.clone()) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(database.read(|db| Ceiling::read(db, &spend.spender)).ok()?),
-            };
-            ceiling.take(&opening.tool, spend, *budget).then_some(())?;
+            known
+                .spent
+                .take(&opening.tool, spend, *budget, |spender| database.read(|db| Ceiling::read(db, spender)).ok())?;
         }
         let start = Start { seq: known.last_seq? + 1, spends: spends.map(|(spend, _)| spend), opening };
         known.last_seq = Some(start.seq);

@@ -4,7 +4,8 @@
 //! that call's own. Before a call is admitted, the resident is woken: what it has written since the last call goes on
 //! record, and it is started if need be. The call then has a [`Hold`] on it, until the call's changes are settled.
 //!
-//! What a process has seen stays in its memory, so each draft has a resident of its own. So do replays.
+//! What a process has seen stays in its memory, so each run with a draft or a workspace has a resident of its own. So do
+//! replays.
 
 mod hold;
 mod resident;
@@ -15,22 +16,21 @@ use parking_lot::Mutex;
 
 pub(crate) use self::hold::Hold;
 pub(crate) use self::resident::{Keeper, OwnCall, Resident, Settled, Waking};
-use crate::contract::limits::MAX_DRAFT_PROCESSES;
 use crate::upstream::Snapshot;
 
-/// By the run whose draft each one sees, if it sees any. The one that was used last comes last.
+/// By the run that has each one to itself, if any does. The one that was used last comes last.
 #[derive(Default)]
 pub(super) struct Residents(Mutex<Vec<(Option<String>, Arc<Resident>)>>);
 
 impl Residents {
-    /// The resident for a draft, or the one that all other calls share. This may block, to end another.
-    pub(super) fn of(&self, snapshot: &Arc<Snapshot>, draft: Option<&str>) -> Arc<Resident> {
+    /// A run's own resident, or the one that all other calls share. This may block, to end one that is past the `most`.
+    pub(super) fn of(&self, snapshot: &Arc<Snapshot>, own: Option<&str>, most: usize) -> Arc<Resident> {
         let mut all = self.0.lock();
-        let known = all.iter().position(|(run, _)| run.as_deref() == draft).map(|place| all.remove(place).1);
+        let known = all.iter().position(|(run, _)| run.as_deref() == own).map(|place| all.remove(place).1);
         let resident = known.unwrap_or_else(|| Resident::new(snapshot.clone()));
-        all.push((draft.map(str::to_owned), resident.clone()));
+        all.push((own.map(str::to_owned), resident.clone()));
         let is_spare = |(run, resident): &(Option<String>, Arc<Resident>)| run.is_some() && resident.is_free();
-        let is_full = all.iter().filter(|(run, _)| run.is_some()).count() > MAX_DRAFT_PROCESSES;
+        let is_full = all.iter().filter(|(run, _)| run.is_some()).count() > most;
         let spare = all[..all.len() - 1].iter().position(is_spare).filter(|_| is_full).map(|place| all.remove(place));
         drop(all);
         spare.inspect(|(_, spare)| spare.stop());
