@@ -83,7 +83,7 @@ async function execute(program: Program, args: string[], signal: AbortSignal): P
   if (typeof details?.code === "string") throw new ToolpenError(details.code, String(details.error), { details });
   const advice = details ? "`details` has what it found" : "it printed no JSON object";
   const message = `toolpen ended with ${killer ?? `status ${status}`}, and ${advice}.${lastWords()}`;
-  throw new ToolpenError("command_failed", message, { details });
+  throw new ToolpenError(details ? "failed" : "bad_reply", message, { details });
 }
 
 /** Starts a shell that kills the group if this process dies, which closes its stdin. Returns a way to dismiss it. */

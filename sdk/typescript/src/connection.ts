@@ -25,6 +25,8 @@ export class Connection {
   readonly #reach: () => Endpoint;
   readonly #client: string;
   readonly #inFlight = new Set<CallInFlight>();
+  /** The sessions that take no more requests, and have not yet ended. */
+  readonly #retired = new Set<Session>();
   #session?: Session;
   #isClosed = false;
 
@@ -62,16 +64,28 @@ export class Connection {
     }
   }
 
+  /** Sends later requests to a new session. The present one ends once its calls have. */
+  renew(): void {
+    const session = this.#session;
+    if (session === undefined) return;
+    this.#session = undefined;
+    this.#retired.add(session);
+    void session
+      .drained()
+      .then(() => session.end(closedError()))
+      .then(() => this.#retired.delete(session));
+  }
+
   async close(): Promise<void> {
     this.#isClosed = true;
-    await this.#session?.end(closedError());
+    this.renew();
+    await Promise.all([...this.#retired].map((session) => session.end(closedError())));
   }
 
   #liveSession(): Session {
     if (this.#isClosed) throw closedError();
-    if (this.#session === undefined || this.#session.hasEnded) {
-      this.#session = new Session(this.#reach(), this.#client, (question) => this.#answer(question));
-    }
+    if (this.#session?.hasEnded) this.renew();
+    this.#session ??= new Session(this.#reach(), this.#client, (question) => this.#answer(question));
     return this.#session;
   }
 

@@ -2,7 +2,7 @@
 // operator's decisions go to the command line through commands.ts.
 
 export { ToolpenError } from "./error.js";
-export type { ConnectOptions, OpenOptions, Pen, PinOptions, RunOptions } from "./pen.js";
+export type { ConnectOptions, OpenOptions, Pen, PinOptions, RunOptions, SampleOptions } from "./pen.js";
 export { connect, open } from "./pen.js";
 export type { Run } from "./run.js";
 export type * from "./types.js";

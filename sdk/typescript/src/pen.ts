@@ -15,7 +15,9 @@ import { Run } from "./run.js";
 import type { Approver, Cancellable, Effects, JsonObject, Pinned } from "./types.js";
 import { prepareWorkspace } from "./workspace.js";
 
-const DEFAULT_CLIENT = "toolpen-sdk";
+const DEFAULT_CLIENT = "typescript";
+/** The commands that can add a trust root, which a server reads only when it starts. */
+const TRUSTING_COMMANDS = ["init", "pin", "trust"];
 
 export interface OpenOptions extends ProgramOptions {
   /** The folder that holds the runs' workspaces. It is bound to the mount `workspace`. */
@@ -36,6 +38,11 @@ export interface PinOptions extends Cancellable {
   require?: readonly string[];
   /** The classes of change, beyond `compatible`, to accept in a pack that is pinned already. */
   accept?: readonly ("widening" | "destructive" | "identity")[];
+}
+
+export interface SampleOptions extends PinOptions {
+  /** The sample's folder, which is by default the workspaces. For `web`, its sites, with commas between them. */
+  target?: string;
 }
 
 export interface RunOptions {
@@ -69,13 +76,17 @@ export async function connect(url: string | URL, token: string, options: Connect
   if (!URL.canParse(String(url))) {
     throw new ToolpenError("usage", "`url` is not a URL: give the one that `toolpen serve --http` prints");
   }
+  // fetch would refuse such a token with an error that quotes it.
+  if (!/^[!-~]+$/.test(token)) {
+    throw new ToolpenError("unauthorized", "the token is empty, or has a space or a line break: copy it again");
+  }
   const commands = new Commands(options.folder === undefined ? undefined : findProgram(options.folder, options));
   const connection = new Connection(() => httpEndpoint(new URL(url), token), DEFAULT_CLIENT);
   await connection.start();
   return new Pen(connection, commands);
 }
 
-/** Made by `open()` or `connect()`. It keeps the process alive until it is closed. */
+/** Made by `open()` or `connect()`. Close it, since its server keeps the process alive. */
 export class Pen implements AsyncDisposable {
   readonly #connection: Connection;
   readonly #commands: Commands;
@@ -90,21 +101,24 @@ export class Pen implements AsyncDisposable {
   /** Pins the skills in a folder, as the tools `NAME_read_skill` and `NAME_run_script`. Pinning again upgrades them. */
   async pinSkills(name: string, dir: string, options: PinOptions = {}): Promise<Pinned> {
     const args = ["pin", `--skills=${name}`, absolute("dir", dir), ...mount(this.#workspaces), ...consent(options)];
-    return this.#commands.run(args, options.signal);
+    return (await this.command(args, options)) as Pinned;
   }
 
-  /** Pins a built-in sample: `files` or `python` on the workspaces, or `web` on the `sites` that it may reach. */
-  async pinSample(name: string, options: PinOptions & { sites?: readonly string[] } = {}): Promise<Pinned> {
+  /** Pins a built-in sample: `files`, `python` or `web`. */
+  async pinSample(name: string, options: SampleOptions = {}): Promise<Pinned> {
     // Samples are pinned by `init`, which would also adopt whatever else is pinned in the folder.
     await this.#commands.requireAdoption(options.signal);
-    const given = name === "web" ? options.sites?.join(",") : this.#workspaces;
+    const given = options.target ?? (name === "web" ? undefined : this.#workspaces);
     const args = ["init", given === undefined ? `--with=${name}` : `--with=${name}=${given}`, ...consent(options)];
-    return (await this.#commands.run<{ packs: [Pinned] }>(args, options.signal)).packs[0];
+    return ((await this.command(args, options)) as { packs: [Pinned] }).packs[0];
   }
 
   /** Runs any toolpen command on the operator's folder with `--json`, and returns its object. */
-  command(args: readonly string[], { signal }: Cancellable = {}): Promise<JsonObject> {
-    return this.#commands.run(args, signal);
+  async command(args: readonly string[], { signal }: Cancellable = {}): Promise<JsonObject> {
+    if (!args.some((word) => TRUSTING_COMMANDS.includes(word))) return this.#commands.run(args, signal);
+    // A server that was left running would warn of the new pin's unknown key. A call may start another meanwhile.
+    this.#connection.renew();
+    return this.#commands.run(args, signal).finally(() => this.#connection.renew());
   }
 
   /** Starts or continues a run in a subfolder of the workspaces. With no `workspace`, the run sees all of them. */

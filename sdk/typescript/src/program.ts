@@ -37,14 +37,14 @@ function carriedBinary(): string {
   const path = fileURLToPath(new URL(`../native/${platform}/toolpen`, import.meta.url));
   if (!existsSync(path)) {
     const advice = "install a package that was built for it, or name a binary with `binary` or TOOLPEN_BINARY";
-    throw new ToolpenError("no_binary", `this toolpen package has no binary for ${platform}: ${advice}`);
+    throw new ToolpenError("not_installed", `this toolpen package has no binary for ${platform}: ${advice}`);
   }
   return path;
 }
 
 export function cannotStart({ binary }: Program, cause: Error): ToolpenError {
   const message = `cannot start ${binary} (${cause.message}): name a binary with \`binary\` or TOOLPEN_BINARY`;
-  return new ToolpenError("no_binary", message, { cause });
+  return new ToolpenError("not_installed", message, { cause });
 }
 
 /** Makes a path absolute, so that no command line can take it for a flag. */

@@ -20,6 +20,7 @@ export class Session {
   readonly ready: Promise<void>;
   readonly #client: Client;
   readonly #endpoint: Endpoint;
+  readonly #requests = new Set<Promise<unknown>>();
   /** Why the session has ended, once it has. */
   #failure?: ToolpenError;
   #ending?: Promise<void>;
@@ -29,9 +30,6 @@ export class Session {
     this.#endpoint = endpoint;
     this.#client = new Client({ name, version: "1" }, { capabilities: { elicitation: { form: {} } } });
     this.#client.setRequestHandler(ElicitRequestSchema, ({ params }) => answer(params));
-    this.#client.onclose = () => {
-      this.#failure ??= endpoint.explain(new Error("the connection closed"));
-    };
     this.ready = this.#connect();
     // Each request reports this failure, but there may be none left to do so.
     this.ready.catch(() => {});
@@ -41,7 +39,25 @@ export class Session {
     return this.#failure !== undefined;
   }
 
-  async request(request: ClientRequest, signal?: AbortSignal): Promise<Result> {
+  request(request: ClientRequest, signal?: AbortSignal): Promise<Result> {
+    const result = this.#send(request, signal).finally(() => this.#requests.delete(result));
+    this.#requests.add(result);
+    return result;
+  }
+
+  /** Resolves when the requests that are now in flight have ended. */
+  async drained(): Promise<void> {
+    await Promise.allSettled(this.#requests);
+  }
+
+  /** Ends the session. The requests in flight throw `reason`. */
+  end(reason: ToolpenError): Promise<void> {
+    this.#failure ??= reason;
+    this.#ending ??= this.#endpoint.end();
+    return this.#ending;
+  }
+
+  async #send(request: ClientRequest, signal?: AbortSignal): Promise<Result> {
     signal?.throwIfAborted();
     // The MCP client never stops listening to a signal, so it is given one that lasts only for this request.
     const own = new AbortController();
@@ -60,13 +76,6 @@ export class Session {
     }
   }
 
-  /** Ends the session. The requests in flight throw `reason`. */
-  end(reason: ToolpenError): Promise<void> {
-    this.#failure ??= reason;
-    this.#ending ??= this.#endpoint.end();
-    return this.#ending;
-  }
-
   async #connect(): Promise<void> {
     try {
       await this.#client.connect(this.#endpoint.transport, { timeout: START_MS });
@@ -74,6 +83,9 @@ export class Session {
       await this.end(this.#endpoint.explain(error as Error));
       throw this.#failure;
     }
+    this.#client.onclose = () => {
+      this.#failure ??= this.#endpoint.explain(new Error("the connection closed"));
+    };
     if (this.#endpoint.diesSilently) this.#client.onerror = () => void this.#probe();
   }
 

@@ -38,5 +38,5 @@ function createBelow(folder: string, names: string[]): void {
 
 function badWorkspace(workspace: unknown): ToolpenError {
   const advice = 'name a folder inside `workspaces`, with no ".."';
-  return new ToolpenError("bad_run", `${JSON.stringify(workspace)} is not a workspace: ${advice}`);
+  return new ToolpenError("bad_mount", `${JSON.stringify(workspace)} is not a workspace: ${advice}`);
 }

@@ -48,6 +48,7 @@ test("without the folder, a pen only lists and calls, and creates no workspace",
 
 test("a wrong token and a wrong URL are told apart", async () => {
   await failure(connect(url, "wrong"), "unauthorized");
+  await failure(connect(url, `${token}\nmore`), "unauthorized");
   await failure(connect("not a URL", token), "usage");
 });
 

@@ -82,10 +82,11 @@ test("a cancelled pin leaves no process, and the pen works on", async () => {
   await using pen = await openPen();
   const stop = new AbortController();
   const pinning = pen.pinSkills("office", SKILLS, { signal: stop.signal });
+  const cancelled = assert.rejects(pinning, (error) => error === stop.signal.reason);
   const started = await untilCompiling();
   stop.abort();
-  await untilGone(started.filter(({ command }) => !command.includes(" serve ")));
-  await assert.rejects(pinning, (error) => error === stop.signal.reason);
+  await untilGone(started);
+  await cancelled;
   assert.equal((await pen.run("ann").call("auto_act", writing("after.txt"))).outcome, "landed");
 });
 

@@ -49,8 +49,8 @@ test("a failure and a refusal throw with their code and their call", async () =>
 test("a result of 8 MiB arrives whole", async () => {
   const size = 8 * 1024 * 1024 - 100;
   const call = await pen.run("ann").call("auto_act", { steps: [["big", String(size)]] });
-  assert.ok(call.text.length >= size);
-  assert.ok(JSON.stringify(call.structured).length >= size);
+  assert.ok(Buffer.byteLength(call.text) >= size);
+  assert.ok(Buffer.byteLength(JSON.stringify(call.structured)) >= size);
 });
 
 test("an id continues its run in another pen, but not for another client or workspace", async () => {
@@ -81,7 +81,7 @@ test("a workspace may be an absolute path inside the workspaces, by either of th
 test("a workspace that is all of the workspaces, or outside them, is refused and not created", () => {
   const whole = ["", ".", "./", resolve("users"), null as never];
   for (const name of [...whole, "../out", "ann/../bob", resolve("out"), `${resolve("users")}/ann/../bob`]) {
-    assert.throws(() => pen.run(name), { code: "bad_run" }, name);
+    assert.throws(() => pen.run(name), { code: "bad_mount" }, name);
   }
   assert.ok(!existsSync("out"));
 });
