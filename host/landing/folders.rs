@@ -17,6 +17,7 @@ use crate::contract::change::{Attributes, Permissions, Place};
 use crate::contract::{Code, Error, IoContext, Label, Result};
 use crate::os::names::on_disk;
 use crate::os::real::{self, is_gone};
+use crate::os::sync;
 
 /// Up to this many files or folders are synced one by one. For more, syncing their filesystem is quicker.
 pub(super) const MAX_SINGLE_SYNCS: usize = 16;
@@ -190,7 +191,7 @@ impl<'a> Folders<'a> {
     }
 
     pub(super) fn sync_parent(&mut self, place: &Place) -> io::Result<()> {
-        self.parent(place)?.0.open(".")?.sync_all()
+        sync::all(&self.parent(place)?.0.open(".")?.into_std())
     }
 
     /// Makes a phase's renames durable. A folder that is in mid-move has no path, so only its filesystem can be synced.
@@ -214,9 +215,9 @@ impl<'a> Folders<'a> {
                 };
                 step()?;
                 if !is_wholesale {
-                    folder.sync_all()
+                    sync::all(&folder)
                 } else if synced_devices.insert(std::os::unix::fs::MetadataExt::dev(&folder.metadata()?)) {
-                    sync_filesystem(&folder)
+                    sync::filesystem(&folder)
                 } else {
                     Ok(())
                 }
@@ -225,17 +226,6 @@ impl<'a> Folders<'a> {
         }
         Ok(())
     }
-}
-
-#[cfg(target_os = "linux")]
-fn sync_filesystem(folder: &File) -> io::Result<()> {
-    Ok(rustix::fs::syncfs(folder)?)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn sync_filesystem(folder: &File) -> io::Result<()> {
-    rustix::fs::sync();
-    folder.sync_all()
 }
 
 /// The refusal for a file that is no longer as it was seen.

@@ -11,6 +11,7 @@ use super::plan::{Phase, Plan};
 use super::step;
 use crate::contract::{Code, Digest, Error, IoContext, Result, json};
 use crate::os::files;
+use crate::os::sync;
 
 /// Version 1 needs no conversion: it only has fewer kinds of step.
 const VERSION: u32 = 2;
@@ -49,7 +50,7 @@ impl Journal {
             let mut file = File::options().write(true).create_new(true).mode(mode).open(&next)?;
             file.write_all(&[format!("{}\n", Digest::of(&body)).as_bytes(), &body].concat())?;
             if phase != Phase::Staging {
-                file.sync_data()?;
+                sync::data(&file)?;
             }
             step()?;
             fs::rename(&next, &self.0)?;

@@ -19,6 +19,7 @@ use super::folders::Folders;
 use super::plan::{Plan, Seen};
 use super::{check, step};
 use crate::os::real;
+use crate::os::sync;
 
 /// Writes a step's new content into the file itself. False, with nothing written, if the file has changed.
 pub(super) fn apply(plan: &Plan, index: usize, seen: &Seen, folders: &mut Folders) -> io::Result<bool> {
@@ -65,7 +66,7 @@ fn write(mut file: &File, size: u64, mut content: File) -> io::Result<()> {
     file.rewind().and_then(|()| content.rewind())?;
     step()?;
     io::copy(&mut content.take(size), &mut file)?;
-    file.sync_all()
+    sync::all(file)
 }
 
 /// Inserts `tail` at what was the file's end. What another program has appended since then comes after it.

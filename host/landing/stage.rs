@@ -14,6 +14,7 @@ use crate::contract::{Code, Error, IoContext, Result};
 use crate::ledger::Bundle;
 use crate::os::names::on_disk;
 use crate::os::real;
+use crate::os::sync;
 
 /// Writes every new entry under its hidden name, before any visible file changes. Returns a note on each file that
 /// cannot have the owner that it had.
@@ -133,6 +134,6 @@ impl Stager<'_, '_> {
     }
 
     fn sync(&self, file: &File) -> io::Result<()> {
-        if self.syncs_each { file.sync_all() } else { Ok(()) }
+        if self.syncs_each { sync::all(file) } else { Ok(()) }
     }
 }

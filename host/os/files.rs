@@ -62,7 +62,7 @@ pub(crate) fn write(path: &Path, bytes: &[u8], readers: Readers) -> Result<()> {
             file.as_file().set_permissions(existing.permissions())?;
         }
         file.write_all(bytes)?;
-        file.as_file().sync_all()?;
+        super::sync::all(file.as_file())?;
         file.persist(&target)?;
         sync_folder(folder)
     };
@@ -96,7 +96,7 @@ pub(crate) fn without_dots(path: &Path) -> PathBuf {
 }
 
 pub(crate) fn sync_folder(path: &Path) -> io::Result<()> {
-    File::open(path)?.sync_all()
+    super::sync::all(&File::open(path)?)
 }
 
 /// Removes a file that may be gone already.

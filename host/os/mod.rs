@@ -8,6 +8,7 @@
 //! - [`program`] recognises another program, and asks it a short question.
 //! - [`real`] opens what lies in a mount's real folder, one name at a time and never through a symlink.
 //! - [`spelling`] knows which spellings a filesystem takes for one name.
+//! - [`sync`] makes what is written survive a power cut.
 //! - [`watched`] notices that a file has changed since it was read.
 
 pub(crate) mod blob;
@@ -18,6 +19,7 @@ pub(crate) mod names;
 pub(crate) mod program;
 pub(crate) mod real;
 pub(crate) mod spelling;
+pub(crate) mod sync;
 pub(crate) mod watched;
 
 use crate::contract::{Code, Error, Result};

@@ -134,19 +134,25 @@ pub(crate) fn is_overlay(folder: &Dir) -> bool {
     rustix::fs::fstatfs(folder).is_ok_and(|found| found.f_type as u32 == OVERLAYFS)
 }
 
-/// Waits until any further write must change the stamp. File times move in ticks of a few milliseconds, so a file
-/// written in this tick could be written again and look the same.
+/// Waits until any further write must change the stamp. File times move in ticks, so a file that was written in this
+/// tick could be written again and look the same. That takes up to two seconds on a disk that counts in seconds.
 pub(crate) fn settle(stamp: &Stamp) {
-    const LONGEST_TICK: i64 = 20_000_000;
-    while (0..LONGEST_TICK).contains(&ahead_of_the_clock(stamp)) {
+    // A time that is further ahead is from another clock, and waiting for it could take any time.
+    const FURTHEST_AHEAD: i64 = 20_000_000;
+    while (-tick(stamp)..FURTHEST_AHEAD).contains(&ahead_of_the_clock(stamp)) {
         std::thread::sleep(Duration::from_micros(500));
     }
 }
 
-/// Whether any further write must change the stamp. A time with no fraction may be from a disk that counts in seconds.
+/// Whether any further write must change the stamp.
 pub(crate) fn is_settled(stamp: &Stamp) -> bool {
-    let tick = if stamp.changed % SECOND == 0 { 2 * SECOND } else { 0 };
-    ahead_of_the_clock(stamp) < -tick
+    ahead_of_the_clock(stamp) < -tick(stamp)
+}
+
+/// The longest tick that the stamp's disk may count in, where that is longer than the kernel's: two seconds for FAT, one
+/// for HFS+ and many shares, and 10 ms for exFAT.
+fn tick(stamp: &Stamp) -> i64 {
+    [2 * SECOND, SECOND, SECOND / 100].into_iter().find(|tick| stamp.changed % tick == 0).unwrap_or(0)
 }
 
 /// How many nanoseconds the stamp's ctime is ahead of the clock from which the kernel takes file times.
@@ -162,4 +168,18 @@ fn ahead_of_the_clock(stamp: &Stamp) -> i64 {
 
 fn nanoseconds(seconds: i64, nanoseconds: i64) -> i64 {
     seconds.saturating_mul(SECOND).saturating_add(nanoseconds)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_on_a_disk_that_counts_in_seconds_settles_once_its_second_is_over() {
+        let stamp = |changed| Stamp { inode: 1, size: 1, modified: changed, changed };
+        let second = || -ahead_of_the_clock(&stamp(0)) / SECOND;
+        let written = second();
+        settle(&stamp(written * SECOND));
+        assert!(second() > written);
+    }
 }

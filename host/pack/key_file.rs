@@ -13,6 +13,7 @@ use super::keys::{KEY_VARIABLE, MAKE_ONE, PublicKey, SigningKey, not_ed25519};
 use crate::contract::limits::MAX_KEY_FILE_BYTES;
 use crate::contract::{Code, Error, IoContext, Result, text};
 use crate::os::files;
+use crate::os::sync;
 
 /// A private key as it is stored, and where it is from. Errors name the place, and never quote the text.
 pub(crate) struct KeyText {
@@ -89,7 +90,7 @@ impl SigningKey {
         }
         let create = |path: &Path, text: &str, mode: u32| {
             let file = File::options().write(true).create_new(true).mode(mode).open(path);
-            file.and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| file.sync_all()))
+            file.and_then(|mut file| file.write_all(text.as_bytes()).and_then(|()| sync::all(&file)))
                 .cannot("write", path)
         };
         create(path, &self.to_openssh()?, 0o600)?;

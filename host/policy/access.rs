@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::contract::limits::MAX_TOML_BYTES;
 use crate::contract::{Code, Digest, Error, IoContext, Result, json, text};
+use crate::os::sync;
 use crate::os::{files, mounts};
 
 const VERSION: u32 = 1;
@@ -112,7 +113,7 @@ pub(super) fn claim(state: &Path, ledger: &Path) -> Result<()> {
     let mark = || {
         let mut draft = tempfile::Builder::new().prefix(files::TEMPORARY_PREFIX).tempfile_in(state)?;
         draft.write_all(serde_json::json!(Mark::own(state)).to_string().as_bytes())?;
-        draft.as_file().sync_all()?;
+        sync::all(draft.as_file())?;
         draft.persist_noclobber(state.join(MARK)).map(drop).map_err(|error| error.error)
     };
     match mark() {

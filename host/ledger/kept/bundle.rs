@@ -15,6 +15,7 @@ use crate::ledger::Ledger;
 use crate::ledger::record::CallId;
 use crate::ledger::stages::Kept;
 use crate::os::blob::{self, damaged};
+use crate::os::sync;
 use crate::os::{files, lock};
 use crate::review::patch;
 use crate::scratch::layer::Piece;
@@ -124,7 +125,7 @@ impl Bundle {
 
     /// Makes the pre-images outlast a power cut, but for the file's name in its folder.
     pub(crate) fn sync(&self) -> Result<()> {
-        self.file.sync_data().cannot("write", &self.path)
+        sync::data(&self.file).cannot("write", &self.path)
     }
 
     /// Makes the whole file outlast a power cut, where no journal will be synced beside it.

@@ -18,6 +18,7 @@ use crate::contract::{Code, Error, IoContext, Result, text};
 use crate::ledger::store::{self, Store};
 use crate::os::files;
 use crate::os::lock::FileLock;
+use crate::os::sync;
 
 /// A released migration never changes. The intake's entries are in the version of the database beside it, so a
 /// migration that changes a call's columns must take them in first.
@@ -171,7 +172,7 @@ impl Database {
     /// Makes all that is committed outlast a power cut. SQLite holds no lock on this file, so closing it drops none.
     pub(in crate::ledger) fn sync(&self) -> Result<()> {
         let log = beside(&self.path, "wal");
-        std::fs::File::open(&log).and_then(|log| log.sync_data()).map_err(|error| {
+        std::fs::File::open(&log).and_then(|log| sync::data(&log)).map_err(|error| {
             Error::environment(
                 Code::Ledger,
                 format!("the ledger {} cannot be synced: {error}. Check the disk", log.display()),

@@ -10,6 +10,7 @@ use cap_std::fs::{Dir, OpenOptions};
 use crate::contract::limits::{MAX_SKILL_BYTES, MAX_TEXT_FILE_BYTES};
 use crate::contract::{Digest, IoContext, Result};
 use crate::os::files::{self, TEMPORARY_PREFIX};
+use crate::os::sync;
 use crate::os::{random_bytes, real};
 
 pub(super) struct Target {
@@ -96,7 +97,7 @@ impl Target {
                 return Err(io::ErrorKind::AlreadyExists.into());
             }
             let mut file = folder.open_with(&temporary, OpenOptions::new().write(true).create_new(true))?;
-            let written = file.write_all(bytes).and_then(|()| file.sync_all());
+            let written = file.write_all(bytes).map(|()| file.into_std()).and_then(|file| sync::all(&file));
             written.and_then(|()| folder.rename(&temporary, &folder, name)).inspect_err(|_| {
                 let _ = folder.remove_file(&temporary);
             })

@@ -1,7 +1,6 @@
 //! The filter's findings in each block that it has read, kept in memory and in the state folder.
 
 use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -37,7 +36,7 @@ impl Cache<'_> {
 /// The findings in the block that `key` names, kept between processes, since some clients start a server for each call.
 /// A file that is missing or damaged only costs `find` its time.
 fn remembered(folder: &Folder, key: Digest, find: impl FnOnce() -> Vec<Finding>) -> Vec<Finding> {
-    let Some(path) = path(folder, key) else { return find() };
+    let path = path(folder, key);
     let kept = files::read(&path, MAX_TEXT_FILE_BYTES).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
     kept.unwrap_or_else(|| {
         let findings = find();
@@ -49,10 +48,7 @@ fn remembered(folder: &Folder, key: Digest, find: impl FnOnce() -> Vec<Finding>)
     })
 }
 
-/// Where findings are kept. Any other build may have other rules, so the name also tells which program this is.
-fn path(folder: &Folder, key: Digest) -> Option<PathBuf> {
-    // That link leads to the running program even once an upgrade has replaced its file.
-    let program = std::fs::metadata("/proc/self/exe").ok()?;
-    let build = (env!("CARGO_PKG_VERSION"), program.ino(), program.len(), program.ctime(), program.ctime_nsec());
-    Some(folder.findings().join(format!("{}.json", Digest::of(format!("{key} {build:?}")))))
+/// Where findings are kept. A build of other sources may have other rules, so the name also tells which these are.
+fn path(folder: &Folder, key: Digest) -> PathBuf {
+    folder.findings().join(format!("{}.json", Digest::of(format!("{key} {}", env!("TOOLPEN_SOURCES")))))
 }
