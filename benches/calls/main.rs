@@ -6,6 +6,7 @@
 mod bare;
 mod confined;
 mod console;
+mod crowd;
 mod drafts;
 mod fleet;
 mod growth;
@@ -14,6 +15,7 @@ mod library;
 mod peer;
 #[path = "../../tests/scenarios/support/postgres.rs"]
 mod postgres;
+mod runs;
 mod scale;
 mod scripts;
 mod server;
@@ -25,9 +27,9 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use toolpen::{Host, Outcome};
 
-const PARTS: [&str; 12] = [
-    "peer", "library", "scripts", "confined", "search", "scale", "growth", "landing", "drafts", "fleet", "console",
-    "soak",
+const PARTS: [&str; 14] = [
+    "peer", "library", "scripts", "confined", "search", "scale", "growth", "landing", "drafts", "runs", "crowd",
+    "fleet", "console", "soak",
 ];
 
 #[tokio::main]
@@ -46,6 +48,8 @@ async fn main() {
             "growth" => growth::run().await,
             "landing" => landing::run().await,
             "drafts" => drafts::run().await,
+            "runs" => runs::run(),
+            "crowd" => crowd::run(),
             "fleet" => fleet::run().await,
             "console" => console::run(),
             _ => soak::run(),

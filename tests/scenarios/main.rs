@@ -48,3 +48,4 @@ mod trust;
 mod upgrades;
 mod upstream;
 mod values;
+mod workspaces;

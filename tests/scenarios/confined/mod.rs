@@ -14,6 +14,7 @@ mod pinning;
 mod processes;
 mod real;
 mod roots;
+mod workspaces;
 
 use std::fs;
 use std::process::Command;

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Mock, get, listed, read, resource};
 use crate::support::{Client, HttpServer, Output, assert_has, stateless, text};
+use crate::workspaces::{Caller, call_in};
 
 fn link(client: &mut Client, tool: &str) -> String {
     text(&client.call(tool, json!({}))["content"][0]["uri"]).to_owned()
@@ -41,6 +42,18 @@ fn a_link_outlasts_its_process_for_its_own_client_alone() {
     link(&mut mock.client(), "up_echo");
     assert_eq!(read(&mut Client::connect(&mock.operator, "another"), "doc://7"), "unknown_resource");
     assert_eq!(read(&mut mock.client(), "doc://7"), "mock has doc://7");
+}
+
+#[test]
+fn a_link_that_one_workspace_was_given_cannot_be_read_in_another() {
+    let mock = Mock::offered("auto");
+    let [ann, bob] = ["ann", "bob"].map(|id| json!({"id": id}));
+    mock.client().result_of(call_in(&ann, "up_echo", json!({})));
+    let code = |run| {
+        let read = mock.client().result_of(call_in(run, "up_read_resource", json!({"uri": "doc://7"})));
+        read["_meta"]["toolpen/call"]["code"].clone()
+    };
+    assert_eq!([code(&ann), code(&bob)], [Value::Null, json!("unknown_resource")]);
 }
 
 #[test]
