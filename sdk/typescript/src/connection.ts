@@ -3,6 +3,7 @@
 import type { CallToolResult, ElicitRequest, ElicitResult, ListToolsResult } from "@modelcontextprotocol/sdk/types.js";
 import type { Endpoint } from "./endpoints.js";
 import { closedError, ToolpenError } from "./error.js";
+import { REQUEST_BYTES } from "./limits.js";
 import { Session } from "./session.js";
 import type { Approval, Approver, Call, JsonObject, Outcome, Tool } from "./types.js";
 
@@ -54,6 +55,7 @@ export class Connection {
 
   async call(scope: Scope, name: string, args: JsonObject, signal?: AbortSignal): Promise<Call> {
     const params = { name, arguments: args, _meta: { [RUN_KEY]: { id: scope.id, within: scope.within } } };
+    requireSendable(params);
     const call: CallInFlight = { ...scope };
     this.#inFlight.add(call);
     try {
@@ -103,6 +105,18 @@ export class Connection {
       for (const call of calls) call.thrown = error;
       return { action: "decline" };
     }
+  }
+}
+
+function requireSendable(params: JsonObject): void {
+  let json: string;
+  try {
+    json = JSON.stringify(params);
+  } catch (cause) {
+    throw new ToolpenError("bad_arguments", `the arguments are not JSON: ${(cause as Error).message}`, { cause });
+  }
+  if (Buffer.byteLength(json) > REQUEST_BYTES) {
+    throw new ToolpenError("bad_arguments", `the arguments are over ${REQUEST_BYTES / 2 ** 20} MiB: send less at once`);
   }
 }
 

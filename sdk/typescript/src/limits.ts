@@ -8,5 +8,7 @@ export const WORK_MS = 3_600_000;
 export const REPLY_MS = 10_000;
 /** A result of 8 MiB comes as text and as structure, and JSON's escapes can make each several times as long. */
 export const MESSAGE_BYTES = 256 * 1024 * 1024;
+/** toolpen drops a message of over 64 MiB unread, and so cannot answer it. This leaves room for the envelope. */
+export const REQUEST_BYTES = 63 * 1024 * 1024;
 /** How much of a failed process's stderr an error quotes. */
 export const STDERR_CHARACTERS = 2_000;

@@ -46,6 +46,12 @@ test("a failure and a refusal throw with their code and their call", async () =>
   await failure(run.call("auto_act", { steps: [["read", "\ud800"]] }), "bad_arguments");
 });
 
+test("arguments that cannot be sent are refused", async () => {
+  for (const steps of [1n, "x".repeat(64 * 1024 * 1024)]) {
+    await failure(pen.run("ann").call("auto_act", { steps }), "bad_arguments");
+  }
+});
+
 test("a result of 8 MiB arrives whole", async () => {
   const size = 8 * 1024 * 1024 - 100;
   const call = await pen.run("ann").call("auto_act", { steps: [["big", String(size)]] });
