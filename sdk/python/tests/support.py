@@ -17,7 +17,7 @@ TESTS = Path(__file__).parent
 SOURCE = TESTS.parent / "src"
 REPOSITORY = TESTS.parents[2]
 SKILLS = TESTS / "skills"
-PATIENCE_SECONDS = 120
+PATIENCE_SECONDS = 60
 
 # A write that lands, and one that waits for approval because its file is sensitive.
 NOTE = {"path": "note.txt", "content": "Hello\n"}
@@ -43,7 +43,7 @@ async def until(condition):
             value = condition()
             if value := await value if inspect.isawaitable(value) else value:
                 return value
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(0.05)
 
     return await asyncio.wait_for(poll(), PATIENCE_SECONDS)
 

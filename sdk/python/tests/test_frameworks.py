@@ -65,16 +65,22 @@ async def test_agent_framework_passes_a_list_on(run, home):
     assert (home / "out.txt").read_text() == "wasi --save=out.txt"
 
 
-async def test_a_dead_server_ends_each_agent(pen, home):
-    runs = {name: pen.run(home) for name in [*scripted.TOOLS, *scripted.SCRIPTS]}
-    loops = [drive(await give(runs[name]), [chore("--sleep")]) for name, (give, drive) in scripted.TOOLS.items()]
-    loops += [drive(give(runs[name], "office"), [{"sleep": True}]) for name, (give, drive) in scripted.SCRIPTS.items()]
-    ended = asyncio.gather(*loops, return_exceptions=True)
-    for run in runs.values():
-        await until_recorded(pen, run.id, ["unfinished"])
+@each_with_tools
+async def test_a_dead_server_ends_an_agent(pen, run, give, drive):
+    assert await code_when_killed(pen, run, drive(await give(run), [chore("--sleep")])) == "server_failed"
+
+
+@each_with_scripts
+async def test_a_dead_server_ends_an_agent_with_skills(pen, run, give, drive):
+    assert await code_when_killed(pen, run, drive(give(run, "office"), [{"sleep": True}])) == "server_failed"
+
+
+async def code_when_killed(pen, run, agent):
+    ended = asyncio.gather(agent, return_exceptions=True)
+    await until_recorded(pen, run.id, ["unfinished"])
     await kill_server()
-    for error in await ended:
-        assert (error if isinstance(error, toolpen.ToolpenError) else error.__cause__).code == "server_failed"
+    [error] = await ended
+    return (error if isinstance(error, toolpen.ToolpenError) else error.__cause__).code
 
 
 async def test_a_cancelled_agent_cancels_its_call(pen, home):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from subprocess import PIPE, Popen
 
 import pytest
-from support import NOTE, REPOSITORY, RULES, chore, raises, until_recorded
+from support import NOTE, RULES, chore, raises, until_recorded
 
 import toolpen
 
@@ -31,9 +31,10 @@ def server(place):
 
 
 @pytest.fixture
-async def token(pen, home):
+def token(place, home):
     (home / "ann").mkdir(parents=True)
-    return (await pen.command("token", "create", "app", f"--mount=workspace={home}"))["token"]
+    with toolpen.sync.open(place.folder) as pen:
+        return pen.command("token", "create", "app", f"--mount=workspace={home}")["token"]
 
 
 async def test_without_the_folder_a_pen_can_only_list_and_call(server, token, home):
@@ -67,12 +68,10 @@ async def test_a_bad_token_is_named_and_not_quoted(server, token):
         assert token not in str(caught.value)
 
 
-async def test_a_result_can_have_megabytes(server, token, home):
-    image = REPOSITORY.joinpath("docs/console-tool.png").read_bytes()
-    (home / "ann/big.png").write_bytes(image + bytes(3_500_000))
+async def test_a_result_can_have_8_megabytes(server, token):
     async with toolpen.connect(server.url, token) as remote:
-        call = await remote.run("ann").call("files_read", {"path": "big.png"})
-    assert len(call.content[1].data) > 4_500_000
+        call = await remote.run("ann").call(*chore("--print", "8000000"))
+    assert len(call.structured["stdout"]) == 8_000_001
 
 
 async def test_a_run_outlives_a_cancellation_and_a_restart(server, token, place):

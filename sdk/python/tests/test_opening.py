@@ -27,8 +27,9 @@ async def test_values_that_begin_with_a_dash_stay_values(tmp_path, monkeypatch):
     shutil.copytree(SKILLS, "-skills", ignore=shutil.ignore_patterns("scripts"))
     async with toolpen.open("-ops", "-users", state="-state") as pen:
         assert (await pen.pin_skills("guides", "-skills"))["pinned"]
-        with raises("bad_word"):
+        with raises("usage") as caught:
             await pen.pin_skills("guides", "-skills", accept="--help")
+        assert "invalid value '--help'" in caught.value.message
         with raises("unknown_run"):
             await pen.run(id="--help").show()
         assert [tool.name for tool in await pen.run("-ann").tools()] == ["guides_read_skill"]

@@ -80,6 +80,20 @@ async def test_an_idle_servers_death_costs_no_call(pen, run):
     assert len(descendants()) == 1
 
 
+async def test_a_pin_replaces_the_server_once_its_calls_have_ended(pen, home):
+    asked, answer = asyncio.Event(), asyncio.Future()
+    run = pen.run(home, approve=lambda _: asked.set() or answer)
+    [old] = descendants()
+    call = asyncio.create_task(run.call("files_write", RULES))
+    await asked.wait()
+    await pen.pin_sample("files")
+    await run.call("files_write", NOTE)
+    assert len(descendants()) == 2
+    answer.set_result(True)
+    assert (await call).outcome == "landed"
+    await until(lambda: not alive([old]))
+
+
 async def test_a_question_dies_with_its_server(pen, home):
     asked = asyncio.Event()
     run = pen.run(home, approve=lambda _: asked.set() or asyncio.Event().wait())

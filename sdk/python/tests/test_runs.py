@@ -175,7 +175,5 @@ async def test_cancelled_questions_do_not_use_up_the_open_ones(pen, home):
     assert await codes(pen, run.id) == ["staged"]
 
 
-async def test_a_result_can_have_megabytes(run, home):
-    image = REPOSITORY.joinpath("docs/console-tool.png").read_bytes()
-    (home / "big.png").write_bytes(image + bytes(3_500_000))
-    assert len((await run.call("files_read", {"path": "big.png"})).content[1].data) > 4_500_000
+async def test_a_result_can_have_8_megabytes(run):
+    assert len((await run.call(*chore("--print", "8000000"))).structured["stdout"]) == 8_000_001

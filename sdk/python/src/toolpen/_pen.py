@@ -18,6 +18,8 @@ from ._workspace import subfolder
 
 CLIENT = "python"
 TIMEOUT_SECONDS = 3600
+# These can add a trust root, which a server reads only when it starts.
+TRUSTING_COMMANDS = {"init", "pin", "trust"}
 
 
 def open(
@@ -151,7 +153,15 @@ class Pen:
 
     async def command(self, *arguments: str) -> Json:
         """Runs any of toolpen's commands on the operator's folder, with `--json`, and returns its object."""
-        return await self._require_operator().command(*arguments)
+        operator = self._require_operator()
+        if TRUSTING_COMMANDS.isdisjoint(arguments):
+            return await operator.command(*arguments)
+        # An idle server would warn of the new key meanwhile, and a call may start another before that is trusted.
+        self._server.renew()
+        try:
+            return await operator.command(*arguments)
+        finally:
+            self._server.renew()
 
     def _require_operator(self) -> Operator:
         if self._operator is None:

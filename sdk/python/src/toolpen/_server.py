@@ -42,6 +42,7 @@ class Server:
             return await talk(await asyncio.shield(connection.session))
 
         task = asyncio.create_task(when_ready())
+        connection.exchanges += 1
         try:
             await asyncio.wait([task, connection.task], return_when=asyncio.FIRST_COMPLETED)
             if task.done():
@@ -52,7 +53,14 @@ class Server:
             await asyncio.wait([connection.task])
         finally:
             task.cancel()
+            connection.exchanges -= 1
+            self._end_replaced()
         raise closed() if self._is_closed else _failure(connection.task.result())
+
+    def renew(self) -> None:
+        """Sends later exchanges to a new server. The old one ends once it has finished its own."""
+        self._current = None
+        self._end_replaced()
 
     async def close(self) -> None:
         """Ends the connection, and with it a server that was started."""
@@ -61,6 +69,11 @@ class Server:
             connection.scope.cancel()
         if self._connections:
             await asyncio.wait([connection.task for connection in self._connections])
+
+    def _end_replaced(self) -> None:
+        for connection in self._connections:
+            if connection is not self._current and connection.is_alive and not connection.exchanges:
+                connection.scope.cancel()
 
     def _connection(self) -> "_Connection":
         if self._is_closed:
@@ -79,6 +92,7 @@ class _Connection:
         self._client = types.Implementation(name=client, version="1")
         self._timeout = timeout
         self.is_alive = True
+        self.exchanges = 0
         self.scope = anyio.CancelScope()
         self.session: asyncio.Future[ClientSession] = asyncio.get_running_loop().create_future()
         self.task = asyncio.create_task(self._hold(transport))

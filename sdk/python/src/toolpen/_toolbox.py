@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import json
 import logging
-from collections.abc import Callable, Coroutine, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
@@ -21,6 +21,8 @@ RUN = "toolpen/run"
 CALL = "toolpen/call"
 # The server takes an answer for 10 minutes.
 APPROVAL_SECONDS = 595
+# The server reads a message of 128 levels.
+MAX_DEPTH = 120
 
 Reply = types.CallToolResult | types.InputRequiredResult
 REPLY: TypeAdapter[Reply] = TypeAdapter(Reply)
@@ -61,6 +63,15 @@ def _require_json(value: object, code: str, what: str) -> None:
         json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
     except (TypeError, ValueError, RecursionError) as error:
         raise ToolpenError(code, f"{what} cannot be sent as JSON: {error}") from None
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        level = [member for item in level for member in _members(item)]
+    if level:
+        raise ToolpenError(code, f"{what} are nested over {MAX_DEPTH} levels deep")
+
+
+def _members(value: object) -> Iterable[object]:
+    return value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
 
 
 async def _list(session: ClientSession, meta: types.RequestParamsMeta) -> list[Tool]:
