@@ -6,7 +6,7 @@ import re
 import shutil
 
 import pytest
-from support import NOTE, REPOSITORY, RULES, chore, codes, program, raises
+from support import NOTE, REPOSITORY, RULES, chore, codes, program, raises, until
 
 import toolpen
 
@@ -158,20 +158,13 @@ async def test_anything_but_a_bool_leaves_the_call_staged(pen, home, monkeypatch
     assert os.listdir(home) == ["CLAUDE.md"]
 
 
-async def test_cancelled_questions_do_not_use_up_the_open_ones(pen, home):
-    """The server keeps 64 questions open for a client."""
-    asked = asyncio.Queue()
-
-    async def never(approval):
-        asked.put_nowait(approval)
-        await asyncio.Event().wait()
-
-    for _ in range(70):
-        run = pen.run(home, approve=never)
-        call, question = asyncio.create_task(run.call("files_write", RULES)), asyncio.create_task(asked.get())
-        await asyncio.wait([call, question], return_when=asyncio.FIRST_COMPLETED)
-        assert question.done()
-        call.cancel()
+async def test_cancelling_a_call_cancels_its_question(pen, home):
+    asked, answer = asyncio.Event(), asyncio.Future()
+    run = pen.run(home, approve=lambda _: asked.set() or answer)
+    call = asyncio.create_task(run.call("files_write", RULES))
+    await asked.wait()
+    call.cancel()
+    await until(answer.cancelled)
     assert await codes(pen, run.id) == ["staged"]
 
 

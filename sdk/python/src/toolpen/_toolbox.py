@@ -5,11 +5,10 @@ import inspect
 import json
 import logging
 from collections.abc import Callable, Coroutine, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
-from mcp import ClientSession, MCPError, types
+from mcp import ClientSession, types
 from mcp.types import Tool
 from pydantic import TypeAdapter
 
@@ -92,16 +91,8 @@ async def _call(session: ClientSession, params: types.CallToolRequestParams, app
 
     reply = await send()
     while isinstance(reply, types.InputRequiredResult):
-        questions, state = reply.input_requests or {}, reply.request_state
-        try:
-            answers = {key: await _ask(approver, question) for key, question in questions.items()}
-        except asyncio.CancelledError:
-            # The server keeps only so many questions open.
-            with suppress(MCPError):
-                dismissed = dict.fromkeys(questions, types.ElicitResult(action="cancel"))
-                await send(input_responses=dismissed, request_state=state)
-            raise
-        reply = await send(input_responses=answers, request_state=state)
+        answers = {key: await _ask(approver, question) for key, question in (reply.input_requests or {}).items()}
+        reply = await send(input_responses=answers, request_state=reply.request_state)
     return _ended(reply)
 
 
