@@ -65,8 +65,10 @@ impl Spender {
         Self(format!("run {id}").into())
     }
 
-    pub(crate) fn is_holder(&self) -> bool {
-        self.0.starts_with(&*Self::holder("").0)
+    /// Whether it may go on in a run that `owner` began. An operator's own command may in any but a token holder's.
+    pub(crate) fn may_join(&self, owner: &Self) -> bool {
+        let is = |spender: &Self, kind: fn(&str) -> Self| spender.0.starts_with(&*kind("").0);
+        self == owner || (is(self, Self::program) && !is(owner, Self::holder))
     }
 }
 

@@ -31,6 +31,13 @@ pub(crate) struct Workspace {
     pub(crate) within: Option<Subfolder>,
 }
 
+impl Workspace {
+    /// Whether any of its folders is not the operator's.
+    pub(crate) fn has_own_folders(&self) -> bool {
+        !self.mounts.is_empty() || self.within.is_some()
+    }
+}
+
 /// What a run's id has been used for.
 pub(crate) enum Tenancy {
     /// No call has been made under it. These clients have listed tools under it.

@@ -1,7 +1,7 @@
 //! Binding mounts for one client, in place of the folders that the settings give them.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Operator;
 use crate::contract::{Code, Error, Label, Result, STATE_MOUNT, WORKSPACE_MOUNT, text};
@@ -27,11 +27,41 @@ impl Operator {
             }
             let root = mounts::check_mountable(&folder.expand(path)?, &toolset.protection)?;
             let root = if path.is_absolute() || path.starts_with("~") { root } else { folder.relative(&root) };
+            self.check_apart_from_code(&toolset, &folder.bound(&root))?;
             if bound.insert(name.clone(), root).is_some() {
                 return Err(Error::usage(Code::BadMount, format!("the mount `{name}` is bound twice: give it once")));
             }
         }
         Ok(bound)
+    }
+
+    /// Fails if every client could read a folder through a confined server's code. Only the operator's own mounts, and
+    /// what lies in them, are known to be hidden there.
+    fn check_apart_from_code(&self, toolset: &Toolset, root: &Path) -> Result<()> {
+        let folder = &self.core.folder;
+        let in_settings = toolset.settings.packs.values().flat_map(|pack| pack.mounts.values());
+        let mut hidden: Vec<PathBuf> = in_settings.map(|path| folder.real(path)).collect();
+        let mut code = Vec::new();
+        for server in &toolset.background_tools {
+            let grants = &server.manifest().grants;
+            for (name, grant) in grants.confinement().iter().flat_map(|it| &it.paths).filter(|(_, it)| !it.is_file) {
+                match mounts::is_for_running(grants, name) {
+                    true => code.push((&server.pack.pin.name, folder.real(&grant.path))),
+                    false => hidden.push(folder.real(&grant.path)),
+                }
+            }
+        }
+        let shows = |code: &Path| {
+            root.starts_with(code) && !hidden.iter().any(|it| root.starts_with(it) && it.starts_with(code))
+        };
+        code.iter().find(|(_, code)| shows(code)).map_or(Ok(()), |(server, code)| {
+            let message = format!(
+                "{} lies in {}, which the server `{server}` reads for every client. Name a folder outside that",
+                root.display(),
+                code.display()
+            );
+            Err(Error::usage(Code::BadMount, message))
+        })
     }
 
     /// A warning of the mounts that a client with these `bound` still shares with all others, if it may use any.

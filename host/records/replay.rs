@@ -1,6 +1,6 @@
 //! Running a recorded call again, in scratch, and comparing. It lands nothing and sends nothing.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -66,7 +66,16 @@ impl Records {
     }
 
     /// The workspace that a call had. Another host's record of one could name any folder, so it is not taken.
-    fn workspace_of(&self, Record { id, run, host, .. }: &Record) -> Result<Option<Arc<Workspace>>> {
+    fn workspace_of(&self, call: &Record) -> Result<Option<Arc<Workspace>>> {
+        let mut first = call.clone();
+        // A replay is in the operator's run, and had its cause's workspace. A forged record could lead in a circle.
+        let mut seen = HashSet::new();
+        while let Some(cause) =
+            first.cause.take().filter(|cause| first.purpose == Purpose::Replay && seen.insert(cause.clone()))
+        {
+            first = self.core.ledger.call(&cause)?;
+        }
+        let Record { id, run, host, .. } = &first;
         let own = self.core.ledger.workspace(run)?;
         if own.is_none() && self.core.ledger.workspace_anywhere(run)?.is_some() {
             let message = format!("the call {id} ran in a workspace on the host `{host}`: replay it there");

@@ -126,6 +126,12 @@ impl Run {
         Self { scope: self.scope.clone(), spender: self.spender().into(), ..named }
     }
 
+    /// A new run of this one's client, to record that this one's id is taken.
+    pub(super) fn for_refusal(&self) -> Result<Self> {
+        let new = Self::new(&self.client(), None, Wish::default())?;
+        Ok(Self { scope: self.scope.clone(), spender: self.spender().into(), ..new })
+    }
+
     /// This run, whose next request any host of a fleet may get.
     pub(super) fn in_fleet_if(self, spans_hosts: bool) -> Self {
         Self { spans_hosts, ..self }

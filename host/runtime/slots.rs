@@ -94,7 +94,7 @@ impl Slots {
         timeout: Duration,
         cancel: &CancellationToken,
     ) -> Result<ToolTurn, E> {
-        let here = self.take(self.line_for(lock), cancel).await?;
+        let here = self.take(self.line_for(&lock.to_string_lossy()), cancel).await?;
         let (mut deadline, mut pause) =
             (Deadline::after((timeout * PATIENCE).max(LOCK_TIMEOUT)), Duration::from_millis(1));
         loop {
@@ -109,15 +109,15 @@ impl Slots {
         }
     }
 
-    /// The line in which this process's calls wait for a turn. It lasts as long as any is in it.
-    fn line_for(&self, lock: &Path) -> Arc<Semaphore> {
-        let (mut turns, name) = (self.turns.lock(), lock.file_name().unwrap_or_default().to_string_lossy());
-        turns.get(&*name).and_then(Weak::upgrade).unwrap_or_else(|| {
+    /// The line in which this process's calls wait for something that takes one at a time. It lasts while any is in it.
+    pub(super) fn line_for(&self, name: &str) -> Arc<Semaphore> {
+        let mut turns = self.turns.lock();
+        turns.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
             if turns.len() == turns.capacity() {
                 turns.retain(|_, line| line.strong_count() > 0);
             }
             let line = Arc::new(Semaphore::new(1));
-            turns.insert(name.into_owned(), Arc::downgrade(&line));
+            turns.insert(name.to_owned(), Arc::downgrade(&line));
             line
         })
     }

@@ -21,7 +21,7 @@ use crate::policy::Folder;
 pub(crate) enum Naming {
     /// The id is random, so the run is new.
     Random,
-    /// A command has named it with `--run`, or it is a token's own. It goes on in any workspace that the id has.
+    /// A command has named it with `--run`, or it is a token's own. It goes on in the workspace that the id has.
     Host,
     /// A request has named it. It joins only a run that the same client has named.
     Client,
@@ -91,7 +91,9 @@ impl Run {
             Tenancy::Vacant(_) => Ok(Some(own(mounts, within.cloned()))),
             Tenancy::Shared if is_clients => Err(anothers()),
             Tenancy::Shared => Err(self.taken("has made calls on other folders")),
-            Tenancy::Own(first) if first.owner != owner && (is_clients || first.owner.is_holder()) => Err(anothers()),
+            Tenancy::Own(first) if !owner.may_join(&first.owner) || (is_clients && first.owner != owner) => {
+                Err(anothers())
+            }
             Tenancy::Own(first) if self.wish.is_empty() => Ok(Some(first)),
             Tenancy::Own(first) if real_paths(folder, &first.mounts) != real_paths(folder, mounts) => {
                 Err(self.taken("was begun on other folders"))
@@ -123,7 +125,7 @@ fn real_paths(folder: &Folder, mounts: &BoundMounts) -> BoundMounts {
 
 /// The file that stands for a tool's turn. Runs on other folders cannot meet, so each set of folders has its own.
 pub(super) fn turn_lock(folder: &Folder, tool: &str, workspace: Option<&Workspace>) -> PathBuf {
-    match workspace.filter(|own| !own.mounts.is_empty() || own.within.is_some()) {
+    match workspace.filter(|own| own.has_own_folders()) {
         Some(Workspace { mounts, within, .. }) => {
             let folders = Digest::of(json!([real_paths(folder, mounts), within]).to_string());
             folder.lock_named(&format!("{tool}.{}", folders.short()))

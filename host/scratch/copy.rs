@@ -26,6 +26,7 @@ pub(crate) fn copy_visible(from: &Path, to: &Path, protection: &Arc<Protection>)
         name: "seed".parse()?,
         root: from.into(),
         within: String::new(),
+        of_other_runs: Vec::new(),
         writes: Writes::Denied,
         git: Git::ReadOnly,
         sealed: protection.sealed_within(from),

@@ -70,6 +70,8 @@ pub(crate) struct Mount {
     pub(crate) git: Git,
     /// From [`Protection::sealed_within`], for its [`top`](Self::top).
     pub(crate) sealed: Vec<String>,
+    /// The folders in it that are hidden since other runs have theirs there, folded.
+    pub(crate) of_other_runs: Vec<String>,
 }
 
 impl Mount {
@@ -78,9 +80,9 @@ impl Mount {
         self.top_of(&self.root)
     }
 
-    /// Hides a real folder, if it lies in this mount.
-    pub(crate) fn seal(&mut self, folder: &Path) {
-        self.sealed.extend(protect::folded_within(self.top(), folder));
+    /// Hides a real folder in which other runs have theirs, if it lies in this mount.
+    pub(crate) fn hide(&mut self, folder: &Path) {
+        self.of_other_runs.extend(protect::folded_within(self.top(), folder));
     }
 
     /// The operator's folder for the root of any of this run's mounts.

@@ -21,7 +21,7 @@ use crate::pack::{self};
 const PROGRAM: &str = "componentize-py";
 const INSTALL_LOCALLY: &str =
     "in the pack's folder, run `python3 -m venv .venv && .venv/bin/pip install 'componentize-py==0.25.*'`";
-const INSTALL: &str = "run `pip install 'componentize-py==0.25.*'`, or the same with pipx, so that it is on PATH";
+const INSTALL: &str = "run `pip install 'componentize-py==0.25.*'`, or the same with pipx, so that it is on PATH. toolpen's wheel brings it with the extra `scripts`";
 
 /// The interpreter's WIT, each package after those that it uses.
 const INTERPRETER_PACKAGES: [Source; 3] = [IO_WIT, HTTP_WIT, INTERPRETER_WIT];

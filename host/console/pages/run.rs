@@ -50,6 +50,7 @@ pub(in crate::console) fn run(
                 (when(summary.started)) " to " (when(summary.latest)) " UTC · "
                 a href=(link::calls(&[("run", id)])) { (count(summary.calls, "call")) }
             }
+            @if let Some(folders) = summary.folders_in_words() { p { "Its own folders: " (line(&folders)) } }
         }
         @if let Some(waiting) = &changes.waiting {
             section #approval .note.decision.wait aria-label="Approval" { (approval(frame, id, waiting, changes.held.len())) }

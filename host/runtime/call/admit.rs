@@ -34,7 +34,7 @@ pub(super) struct Admitted<'a> {
     pub(super) call: OnRecord<'a>,
     pub(super) prepared: Box<dyn Prepared + 'a>,
     pub(super) hold: Option<Hold>,
-    _place: (OwnedSemaphorePermit, Option<ToolTurn>, Option<[OwnedSemaphorePermit; 2]>),
+    _place: (OwnedSemaphorePermit, Option<ToolTurn>, Vec<OwnedSemaphorePermit>),
 }
 
 /// A call whose start is on record.
@@ -167,9 +167,13 @@ pub(super) async fn admit<'a>(
         if let Some(call) = &repeatable {
             call.check_before_running(host.blocking().await)?;
         }
+        let mut permits = Vec::new();
         let process = Process { host, asked, toolset, tool, workspace, granted, draft };
-        let hold =
-            if tool.pack.backend.background_tool().is_some() { process.hold(&*prepared, cancel).await? } else { None };
+        let hold = if tool.pack.backend.background_tool().is_some() {
+            process.hold(&*prepared, &mut permits, cancel).await?
+        } else {
+            None
+        };
         let slot = host.queued(host.slots().slot(cancel)).await?;
         let may_have_waited = needs_turn || looked.elapsed() > FRESH;
         if asked.purpose != Purpose::Replay && may_have_waited && toolset.is_stale_for(name) {
@@ -187,7 +191,8 @@ pub(super) async fn admit<'a>(
             let call = OnRecord {
                 asked, toolset, tool, effects, needs_approval, workspace, draft, overlay, ticket, at, repeatable,
             };
-            return Ok(Admitted { call, prepared, hold, _place: (slot, turn, share) });
+            permits.extend(share.into_iter().flatten());
+            return Ok(Admitted { call, prepared, hold, _place: (slot, turn, permits) });
         }
         // The ledger has demoted it, so it needs a turn after all.
         needs_turn = true;

@@ -114,9 +114,15 @@ async fn perform(
     cancel: &CancellationToken,
 ) -> Result<Call> {
     let (waited, mut repeated) = (Instant::now(), None);
-    if run.workspace.get().is_none() {
-        run.enter(host.blocking().await, None)?;
-    }
+    let entered = if run.workspace.get().is_none() { run.enter(host.blocking().await, None) } else { Ok(()) };
+    let run = match entered {
+        // The refusal must not go on the record of a run that is another client's.
+        Err(taken) if taken.code == Code::RunTaken => {
+            order.refusal = Some(taken.for_model());
+            &run.for_refusal()?
+        }
+        entered => entered.map(|()| run)?,
+    };
     let (requested, Ended { end, receipt, diff, notes }) = loop {
         let mut requested = Requested::look_up(host, run, traceparent.as_deref(), &mut order).await?;
         let ran =

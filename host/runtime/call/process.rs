@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use tokio::sync::OwnedSemaphorePermit;
 use tokio_util::sync::CancellationToken;
 
 use super::admit::Stop;
@@ -28,8 +29,13 @@ pub(super) struct Process<'a> {
 }
 
 impl Process<'_> {
-    /// Waits for the process's turn, and wakes it.
-    pub(super) async fn hold(&self, prepared: &dyn Prepared, cancel: &CancellationToken) -> Result<Option<Hold>, Stop> {
+    /// Waits for the process's turn, and wakes it. The call keeps the `permits` that this adds for as long as the hold.
+    pub(super) async fn hold(
+        &self,
+        prepared: &dyn Prepared,
+        permits: &mut Vec<OwnedSemaphorePermit>,
+        cancel: &CancellationToken,
+    ) -> Result<Option<Hold>, Stop> {
         let Self { host, asked, tool, workspace, granted, draft, .. } = *self;
         let core = host.blocking().await;
         loop {
@@ -38,6 +44,14 @@ impl Process<'_> {
                 Purpose::Replay => Some(format!("the replays of {} in {:?}", draft.run, workspace.map(|own| &own.run))),
                 _ => sees_draft.then(|| draft.run.clone()),
             };
+            permits.clear();
+            if let Some(own) = &own {
+                // A run's calls first wait for each other, so that they take up only one of the server's processes.
+                let line = host.slots().line_for(&format!("{} for {own}", tool.pack.pin.name));
+                for scarce in [line, tool.pack.run_processes.clone()] {
+                    permits.push(host.queued(host.slots().take(scarce, cancel)).await?);
+                }
+            }
             let Some((resident, launch)) = prepared.resident(own.as_deref()) else { return Ok(None) };
             let turn = host.queued(host.slots().take(resident.turn.clone(), cancel)).await?;
             if self.toolset.is_stale_for(tool.name()) && asked.purpose != Purpose::Replay {

@@ -10,10 +10,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Waker};
 
 use tokio::runtime;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::contract::{Code, Error, Result};
+use crate::contract::Result;
+use crate::os;
 
 /// How a call tells whoever polls it where it wants to be.
 #[derive(Clone, Default)]
@@ -21,15 +22,15 @@ pub(super) struct Placement {
     is_queued: Arc<AtomicBool>,
 }
 
-/// A call that has left its caller's thread.
-struct Carried {
-    work: Pin<Box<dyn Future<Output = ()> + Send>>,
+/// A call that has not ended. If it is dropped, it runs on to write its record.
+struct Carried<T: 'static> {
+    work: Option<Pin<Box<dyn Future<Output = T> + Send>>>,
     placement: Placement,
-    threads: Arc<Semaphore>,
+    runtime: runtime::Handle,
 }
 
-/// Polls the work once, which a guest ends within two ticks, and has the rest carried on elsewhere. If the caller then
-/// drops this future, the work is cancelled, and still runs on to write its record.
+/// Polls the work once, which a guest ends within two ticks, and then gives it one of the `threads` whenever it is in no
+/// queue. If the caller drops this future, the work is cancelled, and still runs on to write its record.
 pub(super) async fn drive<T: Send + 'static, F>(
     threads: &Arc<Semaphore>,
     cancel: CancellationToken,
@@ -43,11 +44,25 @@ where
     if let Poll::Ready(done) = work.as_mut().poll(&mut Context::from_waker(Waker::noop())) {
         return done;
     }
-    let (on_drop, (sender, receiver)) = (cancel.drop_guard(), oneshot::channel());
-    Carried { work: Box::pin(async { drop(sender.send(work.await)) }), placement, threads: threads.clone() }.go_on();
-    let done = receiver.await;
+    let mut call = Carried { work: Some(work), placement, runtime: runtime::Handle::current() };
+    let on_drop = cancel.drop_guard();
+    let done = loop {
+        if let Poll::Ready(done) = call.poll_while(Placement::is_queued).await {
+            break done;
+        }
+        let thread = threads.clone().acquire_owned().await;
+        let on_thread = move || {
+            let _thread = thread;
+            let polled = runtime::Handle::current().block_on(call.poll_while(|placement| !placement.is_queued()));
+            Ok((call, polled))
+        };
+        match os::off_thread(on_thread).await? {
+            (_, Poll::Ready(done)) => break done,
+            (queued, Poll::Pending) => call = queued,
+        }
+    };
     on_drop.disarm();
-    done.map_err(|error| Error::environment(Code::Internal, "toolpen stopped short in a call").caused_by(error))?
+    done
 }
 
 impl Placement {
@@ -86,45 +101,51 @@ impl Placement {
     }
 }
 
-impl Carried {
-    fn go_on(mut self) {
-        if let Some(permit) = self.threads.clone().try_acquire_owned().ok().filter(|_| !self.placement.is_queued()) {
-            return self.on_thread(permit);
-        }
-        tokio::spawn(async move {
-            if self.poll_while(Placement::is_queued).await.is_pending()
-                && let Ok(permit) = self.threads.clone().acquire_owned().await
-            {
-                self.on_thread(permit);
-            }
-        });
-    }
-
-    fn on_thread(mut self, permit: OwnedSemaphorePermit) {
-        tokio::task::spawn_blocking(move || {
-            let polled = runtime::Handle::current().block_on(self.poll_while(|placement| !placement.is_queued()));
-            drop(permit);
-            if polled.is_pending() {
-                self.go_on();
-            }
-        });
-    }
-
+impl<T> Carried<T> {
     /// Polls the work for as long as it `belongs` here. Pending if it has not ended by then.
-    async fn poll_while(&mut self, belongs: fn(&Placement) -> bool) -> Poll<()> {
+    async fn poll_while(&mut self, belongs: fn(&Placement) -> bool) -> Poll<T> {
         poll_fn(|context| {
-            let polled = if belongs(&self.placement) { self.work.as_mut().poll(context) } else { Poll::Pending };
+            // Taken out, so that work which panics is not polled again.
+            let Some(mut work) = self.work.take_if(|_| belongs(&self.placement)) else {
+                return Poll::Ready(Poll::Pending);
+            };
+            let polled = work.as_mut().poll(context);
+            self.work = polled.is_pending().then_some(work);
             if polled.is_pending() && belongs(&self.placement) { Poll::Pending } else { Poll::Ready(polled) }
         })
         .await
     }
 }
 
+impl<T> Drop for Carried<T> {
+    /// It has been cancelled, so it ends soon. It needs no task, since its caller's runtime may never run one again.
+    fn drop(&mut self) {
+        if let Some(work) = self.work.take() {
+            self.runtime.spawn_blocking(|| drop(runtime::Handle::current().block_on(work)));
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
+    use futures_util::FutureExt;
     use futures_util::future::join_all;
 
     use super::*;
+
+    #[test]
+    fn a_queued_call_that_is_dropped_ends_though_its_runtime_is_idle() {
+        let (threads, cancel) = (Arc::new(Semaphore::new(0)), CancellationToken::new());
+        let (ended, has_ended) = std::sync::mpsc::channel();
+        let call = drive(&threads, cancel.clone(), |placement| async move {
+            placement.queued(cancel.cancelled()).await;
+            ended.send(()).unwrap();
+            Ok(())
+        });
+        let runtime = runtime::Builder::new_current_thread().build().unwrap();
+        assert!(runtime.block_on(async { call.now_or_never() }).is_none());
+        has_ended.recv_timeout(std::time::Duration::from_secs(60)).unwrap();
+    }
 
     #[tokio::test]
     async fn calls_that_queue_leave_their_threads_to_the_call_that_they_wait_for() {

@@ -22,6 +22,7 @@ pub(crate) struct NamedRuns(Mutex<HashMap<String, (Arc<Run>, Instant)>>);
 /// What a request does in its run.
 #[derive(Clone, Copy)]
 pub(crate) enum Use {
+    /// It fixes the run's workspace only if it names a subfolder.
     Lists,
     /// The first call fixes the run's workspace.
     Calls,
@@ -42,8 +43,8 @@ impl Session {
             }
             None => {
                 let check = move |Self(runner): &Self| match used {
-                    Use::Lists => runner.run.find_workspace(&runner.core, within.as_ref()).map(drop),
-                    Use::Calls => runner.run.enter(&runner.core, within.as_ref()),
+                    Use::Lists if within.is_none() => runner.run.find_workspace(&runner.core, None).map(drop),
+                    Use::Lists | Use::Calls => runner.run.enter(&runner.core, within.as_ref()),
                 };
                 session.blocking(check).await?;
             }

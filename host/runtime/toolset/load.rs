@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use serde_json::json;
+use tokio::sync::Semaphore;
 
 use super::findings::{self, Cache, Candidate, Judged, Remainder, Remedy, Screened};
 use super::pinned::{PinnedPack, PinnedTool};
@@ -176,8 +177,8 @@ pub(crate) fn serve(
     Opened { pin, backend, is_revoked, root_file, limits, contracts }: Opened,
     Remainder { tools, skills, .. }: Remainder,
 ) -> (Arc<PinnedPack>, Vec<Arc<PinnedTool>>) {
-    let pack =
-        Arc::new(PinnedPack { pin, backend, skills, is_revoked, root_file, limits, loading: Default::default() });
+    let (run_processes, loading) = (Semaphore::new(limits.size(Limit::RunProcesses)).into(), Default::default());
+    let pack = Arc::new(PinnedPack { pin, backend, skills, is_revoked, root_file, limits, run_processes, loading });
     let (pin, settings) = (&pack.pin, &toolset.settings);
     let (pack_settings, publisher) = (settings.pack(&pin.name), pin.signer());
     let tool = |index: usize| {

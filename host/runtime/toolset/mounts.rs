@@ -47,8 +47,9 @@ pub(crate) fn grant(
         let is_one_file =
             tool.grants.confinement().and_then(|it| it.paths.get(name)).is_some_and(|grant| grant.is_file);
         let sealed = toolset.protection.sealed_within(&root);
-        let whole = Mount { name: name.clone(), root, within: String::new(), writes, git, sealed };
-        match workspace.filter(|own| own.within.is_some() && &**name != STATE_MOUNT) {
+        let whole =
+            Mount { name: name.clone(), root, within: String::new(), writes, git, sealed, of_other_runs: Vec::new() };
+        match workspace.filter(|own| own.has_own_folders() && &**name != STATE_MOUNT) {
             Some(_) if is_one_file && is_for_running(&tool.grants, name) => Ok(whole.into()),
             Some(own) if is_for_running(&tool.grants, name) => narrowing::without_data(folder, toolset, own, whole),
             Some(Workspace { within: Some(within), .. }) => narrowing::to_subfolder(toolset, whole, within),

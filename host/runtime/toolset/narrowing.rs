@@ -1,4 +1,4 @@
-//! Narrowing a tool's mounts to the subfolder that a run is confined to.
+//! Narrowing a tool's mounts to the subfolder that a run is confined to, and keeping other runs' folders out of the rest.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -39,22 +39,26 @@ pub(super) fn without_data(
     workspace: &Workspace,
     mut code: Mount,
 ) -> Result<Arc<Mount>, Failure> {
-    let mut seen = HashSet::new();
+    let (mut seen, mut apart) = (HashSet::new(), Vec::new());
     for tool in toolset.tools.iter().chain(&toolset.background_tools) {
         let (pack, grants) = (&tool.pack.pin.name, &tool.manifest().grants);
-        let narrowed = grants.mounts.keys().filter(|it| &***it != STATE_MOUNT && !mounts::is_for_running(grants, it));
-        for name in narrowed.filter(|name| seen.insert((pack, *name))) {
-            let Ok(data) = mounts::root_in(folder, toolset, Some(workspace), (pack, grants, name)) else { continue };
-            if data == code.root {
-                let message = format!(
-                    "the server needs all of /{}, in which other runs have their folders. An operator can move those \
-                     to a folder of their own",
-                    code.name
-                );
-                return Err(Failure::new(Code::BadMount, message));
-            }
-            code.seal(&data);
+        let data = grants.mounts.keys().filter(|it| &***it != STATE_MOUNT && !mounts::is_for_running(grants, it));
+        let own = data.filter(|name| workspace.within.is_some() || workspace.mounts.contains_key(*name));
+        for name in own.filter(|name| seen.insert((pack, *name))) {
+            // The operator's folder, and the client's.
+            let roots =
+                [None, Some(workspace)].map(|whose| mounts::root_in(folder, toolset, whose, (pack, grants, name)));
+            apart.extend(roots.into_iter().flatten());
         }
     }
+    if apart.contains(&code.root) {
+        let message = format!(
+            "the server needs all of /{}, in which other runs have their folders. An operator can move those to a \
+             folder of their own",
+            code.name
+        );
+        return Err(Failure::new(Code::BadMount, message));
+    }
+    apart.iter().for_each(|data| code.hide(data));
     Ok(code.into())
 }

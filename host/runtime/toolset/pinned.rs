@@ -25,6 +25,8 @@ pub(crate) struct PinnedPack {
     /// The file of the trust root that vouches for it.
     pub(crate) root_file: Option<PathBuf>,
     pub(crate) limits: Limits,
+    /// A permit for each of a confined server's processes that runs may be using for themselves at once.
+    pub(crate) run_processes: Arc<tokio::sync::Semaphore>,
     /// Held by the call that gets its backend ready.
     pub(crate) loading: tokio::sync::Mutex<()>,
 }

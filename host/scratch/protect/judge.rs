@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 
 use super::links::Links;
-use super::{Guard, Protection, Ruling, git};
+use super::{Guard, Protection, Rule, Ruling, git, patterns};
 use crate::contract::STATE_MOUNT;
 use crate::contract::change::Place;
 use crate::os::spelling::fold;
@@ -80,6 +80,9 @@ impl Judge {
 
     /// Rules on a path from the operator's folder, given the ruling on the folder that holds it.
     fn rule_below_top(&self, path: &str, folder: &Ruling) -> Ruling {
+        if self.mount.of_other_runs.iter().any(|hidden| *hidden == patterns::fold(path)) {
+            return Ruling { guard: Guard::Hidden, rule: Rule::OtherRuns, ..Ruling::default() };
+        }
         let links = self.links.get_or_init(|| self.protection.links(self.mount.top()));
         let folder = self.as_passed_on_in_git(path, folder);
         self.protection.through(links, path, self.protection.by_name(path, &folder, &self.mount.sealed))

@@ -76,6 +76,8 @@ pub(crate) enum Rule {
     Link,
     /// The filesystem resolves the name, but lists no entry that is surely the same file.
     Unlisted,
+    /// Other runs have their folders in it.
+    OtherRuns,
 }
 
 /// All the protection that follows from a path.
@@ -289,6 +291,7 @@ impl Protection {
             Rule::PrivateKey => format!("since it holds a private key. {}", change("private_keys")),
             Rule::Token => format!("since it holds an access token or a password. {}", change("tokens")),
             Rule::Link => format!("since protected paths lead through it. {}", change("ask")),
+            Rule::OtherRuns => "since other runs have their folders there. No setting changes that".to_owned(),
             Rule::Unlisted => "since its folder lists it under another name. Use that name".to_owned(),
         }
     }

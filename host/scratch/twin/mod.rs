@@ -45,6 +45,7 @@ impl Call {
             name: "work".parse().unwrap(),
             root: site.mount.clone(),
             within: String::new(),
+            of_other_runs: Vec::new(),
             writes,
             git: Git::ReadOnly,
             sealed,

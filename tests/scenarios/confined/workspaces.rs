@@ -31,6 +31,38 @@ fn each_run_has_its_own_process_with_its_own_folder_and_home() {
 
 #[test]
 #[ignore = "needs bubblewrap and FUSE"]
+fn more_runs_than_processes_take_turns() {
+    let puppet = Puppet::pinned("auto", &[]);
+    puppet.operator.add_settings("[limits]\nrun_processes = 2");
+    let mut client = Client::connect(&puppet.operator, "chat");
+    let send = |user: usize| {
+        puppet.operator.write(&format!("{user}/notes"), "");
+        client.send("tools/call", call_in(&of(&user.to_string()), "pup_act", json!({"code": "time.sleep(0.2)"})))
+    };
+    for id in Vec::from_iter((0..6).map(send)) {
+        assert_eq!(client.reply(id)["result"]["isError"], false);
+    }
+    let command = format!("/usr/bin/python3\0{}\0", puppet.operator.path("code/puppet.py").display());
+    let all = std::fs::read_dir("/proc").unwrap().flatten();
+    let commands = all.filter_map(|process| std::fs::read(process.path().join("cmdline")).ok());
+    assert_eq!(commands.filter(|found| found == command.as_bytes()).count(), 2);
+}
+
+#[test]
+#[ignore = "needs bubblewrap and FUSE"]
+fn a_grant_within_a_servers_code_is_still_narrowed_and_seen() {
+    let puppet = Puppet::new();
+    std::fs::write(puppet.operator.path("code/requirements.txt"), "").unwrap();
+    ["ann/own", "bob"]
+        .iter()
+        .for_each(|it| std::fs::create_dir_all(puppet.operator.path("code/data").join(it)).unwrap());
+    puppet.pin(&["--write", "code/data"]);
+    let list = format!("print(os.listdir({:?}))", puppet.operator.path("code/data"));
+    assert_eq!(prints(&mut Client::connect(&puppet.operator, "chat"), &of("ann"), &list), "['own']");
+}
+
+#[test]
+#[ignore = "needs bubblewrap and FUSE"]
 fn a_grant_is_bound_for_one_client_by_its_name() {
     let puppet = Puppet::pinned("auto", &[]);
     add_users(&puppet.operator);
@@ -57,6 +89,13 @@ fn a_servers_code_shows_no_runs_folder() {
     let (puppet, mut client) = with_users_in_its_code("code/users");
     let list = format!("print(sorted(os.listdir({:?})))", puppet.operator.path("code"));
     assert_eq!(prints(&mut client, &of("ann"), &list), "['puppet.py', 'requirements.txt']");
+    let bob = format!("open({:?})", puppet.operator.path("code/users/bob/notes"));
+    let serve = puppet.operator.command(&["serve", "--mount", "workspace=code/users/ann"]);
+    let mut bound = Client::start(serve).initialized("chat");
+    assert_has(&prints(&mut bound, &json!({"id": "bound"}), &bob), "PermissionError");
+    std::fs::create_dir(puppet.operator.path("code/eve")).unwrap();
+    let elsewhere = puppet.operator.run(&["token", "create", "eve", "--mount", "workspace=code/eve"]);
+    assert_has(&elsewhere.stderr, "which the server `pup` reads for every client");
     let (_puppet, mut client) = with_users_in_its_code("code");
     assert_has(&prints(&mut client, &of("ann"), "print(1)"), "in which other runs have their folders");
 }

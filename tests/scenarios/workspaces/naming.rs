@@ -88,6 +88,24 @@ fn no_client_joins_anothers_run_and_its_try_is_on_its_own_record() {
 }
 
 #[test]
+fn a_server_whose_run_another_client_takes_refuses_its_calls_on_record() {
+    let operator = two_users("auto");
+    let mut late = Client::in_run(&operator, "bob", "other");
+    Client::connect(&operator, "chat").step(&of("bob"), READ);
+    let refused = late.call("probe_act", json!({"steps": [WRITE]}));
+    let record = operator.ok(&["show", id_of(&refused)]);
+    assert!(record["code"] == "run_taken" && record["run"] != "bob", "{record}");
+}
+
+#[test]
+fn a_subfolder_that_only_a_listing_names_holds_for_the_runs_calls() {
+    let operator = two_users("auto");
+    let mut client = Client::connect(&operator, "chat");
+    client.request("tools/list", list_in(&of("ann")));
+    assert_eq!(client.step(&json!({"id": "ann"}), READ), "ann");
+}
+
+#[test]
 fn a_named_run_has_no_more_tools_than_its_token() {
     let operator = two_users("auto");
     let token = token(&operator, "reader", &["--tools", "probe_look"]);
@@ -176,6 +194,7 @@ fn a_held_call_and_a_replay_run_in_the_first_calls_workspace() {
     let read = client.record(&of("bob"), READ);
     let replay = operator.ok(&["replay", text(&read["id"])]);
     assert_eq!((&replay["same_result"], &replay["changed_files"]), (&json!(true), &json!([])));
+    assert_eq!(operator.ok(&["replay", text(&replay["replayed"]["id"])])["same_result"], true);
 }
 
 #[test]

@@ -23,17 +23,23 @@ use crate::upstream::Snapshot;
 pub(super) struct Residents(Mutex<Vec<(Option<String>, Arc<Resident>)>>);
 
 impl Residents {
-    /// A run's own resident, or the one that all other calls share. This may block, to end one that is past the `most`.
+    /// A run's own resident, or the one that all other calls share. This may block, to end those past the `most`.
     pub(super) fn of(&self, snapshot: &Arc<Snapshot>, own: Option<&str>, most: usize) -> Arc<Resident> {
         let mut all = self.0.lock();
         let known = all.iter().position(|(run, _)| run.as_deref() == own).map(|place| all.remove(place).1);
         let resident = known.unwrap_or_else(|| Resident::new(snapshot.clone()));
         all.push((own.map(str::to_owned), resident.clone()));
         let is_spare = |(run, resident): &(Option<String>, Arc<Resident>)| run.is_some() && resident.is_free();
-        let is_full = all.iter().filter(|(run, _)| run.is_some()).count() > most;
-        let spare = all[..all.len() - 1].iter().position(is_spare).filter(|_| is_full).map(|place| all.remove(place));
+        let (mut excess, mut spare) =
+            (all.iter().filter(|(run, _)| run.is_some()).count().saturating_sub(most), Vec::new());
+        while excess > 0
+            && let Some(place) = all[..all.len() - 1].iter().position(is_spare)
+        {
+            spare.push(all.remove(place).1);
+            excess -= 1;
+        }
         drop(all);
-        spare.inspect(|(_, spare)| spare.stop());
+        spare.iter().for_each(|spare| spare.stop());
         resident
     }
 
