@@ -60,6 +60,15 @@ async def test_a_script_runs_in_the_sandbox(pen, run, home, give, drive):
     assert os.listdir(home) == []
 
 
+async def test_pydantic_ai_skills_is_told_how_to_give_positional_arguments(run, home):
+    executor = toolpen.pydantic_ai_skills.script_executor(run, "office")
+    calls = [{"fail": True}, {"save": "many.txt", "_": ["a b", 2]}, {"save": "one.txt", "_": "a"}]
+    texts = await scripted.with_pydantic_ai_skills(executor, calls)
+    assert "under the key `_`" in texts[0]
+    assert (home / "many.txt").read_text() == "wasi a b 2 --save many.txt"
+    assert (home / "one.txt").read_text() == "wasi a --save one.txt"
+
+
 async def test_agent_framework_passes_a_list_on(run, home):
     await scripted.with_agent_framework(toolpen.agent_framework.script_runner(run, "office"), [["--save=out.txt"]])
     assert (home / "out.txt").read_text() == "wasi --save=out.txt"

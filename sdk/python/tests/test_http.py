@@ -46,8 +46,10 @@ async def test_without_the_folder_a_pen_can_only_list_and_call(server, token, ho
         for attempt in run.show, run.undo, run.reject, lambda: remote.pin_sample("files"):
             with raises("no_folder"):
                 await attempt()
-        with raises("bad_mount"):
-            remote.run("")
+        for missing in "", None:
+            with raises("bad_mount"):
+                remote.run(missing)
+        assert "ann" in (await remote.run().call("files_list", {"path": "."})).text
         with raises("bad_mount"):
             await remote.run("missing").call("files_write", NOTE)
 
@@ -62,10 +64,23 @@ def test_with_the_folder_it_can_undo(server, token, place, home):
 
 
 async def test_a_bad_token_is_named_and_not_quoted(server, token):
-    for bad in "wrong", token + "\n":
+    for bad in "wrong", token + "\n", None:
         with raises("unauthorized") as caught:
             await toolpen.connect(server.url, bad)
         assert token not in str(caught.value)
+
+
+def test_a_bad_url_is_not_a_dead_server():
+    for bad in "not a URL", "http://localhost:port", None:
+        with raises("usage"):
+            toolpen.connect(bad, "token")
+
+
+async def test_arguments_that_the_server_cannot_read_end_only_their_call(server, token):
+    async with toolpen.connect(server.url, token) as remote:
+        for path in 10**400, "x" * 2**26:
+            with raises("bad_arguments"):
+                await remote.run("ann").call("files_read", {"path": path})
 
 
 async def test_a_result_can_have_8_megabytes(server, token):

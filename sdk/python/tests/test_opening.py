@@ -1,12 +1,14 @@
 """Opening a folder, finding the binary, and what goes on a command line."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 
 import pytest
-from support import SKILLS, SOURCE, raises
+import tomllib
+from support import NOTE, SKILLS, SOURCE, raises
 
 import toolpen
 
@@ -31,7 +33,7 @@ async def test_values_that_begin_with_a_dash_stay_values(tmp_path, monkeypatch):
             await pen.pin_skills("guides", "-skills", accept="--help")
         assert "invalid value '--help'" in caught.value.message
         with raises("unknown_run"):
-            await pen.run(id="--help").show()
+            await pen.run("-ann", id="--help").show()
         assert [tool.name for tool in await pen.run("-ann").tools()] == ["guides_read_skill"]
     assert sorted(os.listdir()) == ["-ops", "-skills", "-state", "-users"]
 
@@ -42,9 +44,26 @@ async def test_the_web_sample_takes_sites(tmp_path):
     assert [len(sites) for sites in pinned["sites"].values()] == [2]
 
 
-def test_empty_workspaces_are_not_the_current_folder(tmp_path):
-    with raises("bad_mount"):
-        toolpen.open(tmp_path, "")
+async def test_a_sample_can_have_another_folder(tmp_path):
+    (tmp_path / "notes").mkdir()
+    async with toolpen.open(tmp_path / "ops") as pen:
+        await pen.pin_sample("files", target=tmp_path / "notes", effects="auto")
+        await pen.run().call("files_write", NOTE)
+    assert os.listdir(tmp_path / "notes") == ["note.txt"]
+
+
+async def test_an_empty_path_is_not_the_current_folder(pen, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for option in "folder", "workspaces", "state":
+        with raises("usage"):
+            toolpen.open(**{"folder": "ops", option: ""})
+    with raises("usage"):
+        await pen.pin_skills("empty", "")
+
+
+def test_the_extra_for_scripts_brings_what_toolpen_runs():
+    extras = tomllib.loads((SOURCE.parent / "pyproject.toml").read_text())["project"]["optional-dependencies"]
+    assert {re.match(r"[\w-]+", requirement)[0] for requirement in extras["scripts"]} == {"componentize-py", "pip"}
 
 
 async def test_a_closed_pen_starts_nothing(pen, run):

@@ -4,9 +4,11 @@ import asyncio
 import os
 import re
 import shutil
+from functools import partial
+from pathlib import Path
 
 import pytest
-from support import NOTE, REPOSITORY, RULES, chore, codes, program, raises, until
+from support import NOTE, PATIENCE_SECONDS, REPOSITORY, RULES, chore, codes, program, raises, until
 
 import toolpen
 
@@ -54,6 +56,13 @@ async def test_arguments_that_cannot_be_sent_end_only_their_call(run):
     assert (await run.call("files_write", NOTE)).outcome == "landed"
 
 
+@pytest.mark.parametrize("kind", ["long", "number", "key"])
+async def test_arguments_that_the_server_cannot_read_are_refused(run, kind):
+    arguments = {"path": "x" * 2**26} if kind == "long" else {"path": 10**400} if kind == "number" else {1: "a"}
+    with raises("bad_arguments"):
+        await asyncio.wait_for(run.call("files_read", arguments), PATIENCE_SECONDS)
+
+
 async def test_runs_see_only_their_workspaces(pen, home):
     ann, bob = pen.run(f"{home.name}/ann"), pen.run(home / "bob")
     await ann.call("files_write", NOTE)
@@ -67,13 +76,51 @@ async def test_no_workspace_is_everything_or_outside(pen, place, home, tmp_path)
     (home / "out").symlink_to(tmp_path)
     (home / "all").symlink_to(place.workspaces)
     (home / "file").touch()
-    for workspace in "", ".", place.workspaces, home / "../bob", "../new", tmp_path / "new", "a\0":
+    for workspace in "", "./", Path(""), place.workspaces, home / "../bob", "../new", tmp_path / "new", "a\0":
         with raises("bad_mount"):
             pen.run(workspace)
     for name in "out/new", "all", "file":
         with raises("bad_mount"):
             pen.run(home / name)
     assert os.listdir(tmp_path) == []
+
+
+async def test_a_missing_workspace_is_not_everything(pen, place, run, home):
+    for given in (), (None,), (7,):
+        with raises("bad_mount"):
+            pen.run(*given)
+    await run.call("files_write", NOTE)
+    note = {"path": f"{home.name}/note.txt"}
+    assert "Hello" in (await pen.run(".").call("files_read", note)).text
+    async with toolpen.open(place.folder) as plain:
+        assert "Hello" in (await plain.run().call("files_read", note)).text
+        with raises("bad_mount"):
+            plain.run(None)
+
+
+async def test_no_folder_is_made_in_another_workspace_through_a_symlink(pen, home):
+    (home / "ann").mkdir(parents=True)
+    (home / "eve").symlink_to("ann")
+    with raises("bad_mount"):
+        pen.run(home / "eve/made")
+    assert os.listdir(home / "ann") == []
+
+
+async def test_an_id_does_not_reach_the_decisions_on_anothers_run(pen, place, run, home, tmp_path):
+    await run.call("files_write", NOTE)
+    with raises("staged"):
+        await run.call("files_write", RULES)
+    review = await run.show()
+    async with (
+        toolpen.open(place.folder, place.workspaces, client="stranger") as stranger,
+        toolpen.open(place.folder, tmp_path / "users") as tenant,
+    ):
+        for other, workspace in (pen, home / "bob"), (stranger, home), (tenant, home.name):
+            borrowed = other.run(workspace, id=run.id)
+            for attempt in borrowed.show, borrowed.undo, borrowed.reject, partial(borrowed.approve, review):
+                with raises("run_taken"):
+                    await attempt()
+    assert await pen.run(home, id=run.id).show() == review
 
 
 async def test_an_id_continues_its_run_in_another_server(place, run, home):
@@ -110,8 +157,10 @@ async def test_approve_lands_only_what_was_shown(tmp_path):
         review = await run.show()
         assert "+Hello" in review["waiting"]["diff"]
         await run.call("files_write", {**NOTE, "path": "later.txt"})
-        with pytest.raises(toolpen.ToolpenError):
-            await run.approve(empty)
+        for unfit in empty, None:
+            with raises("usage") as caught:
+                await run.approve(unfit)
+            assert "no changes" in caught.value.message
         assert (await run.approve(review))["waiting"] == 1
         await run.reject()
         assert (await run.show())["waiting"] is None

@@ -15,6 +15,15 @@ def test_it_has_the_async_apis_methods():
         assert {key for key in blocking if key[0] != "_"} == {key for key in awaited if key[0] != "_"}
 
 
+def test_a_missing_workspace_is_not_everything(place):
+    with toolpen.sync.open(place.folder, place.workspaces) as pen, raises("bad_mount"):
+        pen.run()
+    with toolpen.sync.open(place.folder) as pen:
+        assert pen.run().tools()
+        with raises("bad_mount"):
+            pen.run(None)
+
+
 def test_threads_share_a_pen_and_their_callbacks_may_block(place, home):
     names = ["ann", "bob", "cat", "dan"]
     all_are_asked = Barrier(len(names), timeout=PATIENCE_SECONDS)

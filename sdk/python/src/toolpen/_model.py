@@ -16,6 +16,8 @@ Part = str | types.ImageContent
 
 # The refusals that come with no call, and that a model can still act on.
 REFUSALS = {"bad_arguments", "stale_answer", "unknown_tool"}
+# Among a script's named arguments, the key of the positional ones.
+POSITIONAL = "_"
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,11 @@ class Answer:
     """A tool's result, or the text of its error or refusal."""
 
     parts: list[Part]
-    is_error: bool = False
+    code: str | None = None
+
+    @property
+    def is_error(self) -> bool:
+        return self.code is not None
 
     @property
     def text(self) -> str:
@@ -41,7 +47,7 @@ async def answer(toolbox: Toolbox, name: str, arguments: Mapping[str, Any]) -> A
     except ToolpenError as error:
         if error.call is None and error.code not in REFUSALS:
             raise
-        return Answer([error.message], is_error=True)
+        return Answer([error.message], error.code)
     return Answer([_part(block) for block in call.content])
 
 
@@ -67,14 +73,20 @@ async def run_script(
 
 def _flags(named: Mapping[str, Any]) -> list[str]:
     """Each name is an option: alone for `True`, absent for `False` and `None`, and repeated for a list."""
-    words = []
+    words = [str(value) for value in _values(named.get(POSITIONAL))]
     for name, given in named.items():
+        if name == POSITIONAL:
+            continue
         if given is True:
             words.append(f"--{name}")
-        elif given is not False and given is not None:
-            for value in given if isinstance(given, list) else [given]:
+        elif given is not False:
+            for value in _values(given):
                 words += [f"--{name}", str(value)]
     return words
+
+
+def _values(given: object) -> list[object]:
+    return [] if given is None else given if isinstance(given, list) else [given]
 
 
 def in_style_of(run: AnyRun, work: Coroutine[Any, Any, T]) -> T | Coroutine[Any, Any, T]:

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from ._binary import find_binary
-from ._types import Json, StrPath, ToolpenError, closed
+from ._types import Json, StrPath, ToolpenError, absolute, closed
 
 # Kills the process group $1 when stdin ends, which it does even if Python is killed.
 WATCHDOG = 'read _; kill -s KILL -- "-$1"'
@@ -20,11 +20,13 @@ class Operator:
     """The authority to pin, approve and undo. Nothing that a framework is given refers to it."""
 
     def __init__(self, folder: StrPath, state: StrPath | None, binary: StrPath | None, timeout: float) -> None:
-        self.folder = Path(folder).absolute()
+        self.folder = absolute("folder", folder)
         self.binary = find_binary(binary)
         self.environment = {name: value for name, value in os.environ.items() if name != "TOOLPEN_DIR"}
-        if state := state or os.environ.get("TOOLPEN_STATE"):
-            self.environment["TOOLPEN_STATE"] = str(Path(state).absolute())
+        if state is None:
+            state = os.environ.get("TOOLPEN_STATE") or None
+        if state is not None:
+            self.environment["TOOLPEN_STATE"] = str(absolute("state", state))
         self._timeout = timeout
         self._running: set[asyncio.Task[Json]] = set()
         self._is_closed = False

@@ -1,10 +1,12 @@
 """The async API: a pen, which is one server and its operator's folder, and the runs in it."""
 
 import asyncio
+import os
 import uuid
 from collections.abc import Awaitable, Callable, Generator, Iterable, Mapping
 from functools import partial
 from pathlib import Path
+from types import EllipsisType
 from typing import Any, cast, final
 
 from mcp.types import Tool
@@ -13,7 +15,7 @@ from . import _transports
 from ._operator import Operator
 from ._server import Server
 from ._toolbox import Toolbox, toolbox
-from ._types import Approver, Call, Effects, Json, Review, StrPath, ToolpenError, closed
+from ._types import Approver, Call, Effects, Json, Review, StrPath, ToolpenError, absolute, closed
 from ._workspace import subfolder
 
 CLIENT = "python"
@@ -36,10 +38,8 @@ def open(
     Each run's workspace is a subfolder of `workspaces`. `client` is the name on the calls' records. `timeout` is the
     longest wait for one reply or command, in seconds.
     """
-    if workspaces == "":
-        raise ToolpenError("bad_mount", "`workspaces` is empty: name a folder, or give None")
     operator = Operator(folder, state, binary, timeout)
-    root = None if workspaces is None else Path(workspaces).absolute()
+    root = None if workspaces is None else absolute("workspaces", workspaces)
     serve = [operator.binary, f"--dir={operator.folder}", "serve", *_mount(root)]
     server = Server(partial(_transports.child, serve, operator.environment), client, timeout)
 
@@ -51,7 +51,7 @@ def open(
         except OSError as error:
             raise ToolpenError("bad_mount", f"cannot create `workspaces`: {error}") from error
 
-    return Pen(server, operator, root, prepare)
+    return Pen(server, operator, root, client, prepare)
 
 
 def connect(
@@ -64,7 +64,9 @@ def connect(
     timeout: float = TIMEOUT_SECONDS,
 ) -> "Pen":
     """Reaches `toolpen serve --http`. Only with its operator's `folder` can the pen pin, show, approve and undo."""
-    if not (token.isascii() and token.isprintable() and token.split() == [token]):
+    if not _transports.is_http_url(url):
+        raise ToolpenError("usage", "`url` is not a URL: give the one that `toolpen serve --http` prints")
+    if not (isinstance(token, str) and token.isascii() and token.isprintable() and token.split() == [token]):
         # The HTTP client's own error would quote it.
         raise ToolpenError("unauthorized", "the token is empty or has stray characters, such as a line break")
     operator = None if folder is None else Operator(folder, state, binary, timeout)
@@ -80,11 +82,13 @@ class Pen:
         server: Server,
         operator: Operator | None,
         workspaces: Path | None = None,
+        client: str | None = None,
         prepare: Callable[[], Awaitable[None]] | None = None,
     ) -> None:
         self._server = server
         self._operator = operator
         self._workspaces = workspaces
+        self._client = client
         self._prepare = prepare
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -109,17 +113,20 @@ class Pen:
         """Ends the pen's calls, commands and server. It goes on to the end even if the caller is cancelled."""
         await asyncio.shield(asyncio.gather(*(part.close() for part in (self._server, self._operator) if part)))
 
-    def run(self, workspace: StrPath | None = None, *, id: str | None = None, approve: Approver | None = None) -> "Run":
+    def run(
+        self, workspace: StrPath | EllipsisType = ..., *, id: str | None = None, approve: Approver | None = None
+    ) -> "Run":
         """One conversation, which sees only `workspace`. An earlier run's `id` continues that run.
 
+        The workspace `"."` is all of them. Only a pen without `workspaces` may leave it out, which means the same.
         `approve` is asked about each call that waits: `True` approves, `False` rejects, and anything else leaves it.
         """
         if self._loop is None:
             raise closed()
         run = {"id": uuid.uuid4().hex if id is None else id}
-        if workspace is not None:
-            run["within"] = subfolder(workspace, self._workspaces)
-        return Run(run["id"], toolbox(self._server, self._loop, run, approve), self)
+        if within := subfolder(workspace, self._workspaces):
+            run["within"] = within
+        return Run(run["id"], within, toolbox(self._server, self._loop, run, approve), self, is_new=id is None)
 
     async def pin_skills(
         self,
@@ -131,7 +138,7 @@ class Pen:
         accept: Iterable[str] = (),
     ) -> Json:
         """Pins a folder of skills, or upgrades their pin. The tools are `NAME_read_skill` and `NAME_run_script`."""
-        source = str(Path.cwd() / dir)
+        source = str(absolute("dir", dir))
         consent = _consent(effects, require, accept)
         return await self.command("pin", f"--skills={name}", source, *_mount(self._workspaces), *consent)
 
@@ -139,15 +146,17 @@ class Pen:
         self,
         name: str,
         *,
+        target: StrPath | None = None,
         sites: Iterable[str] = (),
         effects: Effects | None = None,
         require: Iterable[str] = (),
         accept: Iterable[str] = (),
     ) -> Json:
-        """Pins a built-in sample, such as `files`, on the workspaces. The sample `web` takes `sites` instead."""
+        """Pins a built-in sample, such as `files`, on `target` or else the workspaces. `web` takes `sites`."""
         await self._require_operator().require_adopted()
-        target = ",".join(_each(sites)) if name == "web" else self._workspaces
-        sample = f"{name}={target}" if target else name
+        folder = self._workspaces if target is None else absolute("target", target)
+        given = ",".join(_each(sites)) if name == "web" else folder
+        sample = f"{name}={given}" if given else name
         printed = await self.command("init", f"--with={sample}", *_consent(effects, require, accept))
         return cast(Json, printed["packs"][0])
 
@@ -163,6 +172,15 @@ class Pen:
         finally:
             self._server.renew()
 
+    def _owns(self, shown: Json, within: str | None) -> bool:
+        """Whether a run is this client's, in these workspaces, and in `within`, as far as the pen knows each."""
+        folder = self._workspaces and os.path.realpath(self._workspaces)
+        return (
+            self._client in (None, shown["client"])
+            and folder in (None, (shown.get("mounts") or {}).get("workspace"))
+            and within in (None, shown.get("within"))
+        )
+
     def _require_operator(self) -> Operator:
         if self._operator is None:
             message = "only the operator can do this: give `connect` the server's `folder`, or run toolpen on its host"
@@ -173,8 +191,10 @@ class Pen:
 class Run:
     """The calls of one conversation. `Pen.run` makes one."""
 
-    def __init__(self, id: str, toolbox: Toolbox, pen: Pen) -> None:
+    def __init__(self, id: str, within: str | None, toolbox: Toolbox, pen: Pen, *, is_new: bool) -> None:
         self.id = id
+        self._within = within
+        self._is_new = is_new
         self._toolbox = toolbox
         self._pen = pen
 
@@ -188,21 +208,29 @@ class Run:
 
     async def show(self) -> Review:
         """The run's net change: what has landed, and what waits."""
-        return cast(Review, await self._command("show"))
+        shown = await self._pen.command("show", f"--run={self.id}")
+        # The server refuses calls in another's run, but an operator's command takes any id.
+        if not (self._is_new or self._pen._owns(shown, self._within)):
+            raise ToolpenError("run_taken", f"the run {self.id} is another client's or workspace's: use another id")
+        return cast(Review, shown)
 
     async def approve(self, review: Review) -> Json:
         """Lands exactly what waited when `show` gave `review`."""
-        return await self._command("approve", f"--digest={review['digest'] or ''}")
+        if not (isinstance(review, Mapping) and review.get("digest")):
+            raise ToolpenError("usage", "the review has no changes: pass what `show` returns once some wait")
+        return await self._decide("approve", f"--digest={review['digest']}")
 
     async def reject(self) -> Json:
         """Drops all that waits."""
-        return await self._command("reject")
+        return await self._decide("reject")
 
     async def undo(self, *, merge: bool = False) -> Json:
         """Takes back all that has landed, or nothing. With `merge`, later edits stay where they do not overlap."""
-        return await self._command("undo", *(["--merge"] if merge else []))
+        return await self._decide("undo", *(["--merge"] if merge else []))
 
-    async def _command(self, name: str, *options: str) -> Json:
+    async def _decide(self, name: str, *options: str) -> Json:
+        if not self._is_new:
+            await self.show()
         return await self._pen.command(name, f"--run={self.id}", *options)
 
 

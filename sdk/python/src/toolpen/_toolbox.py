@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 import logging
+import sys
 from collections.abc import Callable, Coroutine, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, cast
@@ -22,6 +23,8 @@ CALL = "toolpen/call"
 APPROVAL_SECONDS = 595
 # The server reads a message of 128 levels.
 MAX_DEPTH = 120
+# The server drops a message of over 64 MiB unread, and so cannot answer it. This leaves room for the envelope.
+MAX_MEBIBYTES = 63
 
 Reply = types.CallToolResult | types.InputRequiredResult
 REPLY: TypeAdapter[Reply] = TypeAdapter(Reply)
@@ -47,8 +50,8 @@ def toolbox(server: Server, loop: asyncio.AbstractEventLoop, run: Json, approver
         return await await_on(loop, server.exchange(lambda session: _list(session, meta)))
 
     async def call(name: str, arguments: Mapping[str, Any]) -> Call:
-        if not isinstance(arguments, Mapping):
-            raise ToolpenError("bad_arguments", "the arguments must be a JSON object")
+        if not (isinstance(arguments, Mapping) and all(isinstance(key, str) for key in arguments)):
+            raise ToolpenError("bad_arguments", "the arguments must be a JSON object, whose keys are strings")
         _require_json([name, dict(arguments)], "bad_arguments", "the arguments")
         params = types.CallToolRequestParams(name=name, arguments=dict(arguments), _meta=meta)
         return await await_on(loop, server.exchange(lambda session: _call(session, params, approver)))
@@ -59,12 +62,16 @@ def toolbox(server: Server, loop: asyncio.AbstractEventLoop, run: Json, approver
 def _require_json(value: object, code: str, what: str) -> None:
     """What cannot be encoded, such as a model's lone surrogate, would end the connection of every run."""
     try:
-        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+        size = len(json.dumps(value, ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode())
     except (TypeError, ValueError, RecursionError) as error:
         raise ToolpenError(code, f"{what} cannot be sent as JSON: {error}") from None
+    if size > MAX_MEBIBYTES * 2**20:
+        raise ToolpenError(code, f"{what} are over {MAX_MEBIBYTES} MiB: send less at once")
     level = [value]
     for _ in range(MAX_DEPTH):
         level = [member for item in level for member in _members(item)]
+        if any(isinstance(item, int) and abs(item) > sys.float_info.max for item in level):
+            raise ToolpenError(code, f"{what} have a number that is too large: send it as a string")
     if level:
         raise ToolpenError(code, f"{what} are nested over {MAX_DEPTH} levels deep")
 

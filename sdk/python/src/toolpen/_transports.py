@@ -47,6 +47,14 @@ def _log_lines(descriptor: int, last_lines: deque[str]) -> None:
             log.warning("%s", line)
 
 
+def is_http_url(url: str) -> bool:
+    try:
+        parsed = httpx2.URL(url)
+    except (TypeError, httpx2.InvalidURL):
+        return False
+    return parsed.scheme in ("http", "https") and bool(parsed.host)
+
+
 @asynccontextmanager
 async def http(url: str, token: str) -> AsyncIterator[Streams]:
     """Reaches a server. The default limits on a reply's wait and size, and on connections, are too low for calls."""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from mcp.types import ContentBlock, TextContent
@@ -94,3 +95,10 @@ class ToolpenError(Exception):
 
 def closed() -> ToolpenError:
     return ToolpenError("closed", "this pen is not open: use it inside its `with` block, or open another")
+
+
+def absolute(what: str, path: StrPath) -> Path:
+    """Makes a path absolute, so that no command line can take it for a flag."""
+    if path == "":
+        raise ToolpenError("usage", f"`{what}` is empty: give a folder's path, or '.' for the current one")
+    return Path(path).absolute()

@@ -2,12 +2,21 @@
 
 import os
 from pathlib import Path
+from types import EllipsisType
 
 from ._types import StrPath, ToolpenError
 
+EVERYTHING = "."
 
-def subfolder(workspace: StrPath, workspaces: Path | None) -> str:
-    """The workspace as a relative path. It is created, if `workspaces` says where."""
+
+def subfolder(workspace: StrPath | EllipsisType, workspaces: Path | None) -> str | None:
+    """The workspace as a relative path, or None for all of them. It is created, if `workspaces` says where."""
+    if workspace == EVERYTHING or (workspace is ... and workspaces is None):
+        return None
+    if not isinstance(workspace, str | os.PathLike):
+        # A user id that was not found must not turn into the folder that holds every user's.
+        given = "missing" if workspace is ... else repr(workspace)
+        raise ToolpenError("bad_mount", f"the run's workspace is {given}: name one, or give '.' for all of them")
     path = Path(workspace)
     if workspaces:
         inside = (path.relative_to(root) for root in (workspaces, workspaces.resolve()) if path.is_relative_to(root))
@@ -16,7 +25,7 @@ def subfolder(workspace: StrPath, workspaces: Path | None) -> str:
         raise _refusal(workspace)
     if workspaces:
         try:
-            if workspaces.resolve() not in Path(os.path.realpath(workspaces / path)).parents:
+            if Path(os.path.realpath(workspaces / path)) != workspaces.resolve() / path:
                 raise _refusal(workspace)
             (workspaces / path).mkdir(parents=True, exist_ok=True)
         except (OSError, ValueError) as error:
@@ -25,5 +34,5 @@ def subfolder(workspace: StrPath, workspaces: Path | None) -> str:
 
 
 def _refusal(workspace: StrPath) -> ToolpenError:
-    message = f"{os.fspath(workspace)!r} is not a subfolder of the workspaces: name one, such as 'ann'"
-    return ToolpenError("bad_mount", message)
+    advice = "name one, such as 'ann', with no '..' and no symlink"
+    return ToolpenError("bad_mount", f"{os.fspath(workspace)!r} is not a subfolder of the workspaces: {advice}")

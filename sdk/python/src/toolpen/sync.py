@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Coroutine
 from functools import cache, update_wrapper
 from threading import Event, Thread
+from types import EllipsisType
 from typing import Any, Concatenate, ParamSpec, TypeVar, final
 
 import anyio
@@ -71,7 +72,7 @@ class Pen:
 
     def run(
         self,
-        workspace: StrPath | None = None,
+        workspace: StrPath | EllipsisType = ...,
         *,
         id: str | None = None,
         approve: Callable[[Approval], bool] | None = None,

@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 parser = argparse.ArgumentParser()
+parser.add_argument("words", nargs="*")
 parser.add_argument("--save", type=Path)
 parser.add_argument("--tag", action="append")
 parser.add_argument("--print", type=int, default=0)
