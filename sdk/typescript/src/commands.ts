@@ -46,6 +46,12 @@ export class Commands {
 
   async #track(program: Program, args: string[], signal?: AbortSignal): Promise<JsonObject> {
     signal?.throwIfAborted();
+    if (args.some((word) => String(word).includes("\0"))) {
+      throw new ToolpenError(
+        "usage",
+        "a name or a path has a NUL character, which no command line can hold: remove it",
+      );
+    }
     const stop = new AbortController();
     const late = `toolpen had not ended after ${WORK_MS / 60_000} minutes, and was killed: run it on a terminal`;
     const timer = setTimeout(() => stop.abort(new ToolpenError("timeout", late)), WORK_MS);

@@ -3,7 +3,7 @@
 import type { CallToolResult, ElicitRequest, ElicitResult, ListToolsResult } from "@modelcontextprotocol/sdk/types.js";
 import type { Endpoint } from "./endpoints.js";
 import { closedError, ToolpenError } from "./error.js";
-import { REQUEST_BYTES } from "./limits.js";
+import { REQUEST_BYTES, REQUEST_DEPTH } from "./limits.js";
 import { Session } from "./session.js";
 import type { Approval, Approver, Call, JsonObject, Outcome, Tool } from "./types.js";
 
@@ -55,7 +55,7 @@ export class Connection {
 
   async call(scope: Scope, name: string, args: JsonObject, signal?: AbortSignal): Promise<Call> {
     const params = { name, arguments: args, _meta: { [RUN_KEY]: { id: scope.id, within: scope.within } } };
-    requireSendable(params);
+    requireSendable(args);
     const call: CallInFlight = { ...scope };
     this.#inFlight.add(call);
     try {
@@ -99,7 +99,8 @@ export class Connection {
     // Two objects for one run may have different approvers, and the question does not say whose call it is about.
     if (approve === undefined || calls.some((call) => call.approve !== approve)) return { action: "decline" };
     try {
-      const isApproved = (await approve(approval)) === true;
+      const isApproved = await approve(approval);
+      if (typeof isApproved !== "boolean") return { action: "decline" };
       return { action: "accept", content: isApproved ? { approve: true } : { approve: false, reject: true } };
     } catch (error) {
       for (const call of calls) call.thrown = error;
@@ -108,12 +109,26 @@ export class Connection {
   }
 }
 
-function requireSendable(params: JsonObject): void {
+/** Over HTTP, a message that the server cannot parse would look like the server's failure. */
+function requireSendable(args: JsonObject): void {
+  if (typeof args !== "object" || args === null || Array.isArray(args)) {
+    throw new ToolpenError("bad_arguments", "the arguments must be a JSON object");
+  }
+  const depths = new WeakMap<object, number>();
+  function check(this: object, key: string, value: unknown): unknown {
+    if ([key, value].some((text) => typeof text === "string" && /\p{Surrogate}/u.test(text))) {
+      throw new Error("a string has half of a surrogate pair");
+    }
+    const depth = (depths.get(this) ?? 0) + 1;
+    if (depth > REQUEST_DEPTH) throw new Error(`they are nested over ${REQUEST_DEPTH} levels deep`);
+    if (typeof value === "object" && value !== null) depths.set(value, depth);
+    return value;
+  }
   let json: string;
   try {
-    json = JSON.stringify(params);
+    json = JSON.stringify(args, check);
   } catch (cause) {
-    throw new ToolpenError("bad_arguments", `the arguments are not JSON: ${(cause as Error).message}`, { cause });
+    throw new ToolpenError("bad_arguments", `the arguments cannot be sent: ${(cause as Error).message}`, { cause });
   }
   if (Buffer.byteLength(json) > REQUEST_BYTES) {
     throw new ToolpenError("bad_arguments", `the arguments are over ${REQUEST_BYTES / 2 ** 20} MiB: send less at once`);

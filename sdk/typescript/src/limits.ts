@@ -10,5 +10,7 @@ export const REPLY_MS = 10_000;
 export const MESSAGE_BYTES = 256 * 1024 * 1024;
 /** toolpen drops a message of over 64 MiB unread, and so cannot answer it. This leaves room for the envelope. */
 export const REQUEST_BYTES = 63 * 1024 * 1024;
+/** toolpen reads a message of 128 levels. */
+export const REQUEST_DEPTH = 120;
 /** How much of a failed process's stderr an error quotes. */
 export const STDERR_CHARACTERS = 2_000;

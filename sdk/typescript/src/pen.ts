@@ -4,16 +4,16 @@
 
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
+import { mkdir, realpath } from "node:fs/promises";
 import { join } from "node:path";
 import { Commands } from "./commands.js";
 import { Connection } from "./connection.js";
 import { httpEndpoint, stdioEndpoint } from "./endpoints.js";
 import { ToolpenError } from "./error.js";
 import { absolute, findProgram, type ProgramOptions } from "./program.js";
-import { Run } from "./run.js";
+import { type Owner, Run } from "./run.js";
 import type { Approver, Cancellable, Effects, JsonObject, Pinned } from "./types.js";
-import { prepareWorkspace } from "./workspace.js";
+import { EVERYTHING, prepareWorkspace } from "./workspace.js";
 
 const DEFAULT_CLIENT = "typescript";
 /** The commands that can add a trust root, which a server reads only when it starts. */
@@ -41,8 +41,10 @@ export interface PinOptions extends Cancellable {
 }
 
 export interface SampleOptions extends PinOptions {
-  /** The sample's folder, which is by default the workspaces. For `web`, its sites, with commas between them. */
+  /** The sample's folder, which is by default the workspaces. */
   target?: string;
+  /** The URLs that `web` may reach. */
+  sites?: readonly string[];
 }
 
 export interface RunOptions {
@@ -61,14 +63,11 @@ export async function open(folder: string, options: OpenOptions = {}): Promise<P
   if (!["toolpen.toml", "toolpen.lock"].some((file) => existsSync(join(program.folder, file)))) {
     await commands.run(["init"]);
   }
-  if (workspaces !== undefined) {
-    await mkdir(workspaces, { recursive: true }).catch((cause) => {
-      throw new ToolpenError("bad_mount", `cannot create \`workspaces\`: ${cause.message}`, { cause });
-    });
-  }
-  const connection = new Connection(() => stdioEndpoint(program, mount(workspaces)), options.client ?? DEFAULT_CLIENT);
+  const client = options.client ?? DEFAULT_CLIENT;
+  const owner = { client, workspaces: workspaces === undefined ? undefined : await create(workspaces) };
+  const connection = new Connection(() => stdioEndpoint(program, mount(workspaces)), client);
   await connection.start();
-  return new Pen(connection, commands, workspaces);
+  return new Pen(connection, commands, workspaces, owner);
 }
 
 /** Reaches a `toolpen serve --http`, with a token from `toolpen token create`. */
@@ -91,11 +90,13 @@ export class Pen implements AsyncDisposable {
   readonly #connection: Connection;
   readonly #commands: Commands;
   readonly #workspaces: string | undefined;
+  readonly #owner: Owner;
 
-  constructor(connection: Connection, commands: Commands, workspaces?: string) {
+  constructor(connection: Connection, commands: Commands, workspaces?: string, owner: Owner = {}) {
     this.#connection = connection;
     this.#commands = commands;
     this.#workspaces = workspaces;
+    this.#owner = owner;
   }
 
   /** Pins the skills in a folder, as the tools `NAME_read_skill` and `NAME_run_script`. Pinning again upgrades them. */
@@ -108,8 +109,9 @@ export class Pen implements AsyncDisposable {
   async pinSample(name: string, options: SampleOptions = {}): Promise<Pinned> {
     // Samples are pinned by `init`, which would also adopt whatever else is pinned in the folder.
     await this.#commands.requireAdoption(options.signal);
-    const given = options.target ?? (name === "web" ? undefined : this.#workspaces);
-    const args = ["init", given === undefined ? `--with=${name}` : `--with=${name}=${given}`, ...consent(options)];
+    const folder = options.target === undefined ? this.#workspaces : absolute("target", options.target);
+    const given = name === "web" ? options.sites?.join(",") : folder;
+    const args = ["init", given ? `--with=${name}=${given}` : `--with=${name}`, ...consent(options)];
     return ((await this.command(args, options)) as { packs: [Pinned] }).packs[0];
   }
 
@@ -121,10 +123,15 @@ export class Pen implements AsyncDisposable {
     return this.#commands.run(args, signal).finally(() => this.#connection.renew());
   }
 
-  /** Starts or continues a run in a subfolder of the workspaces. With no `workspace`, the run sees all of them. */
-  run(workspace?: string, { id = randomUUID(), approve }: RunOptions = {}): Run {
-    const within = workspace === undefined ? undefined : prepareWorkspace(workspace, this.#workspaces);
-    return new Run({ id, within, approve }, this.#connection, this.#commands);
+  /** Starts or continues a run in a subfolder of the workspaces. The workspace `"."` is all of them. */
+  run(workspace: string, options?: RunOptions): Run;
+  /** Starts a run on the whole of each mount. A pen that has `workspaces` refuses this. */
+  run(): Run;
+  run(...args: [workspace?: string, options?: RunOptions]): Run {
+    // An `undefined` that was passed may be a user id that was not found, and so is refused.
+    const [workspace, { id, approve } = {}] = args.length === 0 && this.#workspaces === undefined ? [EVERYTHING] : args;
+    const scope = { id: id ?? randomUUID(), within: prepareWorkspace(workspace, this.#workspaces), approve };
+    return new Run(scope, this.#connection, this.#commands, scope.id === id ? this.#owner : undefined);
   }
 
   /** Ends the pen's server or session, and its commands. What is still in flight throws `closed`. */
@@ -134,6 +141,16 @@ export class Pen implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+}
+
+/** Creates the workspaces' folder, and returns its real path. */
+async function create(workspaces: string): Promise<string> {
+  try {
+    await mkdir(workspaces, { recursive: true });
+    return await realpath(workspaces);
+  } catch (cause) {
+    throw new ToolpenError("bad_mount", `cannot create \`workspaces\`: ${(cause as Error).message}`, { cause });
   }
 }
 

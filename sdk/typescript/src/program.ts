@@ -23,9 +23,12 @@ export interface Program {
 }
 
 export function findProgram(folder: string, { state, binary }: ProgramOptions): Program {
+  // Both are made absolute, since one command runs in the operator's folder.
+  state ??= process.env.TOOLPEN_STATE || undefined;
+  binary ??= process.env.TOOLPEN_BINARY || carriedBinary();
   const env = { ...process.env, ...(state !== undefined && { TOOLPEN_STATE: absolute("state", state) }) };
   return {
-    binary: binary ?? (process.env.TOOLPEN_BINARY || carriedBinary()),
+    binary: binary.includes("/") ? resolve(binary) : binary,
     folder: absolute("folder", folder),
     cwd: process.cwd(),
     env: env as Record<string, string>,

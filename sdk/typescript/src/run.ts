@@ -5,16 +5,27 @@ import type { Connection, Scope } from "./connection.js";
 import { ToolpenError } from "./error.js";
 import type { Approved, Call, Cancellable, JsonObject, Rejected, Review, Tool, Undone } from "./types.js";
 
+/** Whose runs a pen may continue, as far as it knows. `workspaces` is a real path. */
+export interface Owner {
+  client?: string;
+  workspaces?: string;
+}
+
+type Shown = Review & { client: string; within?: string | null; mounts?: { workspace?: string } | null };
+
 /** Made by `pen.run()`. It can approve its own changes, so give a model only `toolsOf(run)`. */
 export class Run {
   readonly #scope: Scope;
   readonly #connection: Connection;
   readonly #commands: Commands;
+  readonly #owner: Owner | undefined;
 
-  constructor(scope: Scope, connection: Connection, commands: Commands) {
+  /** A run with a new, random id needs no `owner`, since it can be nobody else's. */
+  constructor(scope: Scope, connection: Connection, commands: Commands, owner?: Owner) {
     this.#scope = scope;
     this.#connection = connection;
     this.#commands = commands;
+    this.#owner = owner;
   }
 
   /** Give this to `pen.run()` to continue the run, or to `toolpen show --run`. */
@@ -33,8 +44,13 @@ export class Run {
   }
 
   /** Gives the run's net change: what has landed, and what waits. */
-  show({ signal }: Cancellable = {}): Promise<Review> {
-    return this.#commands.run(["show", `--run=${this.id}`], signal);
+  async show({ signal }: Cancellable = {}): Promise<Review> {
+    const shown = await this.#commands.run<Shown>(["show", `--run=${this.id}`], signal);
+    // The server refuses calls in another's run, but an operator's command takes any id.
+    if (this.#owner && !owns(this.#owner, this.#scope, shown)) {
+      throw new ToolpenError("run_taken", `the run ${this.id} is another client's or workspace's: use another id`);
+    }
+    return shown;
   }
 
   /** Lands exactly the changes that waited in this review. */
@@ -42,16 +58,26 @@ export class Run {
     if (!review?.digest) {
       throw new ToolpenError("usage", "the review has no changes: pass what `show()` returns once some wait");
     }
-    return this.#commands.run(["approve", `--run=${this.id}`, `--digest=${review.digest}`], signal);
+    return this.#decide(["approve", `--digest=${review.digest}`], signal);
   }
 
   /** Drops all that waits in the run. */
   reject({ signal }: Cancellable = {}): Promise<Rejected> {
-    return this.#commands.run(["reject", `--run=${this.id}`], signal);
+    return this.#decide(["reject"], signal);
   }
 
   /** Takes back all that the run has landed, or nothing. `merge` keeps later edits where they do not overlap. */
   undo({ merge, signal }: { merge?: boolean } & Cancellable = {}): Promise<Undone> {
-    return this.#commands.run(["undo", `--run=${this.id}`, ...(merge ? ["--merge"] : [])], signal);
+    return this.#decide(["undo", ...(merge ? ["--merge"] : [])], signal);
   }
+
+  async #decide<Printed>(args: string[], signal?: AbortSignal): Promise<Printed> {
+    if (this.#owner) await this.show({ signal });
+    return this.#commands.run([...args, `--run=${this.id}`], signal);
+  }
+}
+
+function owns({ client, workspaces }: Owner, { within }: Scope, shown: Shown): boolean {
+  const fits = (known: string | undefined, found: unknown) => known === undefined || known === found;
+  return fits(client, shown.client) && fits(workspaces, shown.mounts?.workspace) && fits(within, shown.within);
 }

@@ -40,7 +40,7 @@ export interface Approval {
   message: string;
 }
 
-/** Returns true to approve a call, or false to reject it. If it throws, the call goes on waiting. */
+/** Returns true to approve a call, or false to reject it. Otherwise the call goes on waiting. */
 export type Approver = (approval: Approval) => boolean | Promise<boolean>;
 
 export interface ChangedFile extends JsonObject {

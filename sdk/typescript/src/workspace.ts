@@ -4,8 +4,14 @@ import { lstatSync, mkdirSync, realpathSync } from "node:fs";
 import { isAbsolute, join, relative } from "node:path";
 import { ToolpenError } from "./error.js";
 
-/** `workspaces` is undefined if the folder is not this pen's to write. The server judges the subfolder in any case. */
-export function prepareWorkspace(workspace: string, workspaces?: string): string {
+export const EVERYTHING = ".";
+
+/**
+ * Returns undefined for all of the workspaces. `workspaces` is undefined if the folder is not this pen's to write. The
+ * server judges the subfolder in any case.
+ */
+export function prepareWorkspace(workspace: string | undefined, workspaces?: string): string | undefined {
+  if (workspace === EVERYTHING) return undefined;
   // A missing user name must not turn into the folder that holds every user's.
   if (typeof workspace !== "string") throw badWorkspace(workspace);
   const within = workspaces !== undefined && isAbsolute(workspace) ? wayFrom(workspaces, workspace) : workspace;
@@ -37,6 +43,6 @@ function createBelow(folder: string, names: string[]): void {
 }
 
 function badWorkspace(workspace: unknown): ToolpenError {
-  const advice = 'name a folder inside `workspaces`, with no ".."';
+  const advice = 'name a folder inside `workspaces`, with no "..", or give "." for all of them';
   return new ToolpenError("bad_mount", `${JSON.stringify(workspace)} is not a workspace: ${advice}`);
 }

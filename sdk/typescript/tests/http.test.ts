@@ -52,6 +52,14 @@ test("a wrong token and a wrong URL are told apart", async () => {
   await failure(connect("not a URL", token), "usage");
 });
 
+test("arguments that the server cannot read are not taken for its death", async () => {
+  await using pen = await connect(url, token);
+  for (const steps of ["\ud800", { "\ud800": 1 }, JSON.parse("[".repeat(200) + "]".repeat(200))]) {
+    await failure(pen.run("ann").call("auto_act", { steps }), "bad_arguments");
+  }
+  await failure(pen.run("ann").call("auto_act", [] as never), "bad_arguments");
+});
+
 test("a cancelled call is cancelled at the server", async () => {
   await using pen = await connect(url, token);
   const [run, stop] = [pen.run("ann"), new AbortController()];

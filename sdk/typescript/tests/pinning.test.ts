@@ -2,11 +2,11 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
-import { appendFileSync, cpSync, existsSync, readdirSync } from "node:fs";
+import { appendFileSync, cpSync, existsSync, readdirSync, symlinkSync } from "node:fs";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { open, type Run } from "toolpen";
-import { descendants, failure, openPen, read, SKILLS, until, write } from "./support.js";
+import { BINARY, descendants, failure, openPen, read, SKILLS, until, write } from "./support.js";
 
 const GUIDES = "-skills";
 write(`${GUIDES}/guide/SKILL.md`, "---\nname: guide\ndescription: Explains the filing rules.\n---\nFile by date.\n");
@@ -30,6 +30,24 @@ test("a sample is pinned on the workspaces, and can be pinned again", async () =
   await pen.run("ann").call("files_write", { path: "a.txt", content: "Hello" });
   assert.equal(read("users/ann/a.txt"), "Hello");
   await failure(pen.pinSample("nothing"), "unknown_sample");
+});
+
+test("a sample takes sites, or another folder", async () => {
+  await using pen = await open("samples", { state: "samples-state" });
+  const { sites } = await pen.pinSample("web", { sites: ["https://a.example", "https://b.example"] });
+  assert.equal(Object.values(sites as object).flat().length, 2);
+  write("notes/a.txt", "Hello");
+  await pen.pinSample("files", { target: "notes" });
+  assert.match((await pen.run().call("files_read", { path: "a.txt" })).text, /Hello/);
+});
+
+test("a relative binary and a relative TOOLPEN_STATE serve to pin a sample", async (t) => {
+  const state = process.env.TOOLPEN_STATE;
+  t.after(() => Object.assign(process.env, { TOOLPEN_STATE: state }));
+  process.env.TOOLPEN_STATE = "near-state";
+  symlinkSync(BINARY, "near-toolpen");
+  await using pen = await open("near", { workspaces: "users", binary: "./near-toolpen" });
+  assert.equal((await pen.pinSample("files")).name, "files");
 });
 
 test("a call that is in flight outlasts a pin, which later calls see", async () => {

@@ -70,6 +70,39 @@ test("an id continues its run in another pen, but not for another client or work
   await failure(stranger.run("ann", { id: first.id }).call("draft_act", reading), "run_taken");
 });
 
+test("an id does not reach the decisions on another's run", async () => {
+  const run = pen.run("fay");
+  await run.call("auto_act", writing("landed.txt"));
+  await run.call("draft_act", writing("draft.txt"));
+  const review = await run.show();
+  await using stranger = await openPen({ client: "stranger" });
+  await using tenant = await openPen({ workspaces: "tenants" });
+  const { id } = run;
+  for (const borrowed of [pen.run("bob", { id }), stranger.run("fay", { id }), tenant.run("fay", { id })]) {
+    await failure(borrowed.show(), "run_taken");
+    await failure(borrowed.approve(review), "run_taken");
+    await failure(borrowed.reject(), "run_taken");
+    await failure(borrowed.undo(), "run_taken");
+  }
+  assert.deepEqual(await pen.run("fay", { id }).show(), review);
+});
+
+test("a value that no command line can hold is refused", async () => {
+  await failure(pen.run("ann", { id: "a\0" }).show(), "usage");
+});
+
+test("a missing workspace is not all of them", async () => {
+  assert.throws(() => pen.run(), { code: "bad_mount" });
+  write("users/gus/seen.txt", "Seen");
+  const reading = { steps: [["read", "/workspace/gus/seen.txt"]] };
+  assert.match((await pen.run(".").call("auto_act", reading)).text, /Seen/);
+  await using plain = await openPen({ workspaces: undefined });
+  assert.match((await plain.run().call("auto_act", reading)).text, /Seen/);
+  for (const missing of [undefined, null]) {
+    for (const each of [pen, plain]) assert.throws(() => each.run(missing as never), { code: "bad_mount" });
+  }
+});
+
 test("an id that looks like a flag stays a value", async () => {
   const run = pen.run("ann", { id: "--help" });
   await failure(run.call("auto_act", writing("x")), "bad_run");
@@ -85,7 +118,7 @@ test("a workspace may be an absolute path inside the workspaces, by either of th
 });
 
 test("a workspace that is all of the workspaces, or outside them, is refused and not created", () => {
-  const whole = ["", ".", "./", resolve("users"), null as never];
+  const whole = ["", "./", resolve("users"), null as never];
   for (const name of [...whole, "../out", "ann/../bob", resolve("out"), `${resolve("users")}/ann/../bob`]) {
     assert.throws(() => pen.run(name), { code: "bad_mount" }, name);
   }
@@ -118,9 +151,12 @@ test("each approval goes to its own run's approver", async () => {
   assert.match(message, /\+Hello/);
 });
 
-test("only true approves", async () => {
-  const run = pen.run("ann", { approve: (() => "no") as unknown as Approver });
-  await failure(run.call("ask_act", writing("truthy.txt")), "rejected");
+test("an answer that is neither true nor false leaves the call waiting", async () => {
+  for (const answer of ["no", 0, undefined]) {
+    const run = pen.run("ann", { approve: (() => answer) as unknown as Approver });
+    await failure(run.call("ask_act", writing("truthy.txt")), "staged");
+    assert.equal((await run.show()).waiting?.files[0]?.path, "truthy.txt");
+  }
   assert.ok(!existsSync("users/ann/truthy.txt"));
 });
 

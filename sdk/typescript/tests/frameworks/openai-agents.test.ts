@@ -25,5 +25,5 @@ const pen = await testFramework({ toolsOf, converse, image: /"type":"input_image
 test("arguments that are not a JSON object go back to the model", async () => {
   const tools = await toolsOf(pen.run("ann"));
   assert.match((await converse(tools, "auto_act", "{")).result, /JSON/);
-  assert.match((await converse(tools, "auto_act", "[1]")).result, /invalid parameters/);
+  assert.match((await converse(tools, "auto_act", "[1]")).result, /JSON object/);
 });

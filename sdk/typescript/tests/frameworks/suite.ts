@@ -46,7 +46,7 @@ export async function testFramework<Tools>({ toolsOf, converse, image, error }: 
     for (const [name, args, told] of [
       ["auto_act", { steps: [["fail", "no luck"]] }, /no luck/],
       ["auto_act", { steps: 7 }, /array/],
-      ["auto_act", { steps: [["read", "\ud800"]] }, /escape/],
+      ["auto_act", { steps: [["read", "\ud800"]] }, /surrogate/],
       ["ask_act", writing("staged.txt"), /toolpen approve/],
     ] as const) {
       const { result } = await converse(tools, name, args);
