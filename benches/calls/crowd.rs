@@ -12,8 +12,8 @@ use crate::runs::{in_run, reading, with_users};
 use crate::server::status;
 
 const CLIENTS: usize = 200;
-const SAMPLES: usize = 8;
-const PAUSE: Duration = Duration::from_secs(15);
+const SAMPLES: usize = 10;
+const PAUSE: Duration = Duration::from_secs(30);
 
 pub fn run() {
     let bench = with_users(CLIENTS);

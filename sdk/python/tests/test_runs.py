@@ -86,12 +86,12 @@ async def test_no_workspace_is_everything_or_outside(pen, place, home, tmp_path)
 
 
 async def test_a_missing_workspace_is_not_everything(pen, place, run, home):
-    for given in (), (None,), (7,):
+    for given in (), (None,), (7,), (".",):
         with raises("bad_mount"):
             pen.run(*given)
     await run.call("files_write", NOTE)
     note = {"path": f"{home.name}/note.txt"}
-    assert "Hello" in (await pen.run(".").call("files_read", note)).text
+    assert "Hello" in (await pen.run(toolpen.ALL).call("files_read", note)).text
     async with toolpen.open(place.folder) as plain:
         assert "Hello" in (await plain.run().call("files_read", note)).text
         with raises("bad_mount"):

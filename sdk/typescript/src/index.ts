@@ -6,3 +6,4 @@ export type { ConnectOptions, OpenOptions, Pen, PinOptions, RunOptions, SampleOp
 export { connect, open } from "./pen.js";
 export type { Run } from "./run.js";
 export type * from "./types.js";
+export { ALL } from "./workspace.js";

@@ -13,7 +13,7 @@ import { ToolpenError } from "./error.js";
 import { absolute, findProgram, type ProgramOptions } from "./program.js";
 import { type Owner, Run } from "./run.js";
 import type { Approver, Cancellable, Effects, JsonObject, Pinned } from "./types.js";
-import { EVERYTHING, prepareWorkspace } from "./workspace.js";
+import { ALL, prepareWorkspace } from "./workspace.js";
 
 const DEFAULT_CLIENT = "typescript";
 /** The commands that can add a trust root, which a server reads only when it starts. */
@@ -123,13 +123,14 @@ export class Pen implements AsyncDisposable {
     return this.#commands.run(args, signal).finally(() => this.#connection.renew());
   }
 
-  /** Starts or continues a run in a subfolder of the workspaces. The workspace `"."` is all of them. */
-  run(workspace: string, options?: RunOptions): Run;
+  /** Starts or continues a run in a subfolder of the workspaces. `ALL` is all of them. */
+  run(workspace: string | typeof ALL, options?: RunOptions): Run;
   /** Starts a run on the whole of each mount. A pen that has `workspaces` refuses this. */
   run(): Run;
-  run(...args: [workspace?: string, options?: RunOptions]): Run {
+  run(...args: [workspace?: string | typeof ALL, options?: RunOptions]): Run {
     // An `undefined` that was passed may be a user id that was not found, and so is refused.
-    const [workspace, { id, approve } = {}] = args.length === 0 && this.#workspaces === undefined ? [EVERYTHING] : args;
+    const [workspace, { id, approve } = {}] =
+      args.length === 0 && this.#workspaces === undefined ? ([ALL] as const) : args;
     const scope = { id: id ?? randomUUID(), within: prepareWorkspace(workspace, this.#workspaces), approve };
     return new Run(scope, this.#connection, this.#commands, scope.id === id ? this.#owner : undefined);
   }

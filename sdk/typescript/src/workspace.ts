@@ -4,14 +4,15 @@ import { lstatSync, mkdirSync, realpathSync } from "node:fs";
 import { isAbsolute, join, relative } from "node:path";
 import { ToolpenError } from "./error.js";
 
-export const EVERYTHING = ".";
+/** Stands for all of the workspaces. It is no string, so that no user's name can mean it. */
+export const ALL: unique symbol = Symbol("all workspaces");
 
 /**
  * Returns undefined for all of the workspaces. `workspaces` is undefined if the folder is not this pen's to write. The
  * server judges the subfolder in any case.
  */
-export function prepareWorkspace(workspace: string | undefined, workspaces?: string): string | undefined {
-  if (workspace === EVERYTHING) return undefined;
+export function prepareWorkspace(workspace: string | typeof ALL | undefined, workspaces?: string): string | undefined {
+  if (workspace === ALL) return undefined;
   // A missing user name must not turn into the folder that holds every user's.
   if (typeof workspace !== "string") throw badWorkspace(workspace);
   const within = workspaces !== undefined && isAbsolute(workspace) ? wayFrom(workspaces, workspace) : workspace;
@@ -43,6 +44,6 @@ function createBelow(folder: string, names: string[]): void {
 }
 
 function badWorkspace(workspace: unknown): ToolpenError {
-  const advice = 'name a folder inside `workspaces`, with no "..", or give "." for all of them';
+  const advice = 'name a folder inside `workspaces`, with no "..", or give ALL for all of them';
   return new ToolpenError("bad_mount", `${JSON.stringify(workspace)} is not a workspace: ${advice}`);
 }

@@ -5,7 +5,7 @@ import { getEventListeners } from "node:events";
 import { existsSync, mkdirSync, readdirSync, symlinkSync } from "node:fs";
 import { resolve } from "node:path";
 import { after, test } from "node:test";
-import type { Approval, Approver } from "toolpen";
+import { ALL, type Approval, type Approver } from "toolpen";
 import {
   failure,
   openPen,
@@ -93,9 +93,10 @@ test("a value that no command line can hold is refused", async () => {
 
 test("a missing workspace is not all of them", async () => {
   assert.throws(() => pen.run(), { code: "bad_mount" });
+  assert.throws(() => pen.run("."), { code: "bad_mount" });
   write("users/gus/seen.txt", "Seen");
   const reading = { steps: [["read", "/workspace/gus/seen.txt"]] };
-  assert.match((await pen.run(".").call("auto_act", reading)).text, /Seen/);
+  assert.match((await pen.run(ALL).call("auto_act", reading)).text, /Seen/);
   await using plain = await openPen({ workspaces: undefined });
   assert.match((await plain.run().call("auto_act", reading)).text, /Seen/);
   for (const missing of [undefined, null]) {

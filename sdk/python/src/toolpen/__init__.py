@@ -11,8 +11,10 @@ from . import sync
 from ._binary import find_binary
 from ._pen import Pen, Run, connect, open
 from ._types import Approval, Approver, Call, ChangedFile, Changes, Effects, Review, ToolpenError
+from ._workspace import ALL
 
 __all__ = [
+    "ALL",
     "Approval",
     "Approver",
     "Call",

@@ -16,7 +16,7 @@ from ._operator import Operator
 from ._server import Server
 from ._toolbox import Toolbox, toolbox
 from ._types import Approver, Call, Effects, Json, Review, StrPath, ToolpenError, absolute, closed
-from ._workspace import subfolder
+from ._workspace import All, subfolder
 
 CLIENT = "python"
 TIMEOUT_SECONDS = 3600
@@ -114,11 +114,11 @@ class Pen:
         await asyncio.shield(asyncio.gather(*(part.close() for part in (self._server, self._operator) if part)))
 
     def run(
-        self, workspace: StrPath | EllipsisType = ..., *, id: str | None = None, approve: Approver | None = None
+        self, workspace: StrPath | All | EllipsisType = ..., *, id: str | None = None, approve: Approver | None = None
     ) -> "Run":
         """One conversation, which sees only `workspace`. An earlier run's `id` continues that run.
 
-        The workspace `"."` is all of them. Only a pen without `workspaces` may leave it out, which means the same.
+        `toolpen.ALL` is all of them. Only a pen without `workspaces` may leave it out, which means the same.
         `approve` is asked about each call that waits: `True` approves, `False` rejects, and anything else leaves it.
         """
         if self._loop is None:

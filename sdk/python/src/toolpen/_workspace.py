@@ -1,22 +1,32 @@
 """Turns a run's workspace into the subfolder that the server is told of."""
 
 import os
+from enum import Enum
 from pathlib import Path
 from types import EllipsisType
 
 from ._types import StrPath, ToolpenError
 
-EVERYTHING = "."
+
+class All(Enum):
+    """Stands for all of the workspaces. It is no string, so that no user's name can mean it."""
+
+    ALL = "all"
 
 
-def subfolder(workspace: StrPath | EllipsisType, workspaces: Path | None) -> str | None:
+ALL = All.ALL
+
+
+def subfolder(workspace: StrPath | All | EllipsisType, workspaces: Path | None) -> str | None:
     """The workspace as a relative path, or None for all of them. It is created, if `workspaces` says where."""
-    if workspace == EVERYTHING or (workspace is ... and workspaces is None):
+    if workspace is ALL or (workspace is ... and workspaces is None):
         return None
     if not isinstance(workspace, str | os.PathLike):
         # A user id that was not found must not turn into the folder that holds every user's.
         given = "missing" if workspace is ... else repr(workspace)
-        raise ToolpenError("bad_mount", f"the run's workspace is {given}: name one, or give '.' for all of them")
+        raise ToolpenError(
+            "bad_mount", f"the run's workspace is {given}: name one, or give toolpen.ALL for all of them"
+        )
     path = Path(workspace)
     if workspaces:
         inside = (path.relative_to(root) for root in (workspaces, workspaces.resolve()) if path.is_relative_to(root))

@@ -14,6 +14,7 @@ import anyio.to_thread
 from . import _pen
 from ._loop import block_on
 from ._types import Approval, StrPath
+from ._workspace import All
 
 __all__ = ["Pen", "Run", "connect", "open"]
 
@@ -72,7 +73,7 @@ class Pen:
 
     def run(
         self,
-        workspace: StrPath | EllipsisType = ...,
+        workspace: StrPath | All | EllipsisType = ...,
         *,
         id: str | None = None,
         approve: Callable[[Approval], bool] | None = None,
