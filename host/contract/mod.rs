@@ -13,7 +13,7 @@ mod digest;
 mod error;
 mod grant;
 pub(crate) mod json;
-#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "it lists the limits of every feature"))]
+#[cfg_attr(not(all(target_os = "linux", feature = "cli")), allow(dead_code, reason = "it lists every build's limits"))]
 pub(crate) mod limits;
 mod mark;
 pub(crate) mod moved;
