@@ -1,5 +1,7 @@
 //! What a client says of its run: the run's id, and the subfolder that it is confined to.
 
+#![cfg_attr(not(feature = "cli"), allow(dead_code, reason = "only a front lets a client name a run"))]
+
 use std::fmt;
 use std::str::FromStr;
 

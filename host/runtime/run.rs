@@ -11,6 +11,7 @@ use super::draft::Draft;
 use super::slots::Share;
 use super::workspace::{Naming, Wish};
 use crate::contract::limits::MAX_NAME_CHARS;
+#[cfg(feature = "cli")]
 use crate::contract::run::RunId;
 use crate::contract::{Digest, PackName, Result, text};
 use crate::ledger::{Bookmark, BoundMounts, Spender, TraceCursor, Workspace};
@@ -120,6 +121,7 @@ impl Run {
     }
 
     /// The run that this one's client names in a request. It has no more than this one has.
+    #[cfg(feature = "cli")]
     pub(super) fn named_by_client(&self, id: &RunId) -> Self {
         let wish = Wish { is_apart: true, ..self.wish.clone() };
         let named = Self::with_id(id.as_str().to_owned(), Naming::Client, &self.client(), wish);

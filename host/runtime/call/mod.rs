@@ -77,6 +77,7 @@ impl Runner {
     }
 
     /// A runner for a run that this one's client has named in a request.
+    #[cfg(feature = "cli")]
     pub(super) fn for_named_run(&self, run: Arc<Run>) -> Self {
         Self { run, connection: Some(self.run.clone()), ..self.clone() }
     }

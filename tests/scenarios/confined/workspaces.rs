@@ -37,11 +37,14 @@ fn more_runs_than_processes_take_turns() {
     let mut client = Client::connect(&puppet.operator, "chat");
     let send = |user: usize| {
         puppet.operator.write(&format!("{user}/notes"), "");
-        client.send("tools/call", call_in(&of(&user.to_string()), "pup_act", json!({"code": "time.sleep(0.2)"})))
+        let code = "began = time.time(); time.sleep(0.5); print([began, time.time()])";
+        client.send("tools/call", call_in(&of(&user.to_string()), "pup_act", json!({"code": code})))
     };
-    for id in Vec::from_iter((0..6).map(send)) {
-        assert_eq!(client.reply(id)["result"]["isError"], false);
-    }
+    let ids = Vec::from_iter((0..6).map(send));
+    let span = |id| serde_json::from_str(text(&client.reply(id)["result"]["content"][0]["text"])).unwrap();
+    let spans: Vec<[f64; 2]> = ids.into_iter().map(span).collect();
+    let running_at = |time: f64| spans.iter().filter(|[began, ended]| (*began..*ended).contains(&time)).count();
+    assert!(spans.iter().all(|[began, _]| running_at(*began) <= 2), "{spans:?}");
     let command = format!("/usr/bin/python3\0{}\0", puppet.operator.path("code/puppet.py").display());
     let all = std::fs::read_dir("/proc").unwrap().flatten();
     let commands = all.filter_map(|process| std::fs::read(process.path().join("cmdline")).ok());

@@ -61,8 +61,10 @@ fn a_call_that_ends_while_the_database_is_down_is_answered_only_once_it_is_on_re
     gate.while_holding(1, || postgres.stop());
     let own = rusqlite::Connection::open(a.state.join("ledger.sqlite")).unwrap();
     wait_until("it has ended", || own.query_row("SELECT micros IS NOT NULL FROM calls", [], |row| row.get(0)).unwrap());
-    let turn = fs::File::open(a.state.join("locks/probe_act")).unwrap();
-    wait_until("it has given up its tool's turn", || turn.try_lock().is_ok());
+    let locks = || fs::read_dir(a.state.join("locks")).unwrap().map(|entry| entry.unwrap().file_name());
+    wait_until("it has given up its tool's turn", || {
+        !locks().any(|name| name.to_string_lossy().starts_with("probe_act"))
+    });
     // The host waits only so long, and recovery would sync every file first.
     postgres.start(&["fsync=off"]);
     let outcome = client.reply(sent)["result"]["_meta"]["toolpen/call"]["outcome"].take();
@@ -98,8 +100,12 @@ fn three_hosts_lose_no_answered_call_while_one_is_killed_and_the_database_restar
                         .try_request("tools/call", call(tool, steps))
                         .filter(|reply| reply.get("result").is_some())
                     {
-                        Some(mut reply) => {
-                            drop(answered.lock().unwrap().insert(name, reply["result"]["_meta"]["toolpen/call"].take()))
+                        Some(reply) => {
+                            let call = &reply["result"]["_meta"]["toolpen/call"];
+                            answered
+                                .lock()
+                                .unwrap()
+                                .insert(name, json!({"id": call["id"], "outcome": call["outcome"]}));
                         }
                         None => std::thread::sleep(std::time::Duration::from_millis(50)),
                     }
