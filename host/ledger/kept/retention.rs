@@ -57,9 +57,11 @@ impl Ledger {
         let (now, with_slack) = (Time::now(), retention.age.saturating_add(retention.age / 16));
         let size = i64::try_from(retention.size).unwrap_or(i64::MAX);
         self.local.read(|db| {
+            // Every write asks this. `GROUP BY` would sort the rows, in memory that each thread's allocator then keeps.
+            let larger =
+                "max(total(bytes) FILTER (WHERE landed IS NULL), total(bytes) FILTER (WHERE landed IS NOT NULL))";
+            let is_over = |kept| db.any(&format!("SELECT 1 WHERE (SELECT {larger} FROM {kept}) > ?"), [size]);
             // Drafts do not count. It takes a join to leave them out, so that is only done if it matters.
-            let is_over =
-                |kept| db.any(&format!("SELECT 1 FROM {kept} GROUP BY landed IS NULL HAVING sum(bytes) > ?"), [size]);
             let is_too_large =
                 is_over("bundles")? && is_over("bundles CROSS JOIN calls ON seq = call WHERE fate IS NOT 'drafted'")?;
             if !is_too_large && !db.any("SELECT 1 FROM bundles WHERE at < ? LIMIT 1", [now.before(with_slack)])? {
