@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::Operator;
-use crate::contract::{Code, Error, Label, Result, STATE_MOUNT, WORKSPACE_MOUNT, text};
+use crate::contract::{Code, Error, Label, Result, WORKSPACE_MOUNT, text};
 use crate::ledger::BoundMounts;
 use crate::runtime::toolset::{Toolset, mounts};
 
@@ -83,9 +83,5 @@ impl Operator {
 
 /// Each tool, with each of its mounts that is one folder for all clients unless it is bound.
 fn shared_mounts(toolset: &Toolset) -> impl Iterator<Item = (&str, &Label)> {
-    toolset.tools.iter().flat_map(|tool| {
-        let grants = &tool.manifest().grants;
-        let is_shared = |mount: &&Label| &***mount != STATE_MOUNT && !mounts::is_for_running(grants, mount);
-        grants.mounts.keys().filter(is_shared).map(|mount| (tool.name(), mount))
-    })
+    toolset.tools.iter().flat_map(|tool| mounts::for_data(&tool.manifest().grants).map(|mount| (tool.name(), mount)))
 }

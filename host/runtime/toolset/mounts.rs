@@ -81,6 +81,11 @@ pub(crate) fn is_for_running(grants: &Grants, mount: &Label) -> bool {
     grant.is_some_and(|grant| grant.access == Access::Read && (grant.is_file || grant.needed_as.is_some()))
 }
 
+/// A tool's mounts that hold its users' files. These are the ones that a workspace binds or narrows.
+pub(crate) fn for_data(grants: &Grants) -> impl Iterator<Item = &Label> {
+    grants.mounts.keys().filter(|mount| &***mount != STATE_MOUNT && !is_for_running(grants, mount))
+}
+
 /// The whole real folder behind one of a tool's mounts, for a run.
 pub(super) fn root_in(
     folder: &Folder,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Toolset, mounts};
 use crate::contract::run::Subfolder;
-use crate::contract::{Code, Failure, STATE_MOUNT};
+use crate::contract::{Code, Failure};
 use crate::ledger::Workspace;
 use crate::os::real;
 use crate::policy::Folder;
@@ -42,8 +42,8 @@ pub(super) fn without_data(
     let (mut seen, mut apart) = (HashSet::new(), Vec::new());
     for tool in toolset.tools.iter().chain(&toolset.background_tools) {
         let (pack, grants) = (&tool.pack.pin.name, &tool.manifest().grants);
-        let data = grants.mounts.keys().filter(|it| &***it != STATE_MOUNT && !mounts::is_for_running(grants, it));
-        let own = data.filter(|name| workspace.within.is_some() || workspace.mounts.contains_key(*name));
+        let own =
+            mounts::for_data(grants).filter(|name| workspace.within.is_some() || workspace.mounts.contains_key(*name));
         for name in own.filter(|name| seen.insert((pack, *name))) {
             // The operator's folder, and the client's.
             let roots =
