@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use wasmtime::component::{Component, ComponentExportIndex, Instance, InstancePre, Linker, ResourceTable, Val};
+use wasmtime::component::{Component, ComponentExportIndex, Instance, InstancePre, Linker, ResourceTable};
 use wasmtime::{Config, Enabled, Engine, PoolingAllocationConfig, Store};
 use wasmtime_wasi::{FsPerms, WasiCtx, WasiCtxBuilder, WasiCtxView, WasiView};
 use wasmtime_wasi_http::{WasiHttpCtxView, WasiHttpView};
 
 pub struct Bare {
     pre: InstancePre<State>,
-    read: Option<ComponentExportIndex>,
+    read: ComponentExportIndex,
     folder: PathBuf,
 }
 
@@ -39,12 +39,7 @@ impl Bare {
         let mut linker = Linker::new(&engine);
         wasmtime_wasi::p2::add_to_linker_sync(&mut linker).unwrap();
         wasmtime_wasi_http::p2::add_only_http_to_linker_sync(&mut linker).unwrap();
-        // No measured call uses the `files` sample's one import of toolpen's own.
-        let mut extras = linker.instance("toolpen:tool/filesystem@1.0.0").unwrap();
-        for name in ["is-executable", "set-executable", "similar-names"] {
-            extras.func_new(name, |_, _, _, _| unreachable!("the bare host has only WASI")).unwrap();
-        }
-        let read = component.get_export_index(None, "read-file");
+        let read = component.get_export_index(None, "read-file").unwrap();
         Self { pre: linker.instantiate_pre(&component).unwrap(), read, folder: folder.to_owned() }
     }
 
@@ -59,19 +54,7 @@ impl Bare {
 
     pub fn read(&self, path: &str) {
         let (mut store, instance) = self.instantiate();
-        let function = instance.get_typed_func::<(&str,), (Result<String, String>,)>(&mut store, self.read.unwrap());
+        let function = instance.get_typed_func::<(&str,), (Result<String, String>,)>(&mut store, self.read);
         assert_eq!(function.unwrap().call(&mut store, (path,)).unwrap().0.unwrap().len(), 4096);
-    }
-
-    pub fn call(&self, interface: &str, name: &str, arguments: &[Val]) -> Val {
-        let ((mut store, instance), mut result) = (self.instantiate(), Val::Bool(false));
-        let interface = instance.get_export_index(&mut store, None, interface);
-        let export = instance.get_export_index(&mut store, interface.as_ref(), name).unwrap();
-        instance
-            .get_func(&mut store, export)
-            .unwrap()
-            .call(&mut store, arguments, std::slice::from_mut(&mut result))
-            .unwrap();
-        result
     }
 }

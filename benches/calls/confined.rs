@@ -7,11 +7,9 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use crate::server::Server;
-use crate::setup::{Bench, ROOT};
+use crate::setup::{Bench, FILESYSTEM_SERVER};
 use crate::{report, row, time};
 
-/// `.ci/servers` installs it.
-const SERVER: &str = "target/servers/2026.8.31/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js";
 const FOLDERS: usize = 1000;
 const FILES_IN_EACH: usize = 10;
 
@@ -19,7 +17,7 @@ const FILES_IN_EACH: usize = 10;
 type Way = (Box<dyn Fn() -> Command>, &'static str);
 
 pub fn run() {
-    let (folder, script) = (Bench::new(), format!("{ROOT}/{SERVER}"));
+    let folder = Bench::new();
     folder.mount("tree");
     let tree = folder.path("tree");
     for number in 0..FOLDERS {
@@ -27,12 +25,15 @@ pub fn run() {
         fs::create_dir_all(&folder).unwrap();
         (0..FILES_IN_EACH).for_each(|file| fs::write(folder.join(format!("{file}.txt")), "text").unwrap());
     }
-    let read = ("read_text_file", json!({"path": tree.join("page.txt")}), "xxxx");
+    let read = ("read_text_file", json!({"path": tree.join("page.txt")}), "fn ");
     let search = ("search_files", json!({"path": tree, "pattern": "9/9/9/9.txt"}), "9/9/9/9.txt");
 
     let pinned = |flags: &str| -> Way {
         let bench = Bench::new();
-        bench.run(&format!("pin --server fs --effects auto --yes {flags} -- node {script} {}", tree.display()));
+        bench.run(&format!(
+            "pin --server fs --effects auto --yes {flags} -- node {FILESYSTEM_SERVER} {}",
+            tree.display()
+        ));
         if flags == "--confined" {
             for (tool, arguments, _) in [&read, &search] {
                 bench.promote(&format!("fs_{tool}"), &arguments.to_string());
@@ -43,7 +44,7 @@ pub fn run() {
     let [confined, unconfined] = ["--confined", "--unconfined --assume-read-only"].map(pinned);
     let alone = move || {
         let mut node = Command::new("node");
-        node.arg(&script).arg(&tree);
+        node.arg(FILESYSTEM_SERVER).arg(&tree);
         node
     };
     let ways = [confined, unconfined, (Box::new(alone), "")];
@@ -73,9 +74,8 @@ pub fn run() {
 }
 
 fn call(server: &mut Server, prefix: &str, (tool, arguments, expected): &(&str, Value, &str)) {
-    server.send(&format!("{prefix}{tool}"), arguments.clone());
-    let reply = server.receive();
-    assert!(reply["result"]["content"][0]["text"].as_str().is_some_and(|text| text.contains(expected)), "{reply}");
+    let text = server.call(&format!("{prefix}{tool}"), arguments.clone());
+    assert!(text.contains(expected), "{text}");
 }
 
 fn compare(what: &str, [confined, unconfined, alone]: &[Vec<Duration>; 3]) {

@@ -4,6 +4,7 @@ use std::fs;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
+use tokio_postgres::types::Type;
 use toolpen::Host;
 
 use crate::postgres::Postgres;
@@ -23,8 +24,18 @@ pub async fn run() {
         hosts.push(open(name).ledger(postgres.url()).open(bench.path("")).await.unwrap());
     }
 
-    let [mut reads, mut edits] = [(); 2].map(|()| [const { Vec::new() }; 2]);
+    let (client, connection) = tokio_postgres::connect(&postgres.url(), tokio_postgres::NoTls).await.unwrap();
+    tokio::spawn(connection);
+    client.batch_execute("CREATE TABLE plain (number bigserial PRIMARY KEY, page text)").await.unwrap();
+    let page = fs::read_to_string(bench.path("small/page.txt")).unwrap();
+
+    let ([mut reads, mut edits], mut inserts) = ([(); 2].map(|()| [const { Vec::new() }; 2]), Vec::new());
     for round in 0..20 {
+        for _ in 0..100 {
+            let started = Instant::now();
+            client.query_typed("INSERT INTO plain (page) VALUES ($1)", &[(&page, Type::TEXT)]).await.unwrap();
+            inserts.push(started.elapsed());
+        }
         for (side, host) in [&hosts[0], &alone].into_iter().enumerate() {
             for call in 0..100 {
                 reads[side].push(read(host, "small_read").await);
@@ -37,7 +48,8 @@ pub async fn run() {
             }
         }
     }
-    report("a promoted tool reads 4 KB, on PostgreSQL", &reads[0], "on SQLite", &reads[1]);
+    report("a promoted tool reads 4 KB, on PostgreSQL", &reads[0], "one committed INSERT of them", &inserts);
+    report("  the same", &reads[0], "on SQLite", &reads[1]);
     report("a call lands one edit, on PostgreSQL", &edits[0], "on SQLite", &edits[1]);
 
     let rate = |calls: u32| f64::from(calls) / SPELL.as_secs_f64();

@@ -1,18 +1,16 @@
 //! Calls through the library, against bare Wasmtime and against each other.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::time::{ClockId, clock_gettime};
-use serde_json::{Value, json};
+use serde_json::json;
 use toolpen::Host;
-use wasmtime::component::Val;
 
 use crate::bare::Bare;
-use crate::setup::{Bench, PROBE, ROOT};
-use crate::{read, report, time};
+use crate::setup::{Bench, PROBE};
+use crate::{read, read_page, report, sources, time};
 
 const ROUNDS: usize = 8;
 const CALLS_IN_ROUND: u32 = 2000;
@@ -64,7 +62,26 @@ pub async fn run() {
     report("  its CPU time, with the ledger's thread", &promoted.work, "the same", &floor.work);
     report("  on probation", &probation.waits, "promoted", &promoted.waits);
     report("  two packs in turn, monitored", &two.waits, "one pack", &promoted.waits);
+    on_new_pages(&bench, &host).await;
     beside_runaways(&host).await;
+}
+
+/// Each call names a file that its run has not met, and returns a text that the ledger does not have.
+async fn on_new_pages(bench: &Bench, host: &Host) {
+    let (pages, mut sides) = (sources::pages(CALLS_IN_ROUND as usize), [(); 2].map(|()| Side::default()));
+    for round in 0..ROUNDS {
+        for (side, packs) in sides.iter_mut().zip([["small", "small"], ["small", "other"]]) {
+            let path = |number: u32| format!("{}/{number}.rs", packs[number as usize % 2]);
+            for (number, page) in (0..).zip(&pages) {
+                fs::write(bench.path(&path(number)), format!("{round}{}{}", packs[1], &page[6..])).unwrap();
+            }
+            rustix::fs::sync();
+            let (run, tools) = (host.new_run("bench").unwrap(), packs.map(|pack| format!("{pack}_read")));
+            let read = async |number: u32| read_page(&run, &tools[number as usize % 2], &format!("{number}.rs")).await;
+            side.round(read).await;
+        }
+    }
+    report("  the same, each on a new page", &sides[1].waits, "one pack", &sides[0].waits);
 }
 
 async fn beside_runaways(host: &Host) {
@@ -90,56 +107,4 @@ async fn beside_runaways(host: &Host) {
     report(&format!("a read beside {count} spinning guests"), &busy, "with none", &idle);
     let slowest = |times: &[Duration]| [times.iter().copied().max().unwrap()];
     report("  the slowest of 200", &slowest(&busy), "the same", &slowest(&idle));
-}
-
-/// The `files` sample, on the sources of some of this project's dependencies.
-pub async fn search() {
-    let bench = Bench::new();
-    fs::create_dir(bench.path("tree")).unwrap();
-    let host_only =
-        format!("--filter-platform={}", output(Command::new("rustc").args(["--print", "host-tuple"])).trim());
-    let metadata = output(Command::new(env!("CARGO")).args(["metadata", "--format-version=1", "--locked", &host_only]));
-    let metadata: Value = serde_json::from_str(&metadata).unwrap();
-    let is_chosen = |package: &&Value| {
-        ["cranelift", "regex", "rustix", "tokio", "wasm", "wit"]
-            .iter()
-            .any(|name| package["name"].as_str().unwrap().starts_with(name))
-    };
-    let folder = |package: &Value| PathBuf::from(package["manifest_path"].as_str().unwrap()).with_file_name("");
-    let folders = metadata["packages"].as_array().unwrap().iter().filter(is_chosen).map(folder);
-    output(Command::new("cp").arg("-R").args(folders).arg(bench.path("tree")));
-    rustix::fs::sync();
-    let files = output(Command::new("find").arg(bench.path("tree")).args(["-type", "f"])).lines().count();
-
-    let host = bench.host().await;
-    host.pin_sample("files", bench.path("tree")).await.unwrap();
-    let bare = Bare::new(&Path::new(ROOT).join("sample-tools/prebuilt/files.wasm"), &bench.path("tree"));
-    let pattern = r"fn \w+_deadline";
-    let text = |text: &str| Val::String(text.into());
-    let arguments = [
-        text(pattern),
-        text("/workspace"),
-        Val::Option(None),
-        Val::Bool(false),
-        Val::Bool(false),
-        Val::U32(0),
-        Val::U32(100),
-    ];
-    let [mut ours, mut theirs] = [const { Vec::new() }; 2];
-    for _ in 0..15 {
-        let started = Instant::now();
-        let call = host.call("files_search", json!({"pattern": pattern})).await.unwrap();
-        ours.push(started.elapsed());
-        let found = call.result().and_then(Value::as_str).filter(|found| found.contains("set_epoch_deadline"));
-        let found = Val::Result(Ok(Some(text(found.unwrap_or_else(|| panic!("{}", call.text()))).into())));
-        let search = || assert_eq!(bare.call("toolpen:files/tools@1.0.0", "search", &arguments), found);
-        theirs.push(tokio::task::block_in_place(|| time(search)));
-    }
-    report(&format!("a search of {files} source files"), &ours, "stock wasmtime-wasi", &theirs);
-}
-
-fn output(command: &mut Command) -> String {
-    let output = command.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
 }

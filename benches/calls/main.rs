@@ -18,18 +18,24 @@ mod postgres;
 mod runs;
 mod scale;
 mod scripts;
+mod search;
 mod server;
 mod setup;
+mod sharing;
+mod size;
 mod soak;
+mod sources;
+mod task;
 
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 use toolpen::{Host, Outcome};
 
-const PARTS: [&str; 14] = [
-    "peer", "library", "scripts", "confined", "search", "scale", "growth", "landing", "drafts", "runs", "crowd",
-    "fleet", "console", "soak",
+const PARTS: [&str; 17] = [
+    "task", "search", "peer", "sharing", "library", "landing", "size", "scripts", "confined", "scale", "growth",
+    "drafts", "runs", "crowd", "fleet", "console", "soak",
 ];
 
 #[tokio::main]
@@ -43,7 +49,10 @@ async fn main() {
             "library" => library::run().await,
             "scripts" => scripts::run().await,
             "confined" => confined::run(),
-            "search" => library::search().await,
+            "task" => task::run(),
+            "search" => search::run(),
+            "sharing" => sharing::run(),
+            "size" => size::run(),
             "scale" => scale::run().await,
             "growth" => growth::run().await,
             "landing" => landing::run().await,
@@ -58,8 +67,12 @@ async fn main() {
 }
 
 async fn read(host: &Host, tool: &str) -> Duration {
+    read_page(host, tool, "page.txt").await
+}
+
+async fn read_page(host: &Host, tool: &str, path: &str) -> Duration {
     let started = Instant::now();
-    let call = host.call(tool, json!({"path": "page.txt"})).await.unwrap();
+    let call = host.call(tool, json!({"path": path})).await.unwrap();
     let elapsed = started.elapsed();
     assert_eq!(call.result().and_then(Value::as_str).map(str::len), Some(4096), "{:?}", call.error());
     elapsed
@@ -70,6 +83,13 @@ async fn act(host: &Host, step: Value) -> Duration {
     let call = host.call("edited_act", json!({"steps": [step]})).await.unwrap();
     assert_eq!(call.outcome(), Outcome::Landed, "{:?}", call.error());
     started.elapsed()
+}
+
+/// What a command prints. It must succeed.
+fn output(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
 }
 
 fn time(work: impl FnOnce()) -> Duration {

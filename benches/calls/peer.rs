@@ -4,39 +4,71 @@ use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::{Duration, Instant};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::report_in;
+use crate::server::Server;
 use crate::setup::{Bench, PROBE, READS, ROOT};
+use crate::{median, output, report_in, time};
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 7;
+const IN_FLIGHT: usize = 8;
 
 /// One component, in an operator's folder and in Wassette's.
 struct Contest<'a> {
     bench: Bench,
-    programs: &'a [PathBuf; 2],
+    wassette: &'a Path,
     tool: &'a str,
     expected: &'a str,
 }
 
-pub fn run() {
-    let [Some(driver), Some(wassette)] = ["TOOLPEN_BENCH_DRIVER", "TOOLPEN_BENCH_WASSETTE"].map(env::var_os) else {
-        return println!("NOT RUN: `peer` needs TOOLPEN_BENCH_DRIVER and TOOLPEN_BENCH_WASSETTE");
-    };
-    let programs = [driver, wassette].map(|program| fs::canonicalize(program).unwrap());
+#[derive(Clone, Copy, PartialEq)]
+enum Host {
+    Toolpen,
+    Wassette,
+}
 
-    let rust = Contest::new(&programs, "read_file", "xxxxxxxx");
+/// What one round has measured of one host.
+struct Round {
+    /// From start to the first result, after the last server exited cleanly.
+    start: Duration,
+    /// Of calls that are made one at a time, sorted.
+    waits: Vec<Duration>,
+    calls_a_second: f64,
+    peak_kibibytes: f64,
+    /// From start to the first result, after the last server was killed with its calls in flight.
+    restart: Duration,
+}
+
+/// A unit, and how to get a figure in it.
+type Figure = (&'static str, fn(&Round) -> f64);
+
+const P50: Figure = ("µs", |round| median(&round.waits).as_secs_f64() * 1e6);
+const P99: Figure = ("µs", |round| round.waits[round.waits.len() * 99 / 100].as_secs_f64() * 1e6);
+const RATE: Figure = ("/s", |round| round.calls_a_second);
+const START: Figure = ("ms", |round| round.start.as_secs_f64() * 1e3);
+const RESTART: Figure = ("ms", |round| round.restart.as_secs_f64() * 1e3);
+const MEMORY: Figure = ("MiB", |round| round.peak_kibibytes / 1024.0);
+
+pub fn run() {
+    let Some(wassette) = env::var_os("TOOLPEN_BENCH_WASSETTE") else {
+        return println!("NOT RUN: `peer` needs TOOLPEN_BENCH_WASSETTE, the path of Wassette's release binary");
+    };
+    let wassette: PathBuf = fs::canonicalize(wassette).unwrap();
+
+    let rust = Contest::new(&wassette, "read_file", "fn ");
     rust.add("small", PROBE, &format!("tools.read_file = {{ {READS} }}"));
     rust.promote();
     rust.report(
         5000,
         &[
-            ("p50_us", "µs", "a promoted tool reads 4 KB, over stdio: p50"),
-            ("p99_us", "µs", "  p99"),
-            ("calls_per_s", "/s", "  8 calls in flight"),
-            ("first_result_ms", "ms", "  from start to the first result"),
-            ("peak_mib", "MiB", "  peak memory"),
+            (P50, "a promoted tool reads 4 KB, over stdio: p50"),
+            (P99, "  p99"),
+            (RATE, "  8 calls in flight"),
+            (START, "  from start to the first result"),
+            (RESTART, "  the same, after a kill under load"),
+            (MEMORY, "  peak memory"),
         ],
     );
     let notes = fs::read(Path::new(ROOT).join("tests/guests/prebuilt/notes.wasm")).unwrap();
@@ -50,41 +82,36 @@ pub fn run() {
             "tools.save = { class = 'mutating', write = ['workspace'] }",
         );
     }
-    rust.report(
-        5000,
-        &[("first_result_ms", "ms", "  with 50 packs: to the first result"), ("peak_mib", "MiB", "  peak memory")],
-    );
+    rust.report(5000, &[(START, "  with 50 packs: to the first result"), (MEMORY, "  peak memory")]);
 
     for (lang, name, programs_at) in [("python", "Python", "python/bin"), ("js", "JavaScript", "js/node_modules/.bin")]
     {
-        let contest = Contest::new(&programs, "count", "words");
+        let contest = Contest::new(&wassette, "count", "words");
         let installed = Path::new(ROOT).join("target/toolchains").join(programs_at);
         let path = env::join_paths([installed].into_iter().chain(env::split_paths(&env::var_os("PATH").unwrap())));
         contest.bench.run(&format!("new template --lang {lang}"));
-        let built =
-            contest.bench.command("pack template --build --key key").env("PATH", path.unwrap()).output().unwrap();
-        assert!(built.status.success(), "{}", String::from_utf8_lossy(&built.stderr));
+        output(contest.bench.command("pack template --build --key key").env("PATH", path.unwrap()));
         let tool = "tools.count = { class = 'read_only', read = ['workspace'], params.path.path_in = 'workspace' }";
         contest.add("small", contest.bench.path("template/build/component.wasm").to_str().unwrap(), tool);
         contest.promote();
         contest.report(
             1000,
             &[
-                ("p50_us", "µs", &format!("a {name} tool counts the words of 4 KB: p50")),
-                ("calls_per_s", "/s", "  8 calls in flight"),
-                ("first_result_ms", "ms", "  from start to the first result"),
-                ("peak_mib", "MiB", "  peak memory"),
+                (P50, &format!("a {name} tool counts the words of 4 KB: p50")),
+                (RATE, "  8 calls in flight"),
+                (START, "  from start to the first result"),
+                (MEMORY, "  peak memory"),
             ],
         );
     }
 }
 
 impl<'a> Contest<'a> {
-    fn new(programs: &'a [PathBuf; 2], tool: &'a str, expected: &'a str) -> Self {
+    fn new(wassette: &'a Path, tool: &'a str, expected: &'a str) -> Self {
         let bench = Bench::new();
         bench.mount("small");
         fs::create_dir(bench.path("theirs")).unwrap();
-        Self { bench, programs, tool, expected }
+        Self { bench, wassette, tool, expected }
     }
 
     fn add(&self, name: &str, component: &str, tools: &str) {
@@ -100,34 +127,66 @@ impl<'a> Contest<'a> {
         self.bench.promote(&format!("small_{}", self.tool), r#"{"path":"page.txt"}"#);
     }
 
-    fn report(&self, calls: u32, figures: &[(&str, &str, &str)]) {
-        let both = || [true, false].map(|is_ours| self.drive(is_ours, calls));
-        // The first round fills each one's cache of compiled code.
-        let rounds: Vec<[Value; 2]> = (0..=ROUNDS).map(|_| both()).collect();
-        for (key, unit, what) in figures {
-            let [ours, theirs] =
-                [0, 1].map(|side| Vec::from_iter(rounds[1..].iter().map(|round| round[side][key].as_f64().unwrap())));
+    fn report(&self, calls: usize, figures: &[(Figure, &str)]) {
+        let both = |calls| [Host::Toolpen, Host::Wassette].map(|host| self.round(host, calls));
+        // This fills each one's cache of compiled code.
+        both(IN_FLIGHT);
+        let rounds = [(); ROUNDS].map(|()| both(calls));
+        for ((unit, figure), what) in figures {
+            let [ours, theirs] = [0, 1].map(|side| rounds.each_ref().map(|round| figure(&round[side])));
             report_in(unit, what, &ours, "Wassette", &theirs);
         }
     }
 
-    fn drive(&self, is_ours: bool, calls: u32) -> Value {
-        let Self { bench, programs: [driver, wassette], tool, expected } = self;
-        let arguments = json!({"path": bench.path("small/page.txt")}).to_string();
-        let mut command = Command::new(driver);
-        command.args(["--tool", tool, "--args", &arguments, "--expect", expected, "--calls", &calls.to_string(), "--"]);
-        match is_ours {
-            true => command.args([env!("CARGO_BIN_EXE_toolpen"), "serve"]),
-            false => command
-                .arg(wassette)
-                .args(["run", "--component-dir"])
-                .arg(bench.path("theirs"))
-                .env("XDG_CONFIG_HOME", bench.path("config")),
-        };
+    fn round(&self, host: Host, calls: usize) -> Round {
         rustix::fs::sync();
-        let output = bench.within(&mut command).output().unwrap();
-        // The driver kills the server, and no start should pay for the last run's recovery.
-        bench.run("calls --limit 1");
-        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{}", String::from_utf8_lossy(&output.stderr)))
+        let (mut server, tool, start) = self.start(host);
+        let mut waits = Vec::from_iter((0..calls).map(|_| {
+            time(|| {
+                self.send(&mut server, &tool);
+                self.receive(&mut server);
+            })
+        }));
+        waits.sort();
+        (0..IN_FLIGHT).for_each(|_| self.send(&mut server, &tool));
+        let under_load = time(|| {
+            for _ in 0..calls {
+                self.receive(&mut server);
+                self.send(&mut server, &tool);
+            }
+        });
+        let peak_kibibytes = server.status("VmHWM");
+        drop(server);
+
+        let (server, _, restart) = self.start(host);
+        // Wassette outlives its stdin, and has nothing to put in order.
+        if host == Host::Toolpen {
+            server.close();
+        }
+        Round { start, waits, calls_a_second: calls as f64 / under_load.as_secs_f64(), peak_kibibytes, restart }
+    }
+
+    /// A new server, the name that it gives the tool, and the time to its first result.
+    fn start(&self, host: Host) -> (Server, String, Duration) {
+        let mut command = self.bench.command("serve");
+        if host == Host::Wassette {
+            command = Command::new(self.wassette);
+            command.args(["run", "--component-dir"]).arg(self.bench.path("theirs"));
+            self.bench.within(&mut command).env("XDG_CONFIG_HOME", self.bench.path("config"));
+        }
+        let (started, mut server) = (Instant::now(), Server::of(command));
+        let tool = server.find_tool(self.tool);
+        self.send(&mut server, &tool);
+        self.receive(&mut server);
+        (server, tool, started.elapsed())
+    }
+
+    fn send(&self, server: &mut Server, tool: &str) {
+        server.send(tool, json!({"path": self.bench.path("small/page.txt")}));
+    }
+
+    fn receive(&self, server: &mut Server) {
+        let text = server.receive_text();
+        assert!(text.contains(self.expected), "{text}");
     }
 }

@@ -12,7 +12,6 @@ const RUNS: usize = 1000;
 const ROUNDS: usize = 10;
 
 pub fn run() {
-    // Each server has a ledger of its own, so that neither takes the intake from the other.
     let benches = [(); 2].map(|()| with_users(RUNS + 1));
     let [mut one, mut many] = benches.each_ref().map(Server::start);
     for server in [&mut one, &mut many] {

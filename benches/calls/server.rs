@@ -1,13 +1,18 @@
-//! A running `toolpen serve`, and what the kernel says that it uses.
+//! The stdio driver: a running MCP server, its calls, and what the kernel says that it uses.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
+use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
 use crate::setup::Bench;
 
+/// How long a server may take to list a tool. Wassette compiles a component only after it has answered.
+const LISTING_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// Dropping it kills the server.
 pub struct Server {
     child: Child,
     output: BufReader<ChildStdout>,
@@ -22,13 +27,36 @@ impl Server {
     /// Any MCP server over stdio.
     pub fn of(mut command: Command) -> Self {
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let mut server = Self { output: BufReader::new(child.stdout.take().unwrap()), child, last_id: 0 };
+        let output = BufReader::with_capacity(64 << 10, child.stdout.take().unwrap());
+        let mut server = Self { output, child, last_id: 0 };
         let client = json!({"name": "bench", "version": "1"});
         server
             .request("initialize", json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}));
         server.receive();
         server.notify("notifications/initialized", json!({}));
         server
+    }
+
+    /// Lists the tools until the name of one ends so, and gives that name. `-` is taken for `_`.
+    pub fn find_tool(&mut self, ending: &str) -> String {
+        let started = Instant::now();
+        loop {
+            self.request("tools/list", json!({}));
+            let listing = self.receive();
+            let mut names =
+                listing["result"]["tools"].as_array().unwrap().iter().flat_map(|tool| tool["name"].as_str());
+            if let Some(name) = names.find(|name| name.replace('-', "_").ends_with(ending)) {
+                return name.to_owned();
+            }
+            assert!(started.elapsed() < LISTING_TIMEOUT, "no tool's name ends in `{ending}`");
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    /// Makes one call, which must succeed, and gives its text.
+    pub fn call(&mut self, tool: &str, arguments: Value) -> String {
+        self.send(tool, arguments);
+        self.receive_text()
     }
 
     pub fn send(&mut self, tool: &str, arguments: Value) -> u64 {
@@ -54,6 +82,18 @@ impl Server {
         let mut messages =
             (&mut self.output).lines().map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
         messages.find(|message| message.get("method").is_none()).expect("the server has ended")
+    }
+
+    /// The text of the next reply, which must be a call's success.
+    pub fn receive_text(&mut self) -> String {
+        let reply = self.receive();
+        let text = reply["result"]["content"][0]["text"].as_str().filter(|_| reply["result"]["isError"] != true);
+        text.unwrap_or_else(|| panic!("{reply}")).to_owned()
+    }
+
+    /// Closes its stdin, and waits until it has exited.
+    pub fn close(mut self) {
+        assert!(self.child.wait().unwrap().success());
     }
 
     pub fn status(&self, key: &str) -> f64 {

@@ -1,5 +1,6 @@
 //! A throwaway operator's folder for the benchmark, made with the real commands.
 
+use std::env;
 use std::fs;
 use std::io::Write;
 use std::path::PathBuf;
@@ -10,6 +11,11 @@ use toolpen::Host;
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 pub const PROBE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/guests/prebuilt/probe.wasm");
+/// `.ci/servers` installs it.
+pub const FILESYSTEM_SERVER: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/target/servers/2026.8.31/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"
+);
 
 pub const READS: &str =
     "export = 'read-file', class = 'read_only', read = ['workspace'], params.path.path_in = 'workspace'";
@@ -45,11 +51,20 @@ impl Bench {
 
     pub fn mount(&self, name: &str) {
         fs::create_dir(self.path(name)).unwrap();
-        fs::write(self.path(name).join("page.txt"), "x".repeat(4096)).unwrap();
+        fs::write(
+            self.path(name).join("page.txt"),
+            &include_str!("../../sample-tools/files/guest/src/search.rs")[..4096],
+        )
+        .unwrap();
     }
 
     pub fn pin(&self, name: &str, component: &str, tools: &str, mount: &str) {
         self.pin_version(name, 1, component, tools, mount);
+    }
+
+    /// Pins the `files` sample, whose edits then land at once.
+    pub fn pin_files(&self, mount: &str) {
+        self.run(&format!("init --with files={mount} --effects auto --yes"));
     }
 
     pub fn pin_version(&self, name: &str, version: u64, component: &str, tools: &str, mount: &str) {
@@ -78,7 +93,8 @@ impl Bench {
     }
 
     pub fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_toolpen"));
+        let mut command =
+            Command::new(env::var_os("TOOLPEN_BENCH_BINARY").unwrap_or(env!("CARGO_BIN_EXE_toolpen").into()));
         self.within(command.args(line.split(' ')));
         command
     }
@@ -88,8 +104,6 @@ impl Bench {
     }
 
     pub fn run(&self, line: &str) -> String {
-        let output = self.command(line).output().unwrap();
-        assert!(output.status.success(), "{line}: {}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap()
+        crate::output(&mut self.command(line))
     }
 }
