@@ -2,10 +2,12 @@
 
 use std::fs::{File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher as _};
-use std::io::{BufRead, BufReader, Read, Seek, Write};
+use std::io::{Read, Seek, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc;
+use std::thread;
 
 use wasmtime::Engine;
 use wasmtime::component::Component;
@@ -15,7 +17,7 @@ use crate::contract::{Digest, Hasher};
 use crate::os::files::{self, Readers};
 use crate::pack::VerifiedCode;
 
-const CHUNK: usize = 128 << 10;
+const CHUNK: usize = 256 << 10;
 
 /// A folder that only its owner can write to.
 pub(crate) struct CompiledCache(pub(crate) PathBuf);
@@ -103,16 +105,27 @@ fn unseal<W: Write>(name: &str, path: &Path, mut copy: W) -> Option<W> {
     let is_own =
         |metadata: &Metadata| metadata.uid() == rustix::process::geteuid().as_raw() && metadata.mode() & 0o022 == 0;
     let size = file.metadata().ok().filter(is_own).filter(|metadata| metadata.len() <= MAX_COMPILED_BYTES)?.len();
-    let (mut seal, mut found) = (seal(name), [0; 32]);
-    let mut code = BufReader::with_capacity(CHUNK, (&mut file).take(size.checked_sub(found.len() as u64)?));
-    while let chunk @ [_, ..] = code.fill_buf().ok()? {
-        seal.update(chunk);
-        copy.write_all(chunk).ok()?;
-        let length = chunk.len();
-        code.consume(length);
-    }
+    let (mut left, mut found) = (size.checked_sub(32)? as usize, [0; 32]);
+    // Hashing takes as long as copying, and a Python pack has 40 MB of code.
+    let digest = thread::scope(|scope| {
+        let (to_hash, chunks) = mpsc::sync_channel::<Vec<u8>>(4);
+        let hash = move || {
+            let mut seal = seal(name);
+            chunks.iter().for_each(|chunk| seal.update(chunk));
+            seal.finish()
+        };
+        let hashing = thread::Builder::new().spawn_scoped(scope, hash).ok()?;
+        while left > 0 {
+            let mut chunk = vec![0; left.min(CHUNK)];
+            file.read_exact(&mut chunk).and_then(|()| copy.write_all(&chunk)).ok()?;
+            left -= chunk.len();
+            to_hash.send(chunk).ok()?;
+        }
+        drop(to_hash);
+        hashing.join().ok()
+    })?;
     file.read_exact(&mut found).ok()?;
-    (*seal.finish().as_bytes() == found).then_some(copy)
+    (*digest.as_bytes() == found).then_some(copy)
 }
 
 /// Runs `unseal` into a memfd, which the kernel then lets nothing change, not even by its path under `/proc`.

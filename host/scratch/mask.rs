@@ -45,8 +45,8 @@ impl Scratch {
         self.tree.read_real(node, offset, into)?;
         let read = offset..offset + into.len() as u64;
         // Most files are read whole, and need not be read again to be searched.
-        if read == (0..self.real_size(node)) && read.end <= SEGMENT && self.masks(node)?.found.is_empty() {
-            self.search(node, 0, 0, into)?;
+        if read == (0..self.real_size(node)) && self.masks(node)?.found.is_empty() {
+            self.search(node, 0..read.end.div_ceil(SEGMENT), 0, into)?;
         }
         for segment in read.start / SEGMENT..read.end.div_ceil(SEGMENT) {
             self.search_segment(node, segment)?;
@@ -96,18 +96,18 @@ impl Scratch {
         let end = ((segment + 1) * SEGMENT + margin).min(self.real_size(node));
         let mut bytes = vec![0; (end - start) as usize];
         self.tree.read_real(node, start, &mut bytes)?;
-        self.search(node, segment, start, &bytes)
+        self.search(node, segment..segment + 1, start, &bytes)
     }
 
-    /// Notes the secrets of a segment. `bytes` hold it with its margins, and begin at `start` in the file.
-    fn search(&mut self, node: NodeId, segment: u64, start: u64, bytes: &[u8]) -> Result<()> {
+    /// Notes the secrets of some segments. `bytes` hold them with their margins, and begin at `start` in the file.
+    fn search(&mut self, node: NodeId, segments: Range<u64>, start: u64, bytes: &[u8]) -> Result<()> {
         let (protection, ruling) =
             (self.tree.protection.clone(), self.tree[node].origin.as_ref().map(|real| real.ruling));
         let (ruling, masks) = (ruling.unwrap_or_default(), self.masks(node)?);
         let ruling = Ruling { masked_by: ruling.masked_by.or(masks.masked_by), ..ruling };
         masks.encoding = match bytes {
-            [0xff, 0xfe, ..] if segment == 0 => Encoding::Utf16 { low_byte: 0 },
-            [0xfe, 0xff, ..] if segment == 0 => Encoding::Utf16 { low_byte: 1 },
+            [0xff, 0xfe, ..] if segments.start == 0 => Encoding::Utf16 { low_byte: 0 },
+            [0xfe, 0xff, ..] if segments.start == 0 => Encoding::Utf16 { low_byte: 1 },
             _ => masks.encoding,
         };
         let (found, width) = match masks.encoding {
@@ -118,10 +118,13 @@ impl Scratch {
             }
         };
         let in_file = |at: usize| start + at as u64 * width;
-        let found = found.into_iter().map(|(secret, rule)| (in_file(secret.start)..in_file(secret.end), rule));
-        let reaches =
-            |(secret, _): &(Range<u64>, Rule)| secret.end > segment * SEGMENT && secret.start < (segment + 1) * SEGMENT;
-        masks.found.insert(segment, found.filter(reaches).collect());
+        let found = found.iter().map(|(secret, rule)| (in_file(secret.start)..in_file(secret.end), *rule));
+        for segment in segments {
+            let reaches = |(secret, _): &(Range<u64>, Rule)| {
+                secret.end > segment * SEGMENT && secret.start < (segment + 1) * SEGMENT
+            };
+            masks.found.insert(segment, found.clone().filter(reaches).collect());
+        }
         Ok(())
     }
 

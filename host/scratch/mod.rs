@@ -5,13 +5,14 @@
 //! to a mount or knows a Wasmtime type.
 //!
 //! Read `tree` first, and then `resolve`, which turns a path into a node. `names`, `rename`, `content` and
-//! `executable` are the operations. `protect` decides what is protected, and `guard` and `mask` enforce it. `changes`
-//! sums up the call.
+//! `executable` are the operations, and `bulk` has some for many files at once. `protect` decides what is protected,
+//! and `guard` and `mask` enforce it. `changes` sums up the call.
 //! `layer` stacks many calls' changes, which `tree/drafted` shows to the next call of their run.
 //! `native`, `refresh`, `sqlite` and `leftovers` are what a native program needs beside that. `survey` finds ordinary
 //! paths to try a tool on.
 
 mod blocks;
+mod bulk;
 mod changes;
 mod content;
 mod copy;
@@ -186,6 +187,12 @@ pub(crate) struct Handle {
     via: Ruling,
 }
 
+impl Handle {
+    fn of_root(node: NodeId) -> Self {
+        Self { node, readable: true, writable: false, via: Ruling::default() }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stat {
     pub(crate) kind: Kind,
@@ -236,10 +243,7 @@ impl Scratch {
 
     /// Each mount's root, and the path at which the guest finds it.
     pub(crate) fn preopens(&self) -> Vec<(Handle, String)> {
-        let preopen = |node| {
-            (Handle { node, readable: true, writable: false, via: Ruling::default() }, self.tree.guest_path(node))
-        };
-        self.tree.roots().map(preopen).collect()
+        self.tree.roots().map(|root| (Handle::of_root(root), self.tree.guest_path(root))).collect()
     }
 
     /// Whether the call has seen anything otherwise than the real folder has it.

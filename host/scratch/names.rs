@@ -76,7 +76,7 @@ impl Scratch {
         }
         if how.truncate {
             self.resize(node, 0)?;
-        } else if !changes && self.tree[node].origin.is_some() {
+        } else if !changes && self.tree[node].origin.is_some() && self.tree.fetched(node).is_none() {
             self.tree.real_file(node)?;
         }
         Ok(node)

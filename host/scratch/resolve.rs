@@ -119,12 +119,16 @@ impl Scratch {
 
     /// Resolves a path from the root that its first name stands for, as a guest's C library does.
     pub(super) fn resolve_absolute<'a>(&mut self, path: &'a str) -> Result<Target<'a>> {
-        let within = |(root, top): (Handle, String)| {
-            let rest = path.strip_prefix(&top).filter(|rest| rest.is_empty() || rest.starts_with('/'))?;
-            Some((root, rest.trim_start_matches('/')))
-        };
-        let (root, rest) = self.preopens().into_iter().find_map(within).ok_or(Errno::NoEntry)?;
-        self.resolve(root, if rest.is_empty() { "." } else { rest }, Follow::Always)
+        let (root, rest) = self.root_of(path)?;
+        self.resolve(root, rest, Follow::Always)
+    }
+
+    /// The root that an absolute path's first name stands for, and the path from there.
+    pub(super) fn root_of<'a>(&self, path: &'a str) -> Result<(Handle, &'a str)> {
+        let from_top = path.strip_prefix('/').ok_or(Errno::NoEntry)?;
+        let (name, rest) = from_top.split_once('/').unwrap_or((from_top, ""));
+        let root = self.tree.roots().find(|root| self.tree.root_name(*root) == name).ok_or(Errno::NoEntry)?;
+        Ok((Handle::of_root(root), Some(rest.trim_start_matches('/')).filter(|rest| !rest.is_empty()).unwrap_or(".")))
     }
 
     /// The ruling on a path that goes on after a symlink, by the name that the link gives it.

@@ -1,6 +1,7 @@
 //! The nodes of the scratch layer: where each is now, and where it came from.
 
 mod drafted;
+mod fetched;
 mod origin;
 mod packed;
 
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use self::drafted::Drafted;
+use self::fetched::Fetched;
 use self::origin::Descriptors;
 use super::content::Content;
 use super::layer::Overlay;
@@ -132,6 +134,8 @@ pub(super) struct Tree {
     packed: Vec<Packed>,
     pub(super) protection: Arc<Protection>,
     descriptors: Descriptors,
+    /// Set while a file that has been fetched is opened and read.
+    pub(super) fetched: Option<Fetched>,
     limits: Limits,
     paths: u64,
 }
@@ -154,6 +158,7 @@ impl Tree {
             packed: packed.to_vec(),
             protection,
             descriptors,
+            fetched: None,
             limits,
             paths: 0,
         };
@@ -328,9 +333,13 @@ impl Tree {
     }
 
     pub(super) fn in_guest(&self, node: NodeId, path: &str) -> String {
+        ["/", self.root_name(node), if path.is_empty() { "" } else { "/" }, path].concat()
+    }
+
+    /// The name by which a guest knows the root that holds a node.
+    pub(super) fn root_name(&self, node: NodeId) -> &str {
         let unmounted = || self.packed(node).map_or(TMP_MOUNT, |packed| packed.name);
-        let mount = self.mount(node).map_or_else(unmounted, |mount| &mount.name);
-        if path.is_empty() { format!("/{mount}") } else { format!("/{mount}/{path}") }
+        self.mount(node).map_or_else(unmounted, |mount| &mount.name)
     }
 
     fn join(&self, node: NodeId, spot: impl Fn(&Node) -> Option<&Spot>) -> String {
@@ -342,7 +351,7 @@ impl Tree {
 }
 
 pub(super) fn child_path(folder: &str, name: &str) -> String {
-    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+    if folder.is_empty() { name.to_owned() } else { [folder, "/", name].concat() }
 }
 
 pub(super) fn now() -> i64 {

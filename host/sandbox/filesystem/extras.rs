@@ -1,9 +1,11 @@
 //! `toolpen:tool/filesystem` over the scratch layer. This file only translates: every decision is made there.
 
+use std::sync::Arc;
+
 use wasmtime::component::{ComponentType, Linker, Lower};
 
 use crate::sandbox::instance::Instance;
-use crate::scratch::{Errno, Fault};
+use crate::scratch::{Errno, Fault, Kind};
 
 #[derive(Clone, Copy, ComponentType, Lower)]
 #[component(enum)]
@@ -19,6 +21,31 @@ enum GuestError {
     Other,
 }
 
+#[derive(Clone, Copy, ComponentType, Lower)]
+#[component(enum)]
+#[repr(u8)]
+enum GuestKind {
+    #[component(name = "file")]
+    File,
+    #[component(name = "folder")]
+    Folder,
+    #[component(name = "link")]
+    Link,
+    #[component(name = "other")]
+    Other,
+}
+
+impl From<Kind> for GuestKind {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::File => Self::File,
+            Kind::Folder => Self::Folder,
+            Kind::Link => Self::Link,
+            Kind::Special => Self::Other,
+        }
+    }
+}
+
 pub(super) fn link(linker: &mut Linker<Instance>) -> wasmtime::Result<()> {
     let mut extras = linker.instance("toolpen:tool/filesystem@1.0.0")?;
     extras.func_wrap("is-executable", |store, (path,): (String,)| {
@@ -26,6 +53,14 @@ pub(super) fn link(linker: &mut Linker<Instance>) -> wasmtime::Result<()> {
     })?;
     extras.func_wrap("set-executable", |store, (path, executable): (String, bool)| {
         Ok((for_guest(store.data().scratch.lock().set_executable(&path, executable))?,))
+    })?;
+    extras.func_wrap("list-folder", |store, (path,): (String,)| {
+        let entry = |(name, kind): (Arc<str>, Kind)| (name, kind.into());
+        let listed = for_guest(store.data().scratch.lock().list_folder(&path))?;
+        Ok((listed.map(|names| names.into_iter().map(entry).collect::<Vec<(_, GuestKind)>>()),))
+    })?;
+    extras.func_wrap("read-files", |store, (paths,): (Vec<String>,)| {
+        Ok((for_guest(store.data().scratch.lock().read_files(&paths))?.unwrap_or_default(),))
     })?;
     extras.func_wrap("similar-names", |store, (folder, name): (String, String)| {
         Ok((for_guest(store.data().scratch.lock().similar_names(&folder, &name))?.unwrap_or_default(),))

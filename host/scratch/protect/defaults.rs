@@ -1,5 +1,8 @@
 //! The names that are protected unless the settings say otherwise. `docs/protection.md` repeats them.
 
+/// Each list that protects a name. A name that none of these matches is not tried against any default list.
+pub(super) const LISTS: [&[&str]; 5] = [HIDDEN, KEY_FILES, MASKED, READ_ONLY, ASK];
+
 /// Files that hold little but credentials.
 #[rustfmt::skip]
 pub(super) const HIDDEN: &[&str] = &[

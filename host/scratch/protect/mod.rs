@@ -158,12 +158,11 @@ pub(crate) struct Protection {
     known_links: KnownLinks,
 }
 
-/// Compiles a list that this crate holds, once.
+/// A list that this crate holds, which is compiled once.
 macro_rules! built_in {
     ($patterns:expr) => {{
-        static COMPILED: LazyLock<Arc<Patterns>> =
-            LazyLock::new(|| Patterns::new($patterns).expect("the built-in patterns are valid").into());
-        &*COMPILED
+        static PATTERNS: LazyLock<Arc<Patterns>> = LazyLock::new(|| Patterns::built_in($patterns).into());
+        &*PATTERNS
     }};
 }
 
@@ -244,7 +243,10 @@ impl Protection {
             return Ruling::allowed_if(true);
         }
         let (original, mut ruling) = (original.as_deref().map(Folded::new), Ruling::default());
-        for (list, List { effect, is_default, patterns, .. }) in self.lists.iter().enumerate() {
+        // Few names are on any default list, and one match against them all shows that.
+        let may_be_listed = original.is_some() || built_in!(defaults::LISTS.concat()).find(&path).is_some();
+        let lists = self.lists.iter().enumerate().filter(|(_, list)| may_be_listed || !list.is_default);
+        for (list, List { effect, is_default, patterns, .. }) in lists {
             // A backup has its original's secrets, but nothing runs or obeys it, so only rules on secrets apply.
             let is_about_secrets = !matches!(effect, Effect::Guard(Guard::Ask | Guard::ReadOnly));
             let is_ordinary =

@@ -9,8 +9,8 @@ use crate::os::spelling;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Patterns {
     written: Vec<String>,
-    set: GlobSet,
-    /// The patterns with NTFS short names too. Few paths need this set or `ways`, so both are built on demand.
+    set: OnceLock<GlobSet>,
+    /// The patterns with NTFS short names too. Few paths need this set or `ways`.
     shortened: OnceLock<GlobSet>,
     /// The folders on the way to what the patterns name: `.github`, for `.github/hooks`.
     ways: OnceLock<GlobSet>,
@@ -22,7 +22,12 @@ impl Patterns {
         if let Some(negated) = written.iter().find(|pattern| pattern.starts_with('!')) {
             return Err(format!("`{negated}`: a pattern cannot be negated; put the exception in `allow` instead"));
         }
-        Ok(Self { set: compile(written.iter().cloned())?, written, ..Self::default() })
+        Ok(Self { set: compile(written.iter().cloned())?.into(), written, ..Self::default() })
+    }
+
+    /// Patterns that this crate holds. They are compiled when they are first needed.
+    pub(super) fn built_in(written: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self { written: written.into_iter().map(|pattern| pattern.to_string()).collect(), ..Self::default() }
     }
 
     pub(super) fn written(&self, index: usize) -> &str {
@@ -34,7 +39,8 @@ impl Patterns {
         let first = |set: &GlobSet| {
             set.is_match_candidate(&path.candidate).then(|| set.matches_candidate(&path.candidate).first().copied())?
         };
-        first(&self.set).or_else(|| {
+        let set = self.set.get_or_init(|| compile(self.written.iter().cloned()).expect("built-in patterns are valid"));
+        first(set).or_else(|| {
             let shorten = || compile(self.written.iter().map(|pattern| shorten(pattern))).unwrap_or_default();
             first(path.has_short_name.then(|| self.shortened.get_or_init(shorten))?)
         })

@@ -35,6 +35,14 @@ fn the_manual_lists_every_default_pattern_and_token() {
 }
 
 #[test]
+fn each_default_list_is_valid_and_is_among_those_that_every_name_is_tried_against() {
+    for list in protection("").lists.iter().filter(|list| list.is_default) {
+        assert!(defaults::LISTS.iter().any(|listed| listed[0] == list.patterns.written(0)), "{}", list.setting);
+        assert_eq!(list.patterns.find(&Folded::new("main.rs")), None);
+    }
+}
+
+#[test]
 fn a_pattern_matches_whatever_follows_its_last_letter() {
     let protection = protection("hidden = ['ΟΔΟΣ*']");
     assert_eq!(["οδος", "ΟΔΟΣΑ"].map(|path| protection.by_names(path, &[]).guard), [Guard::Hidden; 2]);

@@ -1,5 +1,6 @@
 //! The scratch layer against a real folder, and in the cases that no such comparison can show.
 
+mod bulk;
 mod conflicts;
 mod limits;
 mod masking;

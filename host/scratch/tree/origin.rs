@@ -91,8 +91,10 @@ impl Tree {
         if let Some(found) = self.lookup_drafted(folder, name, &path)? {
             return Ok(found);
         }
-        let mut metadata = None;
-        if self.is_real(folder) {
+        let fetched =
+            self.fetched.as_ref().filter(|fetched| fetched.spot.folder == folder && *fetched.spot.name == *name);
+        let mut metadata = fetched.map(|fetched| fetched.metadata.clone());
+        if metadata.is_none() && self.is_real(folder) {
             let real_folder = self.real_folder(folder)?;
             match real::look(&real_folder, name)? {
                 Some(found) if !is_listed && spelling::may_be_alias(&real_folder, name) => {
@@ -182,6 +184,9 @@ impl Tree {
         let Stat { kind, size, .. } = self.stat(node);
         if !self.protection.guards_private_keys || kind != Kind::File || !KEY_SIZES.contains(&size) {
             return false;
+        }
+        if let Some(fetched) = self.fetched(node) {
+            return files::is_private_key(&fetched.bytes[..KEY_SIZES.start as usize]);
         }
         let (mut start, offset) = ([0; KEY_SIZES.start as usize], self.drafted_content(node).map_or(0, |(_, at)| at));
         match self.real_file(node) {
@@ -281,6 +286,10 @@ impl Tree {
 
     /// Reads from a node's real file, and fails the call if that is no longer the version first seen.
     pub(in crate::scratch) fn read_real(&mut self, node: NodeId, offset: u64, into: &mut [u8]) -> Result<()> {
+        if let Some(fetched) = self.fetched(node) {
+            into.copy_from_slice(fetched.bytes.get(offset as usize..offset as usize + into.len()).ok_or(Errno::Io)?);
+            return Ok(());
+        }
         let file = self.real_file(node)?;
         if let Some((_, start)) = self.drafted_content(node) {
             return Ok(file.read_exact_at(into, start + offset)?);

@@ -58,36 +58,59 @@ static MARKS: LazyLock<Vec<(&str, Mark)>> = LazyLock::new(|| {
     marks.chain(aws.map(|before| (before, Mark::AwsSecret))).chain(tokens).collect()
 });
 
+/// Each mark in a file's bytes, in order. A vector search tells so many marks apart only by their first four bytes, so the
+/// few shorter ones are each searched for alone. That halves the time.
+fn marks_in(bytes: &[u8]) -> Vec<(Range<usize>, Mark)> {
+    struct Searches {
+        short: Vec<(memmem::Finder<'static>, Mark)>,
+        long: AhoCorasick,
+        long_marks: Vec<Mark>,
+    }
+    static SEARCHES: LazyLock<Searches> = LazyLock::new(|| {
+        let (short, long): (Vec<_>, Vec<_>) = MARKS.iter().copied().partition(|(bytes, _)| bytes.len() < 4);
+        let (long, long_marks): (Vec<_>, _) = long.into_iter().unzip();
+        let long = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(long).expect("the marks are few");
+        Searches {
+            short: short.into_iter().map(|(bytes, mark)| (memmem::Finder::new(bytes), mark)).collect(),
+            long,
+            long_marks,
+        }
+    });
+    let Searches { short, long, long_marks } = &*SEARCHES;
+    let mut found = Vec::from_iter(long.find_iter(bytes).map(|at| (at.range(), long_marks[at.pattern()])));
+    for (finder, mark) in short {
+        found.extend(finder.find_iter(bytes).map(|at| (at..at + finder.needle().len(), *mark)));
+    }
+    found.sort_by_key(|(at, _)| at.start);
+    found
+}
+
 /// Part of a file that is masked, and why.
 pub(in crate::scratch) type Secret = (Range<usize>, Rule);
 
 impl Protection {
     /// The secrets in a file with this ruling, or in part of one.
     pub(in crate::scratch) fn secrets(&self, bytes: &[u8], ruling: &Ruling) -> Vec<Secret> {
-        static SEARCH: LazyLock<AhoCorasick> = LazyLock::new(|| {
-            let marks = MARKS.iter().map(|(bytes, _)| bytes);
-            AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(marks).expect("the marks are few")
-        });
         let mut found = Vec::new();
         if ruling.is_allowed {
             return found;
         }
-        for at in SEARCH.find_iter(bytes) {
+        for (at, mark) in marks_in(bytes) {
             let key = |range| (range, Rule::PrivateKey);
             let token = |range| (range, Rule::Token);
-            match MARKS[at.pattern()].1 {
+            match mark {
                 Mark::Pem | Mark::EncodedPem if !self.guards_private_keys => {}
-                Mark::Pem => found.extend(private_key(bytes, at.end()).into_iter().map(key)),
-                Mark::EncodedPem => found.extend(encoded_private_key(bytes, at.start()).map(key)),
+                Mark::Pem => found.extend(private_key(bytes, at.end).into_iter().map(key)),
+                Mark::EncodedPem => found.extend(encoded_private_key(bytes, at.start).map(key)),
                 _ if !self.guards_tokens => {}
                 // Git notes a URL in its logs as it was typed. Masking costs such a file nothing, as it cannot be
                 // changed.
                 Mark::Url if ruling.guard == Guard::ReadOnly => {
-                    found.extend(url_secrets(bytes, at.end()).next().map(token))
+                    found.extend(url_secrets(bytes, at.end).next().map(token))
                 }
-                Mark::Url => found.extend(random_url_password(bytes, at.end()).map(token)),
-                Mark::AwsSecret => found.extend(aws_secret(bytes, at.end()).map(token)),
-                Mark::Token { fewest } => found.extend(prefixed(bytes, at.range(), fewest).map(token)),
+                Mark::Url => found.extend(random_url_password(bytes, at.end).map(token)),
+                Mark::AwsSecret => found.extend(aws_secret(bytes, at.end).map(token)),
+                Mark::Token { fewest } => found.extend(prefixed(bytes, at, fewest).map(token)),
             }
         }
         if let Some(rule) = ruling.masked_by {

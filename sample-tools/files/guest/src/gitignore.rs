@@ -9,6 +9,7 @@ use ignore::Match;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::Place;
+use crate::host::Kind;
 use crate::walk::Entry;
 
 /// Rules past this much of a file are not read.
@@ -23,9 +24,11 @@ impl Rules {
     /// Reads only what the folder's listing leads to, and follows no link: the host
     /// counts a try at a hidden or outside path against the call.
     pub fn load(folder: &Place, entries: &[Entry]) -> Option<Self> {
-        let listed = |name| entries.iter().find(|entry| entry.is_named(name));
+        let listed = |name| entries.iter().find(|entry| entry.name == name);
         let exclude = listed(".git").and_then(|git| exclude_file(folder, git));
-        let gitignore = listed(".gitignore").filter(|file| file.kind.is_file()).map(|file| &file.place);
+        let gitignore = listed(".gitignore").filter(|file| file.kind == Kind::File).map(|file| &file.place);
+
+        exclude.as_ref().or(gitignore)?;
 
         // The last rule that matches wins, so `.gitignore` overrides `exclude`.
         let mut builder = GitignoreBuilder::new(".");
@@ -43,7 +46,7 @@ impl Rules {
     /// Whether these rules exclude an entry, or `None` if they do not mention it.
     pub fn excludes(&self, entry: &Entry) -> Option<bool> {
         let path = entry.place.below(&self.folder)?;
-        match self.globs.matched(path, entry.kind.is_dir()) {
+        match self.globs.matched(path, entry.kind == Kind::Folder) {
             Match::None => None,
             Match::Ignore(_) => Some(true),
             Match::Whitelist(_) => Some(false),
@@ -56,7 +59,7 @@ fn exclude_file(folder: &Place, git: &Entry) -> Option<Place> {
     let named = |file: &Place, prefix, from: &Place| {
         from.join(Path::new(read(&regular_file(file.clone())?)?.strip_prefix(prefix)?.trim()))
     };
-    let own = if git.kind.is_dir() { git.place.clone() } else { named(&git.place, "gitdir:", folder)? };
+    let own = if git.kind == Kind::Folder { git.place.clone() } else { named(&git.place, "gitdir:", folder)? };
     let shared = named(&own.child("commondir"), "", &own).unwrap_or(own);
     regular_file(shared.child("info/exclude"))
 }

@@ -1,5 +1,6 @@
 //! The `glob` tool.
 
+use crate::host::Kind;
 use crate::page::{FULL, Page};
 use crate::pattern::Pattern;
 use crate::walk::Walk;
@@ -12,7 +13,7 @@ pub fn glob(folder: &Place, pattern: &str) -> Result<String> {
     let mut page = Page::default();
     let complete = walk
         .by_ref()
-        .filter(|entry| !entry.kind.is_dir() && pattern.matches(&entry.place))
+        .filter(|entry| entry.kind != Kind::Folder && pattern.matches(&entry.place))
         .all(|entry| page.push(&entry.place.to_string()));
     if !complete {
         page.note(format!("{FULL}. For the rest, narrow path or pattern."));

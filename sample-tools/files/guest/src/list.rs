@@ -1,5 +1,6 @@
 //! The `list` tool.
 
+use crate::host::Kind;
 use crate::page::{FULL, Page};
 use crate::walk::{Entry, Walk};
 use crate::{Place, Result, executable, lookalike};
@@ -15,13 +16,13 @@ pub fn list(folder: &Place, depth: u32, mark_executable: bool) -> Result<String>
     Ok(walk.conclude(page, &format!("Nothing to list in {folder}")))
 }
 
-fn describe(Entry { place, kind }: &Entry, mark_executable: bool) -> String {
+fn describe(Entry { place, kind, .. }: &Entry, mark_executable: bool) -> String {
     match kind {
-        kind if kind.is_file() && mark_executable && executable::is_set(place) => format!("{place} (executable)"),
-        kind if kind.is_file() => place.to_string(),
-        kind if kind.is_dir() => format!("{place}/"),
-        kind if kind.is_symlink() => format!("{place} (link)"),
-        _ => format!("{place} (special file)"),
+        Kind::File if mark_executable && executable::is_set(place) => format!("{place} (executable)"),
+        Kind::File => place.to_string(),
+        Kind::Folder => format!("{place}/"),
+        Kind::Link => format!("{place} (link)"),
+        Kind::Other => format!("{place} (special file)"),
     }
 }
 

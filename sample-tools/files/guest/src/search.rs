@@ -1,12 +1,14 @@
 //! The `search` tool, on ripgrep's engine.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
+use std::iter;
 
 use grep_matcher::{LineTerminator, Matcher};
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkContextKind, SinkMatch};
 
+use crate::host::{self, Kind};
 use crate::page::{FULL, Page, counted};
 use crate::pattern::Pattern;
 use crate::walk::Walk;
@@ -15,6 +17,9 @@ use crate::{Place, Result, lookalike, text};
 /// These keep a huge pattern or line well inside the instance's memory.
 const REGEX_BYTES: usize = 16 << 20;
 const LINE_BYTES: usize = 64 << 20;
+
+/// How many files the host is asked for in one step.
+const MOST_AT_ONCE: usize = 128;
 
 pub struct Query<'a> {
     pub pattern: &'a str,
@@ -79,17 +84,8 @@ impl Search {
 
     fn tree(mut self, folder: &Place, glob: Option<&Pattern>) -> Result<String> {
         let mut walk = Walk::new(folder, |place| glob.is_none_or(|g| g.may_match_in(place)))?;
-        let mut unreadable = 0;
-        for entry in walk.by_ref().filter(|entry| entry.kind.is_file()) {
-            let place = &entry.place;
-            if glob.is_none_or(|glob| glob.matches(place)) {
-                let searched = File::open(place.path()).and_then(|file| self.file(place, file));
-                unreadable += u64::from(searched.is_err());
-            }
-            if self.found.stopped {
-                break;
-            }
-        }
+        let files = walk.by_ref().filter(|entry| entry.kind == Kind::File).map(|entry| entry.place);
+        let unreadable = self.files(files.filter(|place| glob.is_none_or(|glob| glob.matches(place))));
         let mut out = walk.conclude(self.found.page, "No line matches");
         if unreadable > 0 {
             let files = counted(unreadable, "file");
@@ -98,7 +94,38 @@ impl Search {
         Ok(out)
     }
 
-    fn file(&mut self, place: &Place, file: File) -> io::Result<()> {
+    /// Gives how many could not be read. It reads few at first, in case those hold all that is wanted.
+    fn files(&mut self, mut files: impl Iterator<Item = Place>) -> u64 {
+        let (mut places, mut paths, mut unreadable) = (Vec::new(), Vec::new(), 0);
+        for ahead in iter::successors(Some(1), |ahead| Some(MOST_AT_ONCE.min(2 * ahead))) {
+            places.extend(files.by_ref().take(ahead - places.len()));
+            paths.extend(places[paths.len()..].iter().map(|place| place.path().to_string_lossy().into_owned()));
+            let contents = host::read_files(&paths);
+            paths.drain(..contents.len());
+            if contents.is_empty() {
+                break;
+            }
+            for (place, content) in places.drain(..contents.len()).zip(contents) {
+                let searched = match content {
+                    Some(bytes) if text::is_plain(&bytes) => self.plain(&place, &bytes),
+                    Some(bytes) => self.file(&place, &bytes[..]),
+                    None => File::open(place.path()).and_then(|file| self.file(&place, file)),
+                };
+                unreadable += u64::from(searched.is_err());
+                if self.found.stopped {
+                    return unreadable;
+                }
+            }
+        }
+        unreadable
+    }
+
+    fn plain(&mut self, place: &Place, bytes: &[u8]) -> io::Result<()> {
+        let sink = FileSink { place, matcher: &self.matcher, found: &mut self.found, in_group: false };
+        self.searcher.search_slice(&self.matcher, bytes, sink)
+    }
+
+    fn file(&mut self, place: &Place, file: impl Read) -> io::Result<()> {
         let Some(decoded) = text::decode(file)? else {
             self.found.met_binary = true;
             return Ok(());

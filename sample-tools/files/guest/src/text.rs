@@ -25,7 +25,12 @@ pub fn decode(file: impl Read) -> io::Result<Option<impl Read>> {
 }
 
 pub fn is_binary(bytes: &[u8]) -> bool {
-    bytes.iter().take(SNIFF_BYTES).any(|&byte| byte == 0)
+    memchr::memchr(0, &bytes[..bytes.len().min(SNIFF_BYTES)]).is_some()
+}
+
+/// Whether `decode` would give these bytes as they are, and none of them is a NUL.
+pub fn is_plain(bytes: &[u8]) -> bool {
+    !is_utf16(bytes) && !bytes.starts_with("\u{FEFF}".as_bytes()) && memchr::memchr(0, bytes).is_none()
 }
 
 pub fn is_utf16(bytes: &[u8]) -> bool {

@@ -3,22 +3,17 @@
 //! The `ignore` crate's own walker looks for rules above the root, and probes each folder for
 //! files that are not there. This one learns what it can from listings.
 
-use std::fs::{self, FileType};
 use std::{io, iter, vec};
 
 use crate::gitignore::Rules;
+use crate::host::{self, Kind};
 use crate::page::{Page, counted};
 use crate::{Place, Result};
 
 pub struct Entry {
     pub place: Place,
-    pub kind: FileType,
-}
-
-impl Entry {
-    pub fn is_named(&self, name: &str) -> bool {
-        self.place.relative().file_name() == Some(name.as_ref())
-    }
+    pub kind: Kind,
+    pub name: String,
 }
 
 pub struct Walk<F> {
@@ -38,12 +33,11 @@ struct Folder {
 
 impl Folder {
     fn read(place: &Place) -> io::Result<Self> {
-        let mut names = fs::read_dir(place.path())?
-            .map(|entry| entry.and_then(|entry| Ok((entry.file_name(), entry.file_type()?))))
-            .collect::<io::Result<Vec<_>>>()?;
+        let mut names = host::list_folder(&place.path())?;
         names.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
-        let entries: Vec<_> = names.into_iter().map(|(name, kind)| Entry { place: place.child(name), kind }).collect();
-        let is_repository = entries.iter().any(|entry| entry.is_named(".git"));
+        let entries: Vec<_> =
+            names.into_iter().map(|(name, kind)| Entry { place: place.child(&name), kind, name }).collect();
+        let is_repository = entries.iter().any(|entry| entry.name == ".git");
         Ok(Self { rules: Rules::load(place, &entries), is_repository, entries: entries.into_iter() })
     }
 }
@@ -95,14 +89,14 @@ impl<F: Fn(&Place) -> bool> Iterator for Walk<F> {
                 self.open.pop();
                 continue;
             };
-            if entry.is_named(".git") {
+            if entry.name == ".git" {
                 continue;
             }
             if self.is_ignored(&entry) {
                 self.ignored += 1;
                 continue;
             }
-            if entry.kind.is_dir() && (self.enter)(&entry.place) {
+            if entry.kind == Kind::Folder && (self.enter)(&entry.place) {
                 match Folder::read(&entry.place) {
                     Ok(folder) => self.open.push(folder),
                     Err(_) => self.unreadable += 1,
