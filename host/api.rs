@@ -51,6 +51,8 @@ pub struct Options {
     pub(crate) sharing: Sharing,
     /// The host is only for reading, so a state that may not be written will do.
     pub(crate) only_reads: bool,
+    /// The host is for pruning, so it may take the room that is held for that.
+    pub(crate) prunes: bool,
 }
 
 /// The folders of one run. See [`Host::new_run_in`].
@@ -143,7 +145,8 @@ impl Options {
             let left_behind = self.create.then(|| Folder::left_behind(&root, self.state.as_deref())).flatten();
             let folder = open(&root, self.state.as_deref())?;
             left_behind.inspect(|note| tracing::warn!("{}", text::one_line(note)));
-            let mut ledger = Ledger::open(&folder.ledger(), &folder.changes())?.following(folder.check_in()?);
+            let open = if self.prunes { Ledger::open_to_prune } else { Ledger::open };
+            let mut ledger = open(&folder.ledger(), &folder.changes())?.following(folder.check_in()?);
             if let Some(address) = fleet::address(&folder, self.ledger)?.filter(|_| self.sharing != Sharing::Alone) {
                 ledger = ledger.join(&address)?;
             }

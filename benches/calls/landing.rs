@@ -24,7 +24,8 @@ async fn one_edit(bench: &Bench, host: &Host) {
     let [mut landed, mut synced, mut plain] = [const { Vec::new() }; 3];
     for round in 0..200 {
         let content = format!("{round:4096}");
-        landed.push(act(host, json!(["write", "/workspace/edited.txt", content])).await);
+        // A call waits for the clock's next tick before it reads a file that has only just changed, as no agent's would have.
+        landed.push(act(host, json!(["write", format!("/workspace/edited-{}.txt", round % 10), content])).await);
         plain.push(time(|| fs::write(bench.path("plain/plain.txt"), &content).unwrap()));
         synced.push(time(|| replace_durably(&bench.path("plain"), &content)));
     }

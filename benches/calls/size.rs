@@ -54,7 +54,10 @@ pub fn run() {
     );
 }
 
-/// The size of the ledger. No process has it open, so its log is empty.
+/// The size of the ledger, once it has taken in all calls and its log.
 fn bytes(bench: &Bench) -> f64 {
-    fs::metadata(bench.path("state/ledger.sqlite")).unwrap().len() as f64
+    bench.run("calls --limit 1");
+    let path = bench.path("state/ledger.sqlite");
+    rusqlite::Connection::open(&path).unwrap().execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    fs::metadata(path).unwrap().len() as f64
 }

@@ -149,7 +149,7 @@ pub(super) enum Command {
     /// Move this host's records to PostgreSQL, or export all records
     #[command(subcommand)]
     Ledger(ledger::Ledger),
-    /// Drop kept changes that are past their retention, and unused packs
+    /// Drop what is past its retention, and unused packs
     Prune(folder::Prune),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },

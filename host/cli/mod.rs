@@ -100,7 +100,7 @@ async fn run(shell: &Shell, command: Command) -> Result<Reply> {
         Command::Logout { server } => login::logout(&shell.host().await?.operator, &server),
         Command::Toolset { which } => folder::toolset(&shell.reader(Host::options()).await?, which.as_deref()),
         Command::History { pack } => folder::history(&shell.reader(lenient()).await?, pack.as_deref()),
-        Command::Prune(args) => folder::prune(&shell.host().await?.operator, &args),
+        Command::Prune(args) => folder::prune(shell, &args).await,
         Command::Observe(args) => observing::observe(&shell.host().await?.operator, &args).await,
         Command::Promote(args) => observing::promote(shell, &shell.host().await?.operator, &args).await,
         Command::Pardon { tool } => observing::pardon(&shell.host().await?.operator, &tool),

@@ -170,7 +170,10 @@ impl Shell {
 
     pub(super) fn finish(&self, reply: Result<Reply>) -> ExitCode {
         let reply = reply.unwrap_or_else(Reply::from);
-        self.opened.lock().iter().for_each(|host| host.operator.core.stop_servers());
+        for core in self.opened.lock().iter().map(|host| &host.operator.core) {
+            core.stop_servers();
+            core.ledger.close();
+        }
         for notice in self.opened.lock().iter().flat_map(|host| host.session.take_notices()) {
             self.note(&format!("note: {notice}"));
         }

@@ -176,8 +176,8 @@ async fn replay(host: &Host, id: &CallId) -> Result<Done> {
     let unsent = (found.requests_not_sent > 0).then(|| {
         format!("The first call sent {}, and a replay is denied any.", text::count(found.requests_not_sent, "request"))
     });
-    let tone = good_if(found.same_result && found.same_effects && found.caveat().is_none());
-    let more = found.caveat().map(str::to_owned).into_iter().chain(unsent).chain(changed);
+    let tone = good_if(found.same_result && found.same_effects && found.caveats.is_empty());
+    let more = found.caveats.iter().cloned().chain(unsent).chain(changed);
     ended(tone, link::call(&replay.again.id()), headline, more)
 }
 

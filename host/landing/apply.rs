@@ -12,9 +12,9 @@ use crate::os::real;
 
 const JUST_CHANGED: &str = "was changed by another process just now";
 
-/// Runs the plan's steps. Returns the folders that an undo leaves in place, since they hold other files by now.
+/// Runs the plan's steps, once the journal says that they are being applied. Returns the folders that an undo
+/// leaves in place, since they hold other files by now.
 pub(super) fn apply(plan: &mut Plan, journal: &Journal, folders: &mut Folders) -> Result<Vec<Place>> {
-    journal.write(Phase::Applying, plan)?;
     folders.clear_cache();
     // The syncs took a while. A file that has changed meanwhile must stop the landing before any other is swapped.
     for Step { place, action, .. } in &plan.steps {
@@ -28,7 +28,7 @@ pub(super) fn apply(plan: &mut Plan, journal: &Journal, folders: &mut Folders) -
     let arrivals = plan.steps_of(Phase::Arriving);
     if !arrivals.is_empty() {
         arrivals.into_iter().try_for_each(|index| note_moved_inode(plan, index, folders))?;
-        journal.write(Phase::Arriving, plan)?;
+        journal.write(Phase::Arriving, plan, &[])?;
         apply_phase(plan, Phase::Arriving, folders)?;
     }
     Ok(kept)

@@ -41,7 +41,9 @@ impl Journal {
 
     /// Replaces the journal in one step. While staging it is not synced: losing it would only leave hidden files.
     /// It is then read-only, so that what a power cut leaves of it can be told from a synced one that was damaged.
-    pub(super) fn write(&self, phase: Phase, plan: &Plan) -> Result<()> {
+    ///
+    /// The files that it `rests_on` are synced with it, before it takes its place.
+    pub(super) fn write(&self, phase: Phase, plan: &Plan, rests_on: &[&File]) -> Result<()> {
         let write = || {
             let body = serde_json::to_vec(&Stored { version: VERSION, phase, plan })?;
             let next = self.draft();
@@ -50,7 +52,7 @@ impl Journal {
             let mut file = File::options().write(true).create_new(true).mode(mode).open(&next)?;
             file.write_all(&[format!("{}\n", Digest::of(&body)).as_bytes(), &body].concat())?;
             if phase != Phase::Staging {
-                sync::data(&file)?;
+                sync::together(&[&[&file], rests_on].concat())?;
             }
             step()?;
             fs::rename(&next, &self.0)?;

@@ -3,7 +3,7 @@
 //! Under a lock across processes, a landing
 //! 1. checks that every file is as the call saw it, and plans its steps ([`planner`], [`check`], [`databases`]);
 //! 2. writes each new file under a hidden name near its place ([`stage`], [`permissions`]);
-//! 3. makes the journal durable, and renames everything into place, keeping what it displaces ([`apply`]);
+//! 3. makes those files and the journal durable, and renames everything into place, keeping what it displaces ([`apply`]);
 //! 4. commits in the ledger, and removes the hidden files ([`clean`]).
 //!
 //! The ledger alone says whether it landed. After any failure or crash, [`Landing::recover`] asks it, and then either
@@ -38,6 +38,7 @@ use self::journal::Journal;
 pub(crate) use self::plan::Direction;
 use self::plan::{Phase, Plan};
 pub(crate) use self::rebase::{Rebased, rebase, unlisted_cargo};
+use self::stage::Staged;
 use crate::contract::change::Place;
 use crate::contract::{Code, Error, ErrorKind, Fate, Purpose, Result};
 use crate::ledger::{Bundle, CallId, Ledger, Record};
@@ -152,9 +153,12 @@ impl Turn<'_> {
 
         let journal = &self.landing.journal;
         let attempt = || {
-            journal.write(Phase::Staging, &plan)?;
-            let notes = stage::stage(&mut plan, bundle, &mut folders)?;
-            bundle.sync()?;
+            journal.write(Phase::Staging, &plan, &[])?;
+            let Staged { unsynced, notes } = stage::stage(&mut plan, bundle, &mut folders)?;
+            // Recovery asks the ledger about the call, so its record must outlast a power cut too.
+            let log = self.ledger.log()?;
+            journal.write(Phase::Applying, &plan, &Vec::from_iter(unsynced.iter().chain([bundle.file(), &log])))?;
+            drop(unsynced);
             let kept = apply::apply(&mut plan, journal, &mut folders)?;
             commit().map(|()| Landed { kept, notes })
         };

@@ -21,7 +21,7 @@ pub(super) fn reverse(plan: &Plan, reached: Phase, journal: &Journal, folders: &
     let mut notes = missing_folders(plan, folders)?;
     if reached == Phase::Arriving {
         notes.extend(reverse_phase(plan, Phase::Arriving, folders)?);
-        journal.write(Phase::Applying, plan)?;
+        journal.write(Phase::Applying, plan, &[])?;
     }
     notes.extend(reverse_phase(plan, Phase::Applying, folders)?);
     Ok(notes)

@@ -14,15 +14,21 @@ use crate::contract::{Code, Error, IoContext, Result};
 use crate::ledger::Bundle;
 use crate::os::names::on_disk;
 use crate::os::real;
-use crate::os::sync;
 
-/// Writes every new entry under its hidden name, before any visible file changes. Returns a note on each file that
-/// cannot have the owner that it had.
-pub(super) fn stage(plan: &mut Plan, bundle: &Bundle, folders: &mut Folders) -> Result<Vec<String>> {
+pub(super) struct Staged {
+    /// The new files that are yet to be synced.
+    pub(super) unsynced: Vec<File>,
+    /// A note on each file that cannot have the owner that it had.
+    pub(super) notes: Vec<String>,
+}
+
+/// Writes every new entry under its hidden name, before any visible file changes.
+pub(super) fn stage(plan: &mut Plan, bundle: &Bundle, folders: &mut Folders) -> Result<Staged> {
     let is_new = |index: &usize| matches!(plan.steps[*index].action, Action::Put { .. } | Action::MakeFolder { .. });
     let new: Vec<(usize, Place)> =
         (0..plan.steps.len()).filter(is_new).map(|index| (index, plan.staged(index))).collect();
-    let mut stager = Stager { bundle, folders, syncs_each: new.len() <= MAX_SINGLE_SYNCS, notes: Vec::new() };
+    let mut stager =
+        Stager { bundle, folders, syncs_each: new.len() <= MAX_SINGLE_SYNCS, unsynced: Vec::new(), notes: Vec::new() };
     for (index, staged) in &new {
         let (made, copy) = (plan.made(*index), plan.copy(*index));
         let step = &mut plan.steps[*index];
@@ -34,13 +40,14 @@ pub(super) fn stage(plan: &mut Plan, bundle: &Bundle, folders: &mut Folders) -> 
     if !stager.syncs_each {
         stager.folders.sync(new.iter().map(|(_, staged)| staged), true)?;
     }
-    Ok(stager.notes)
+    Ok(Staged { unsynced: stager.unsynced, notes: stager.notes })
 }
 
 struct Stager<'a, 'f> {
     bundle: &'a Bundle,
     folders: &'a mut Folders<'f>,
     syncs_each: bool,
+    unsynced: Vec<File>,
     notes: Vec<String>,
 }
 
@@ -76,7 +83,7 @@ impl Stager<'_, '_> {
                     }
                     *wanted = given;
                 }
-                self.sync(&file).cannot("write", shown)?;
+                self.sync_later(file);
             }
             _ => {}
         }
@@ -117,7 +124,8 @@ impl Stager<'_, '_> {
     fn keep_copy(&mut self, mut old: File, hidden: &Place) -> io::Result<()> {
         let mut copy = self.create(hidden, 0o600)?;
         io::copy(&mut old, &mut copy)?;
-        self.sync(&copy)
+        self.sync_later(copy);
+        Ok(())
     }
 
     fn create(&mut self, hidden: &Place, mode: u32) -> io::Result<File> {
@@ -133,7 +141,7 @@ impl Stager<'_, '_> {
         Ok(real::stamp(&folder.symlink_metadata(name)?).inode)
     }
 
-    fn sync(&self, file: &File) -> io::Result<()> {
-        if self.syncs_each { sync::all(file) } else { Ok(()) }
+    fn sync_later(&mut self, file: File) {
+        self.unsynced.extend(self.syncs_each.then_some(file));
     }
 }

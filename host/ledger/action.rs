@@ -127,6 +127,11 @@ pub(crate) enum Action {
     Prune {
         records: u64,
     },
+    /// The calls in these ranges of numbers have let go of their large values. `history` leaves these out.
+    #[serde(rename = "drop-values")]
+    DropValues {
+        calls: Vec<[i64; 2]>,
+    },
     /// A server was found to have changed these tools.
     Drift {
         tool: Vec<String>,

@@ -8,10 +8,12 @@ use serde_json::Value;
 use super::Ledger;
 use super::action::{Decision, PastDecision};
 use super::background::When;
-use super::columns::Json;
-use super::local::database::{Statements, Survives};
+use super::columns::{Json, from_json};
+use super::local::database::{Statements, Survives, abort};
 use super::record::CallId;
 use super::store::{Row, Store};
+use super::values::Part;
+use super::values::reading::Values;
 use crate::contract::{Result, Time, Trace};
 use crate::scratch::is_housekeeping;
 
@@ -58,14 +60,17 @@ impl Ledger {
                 OR (+action = 'reject' AND +subject = ?3)
                 OR (+action IN ('approve-run', 'reject-run', 'undo-run')
                     AND EXISTS (SELECT 1 FROM calls WHERE run = subject AND +tool GLOB ?2 || '_*' AND +fate IS NOT NULL)))";
-        let landed = "SELECT trace, CASE purpose WHEN 'background' THEN arguments END, run
+        let landed = "SELECT trace, CASE purpose WHEN 'background' THEN arguments END AS own, run
                 FROM links CROSS JOIN calls USING (seq) WHERE n > ?1 AND +kind = 'call'
                 AND +outcome = 'landed' AND +fate = 'landed' AND +tool GLOB ?2 || '_*'
                 AND seq NOT IN (SELECT value FROM json_each(?3))";
-        let run_with_news = |row: &rusqlite::Row| {
-            let (Json(trace), own_arguments): (Json<Trace>, Option<Json<Value>>) = (row.get(0)?, row.get(1)?);
+        let run_with_news = |row: &Row, values: &Values| {
+            let trace: Trace = from_json(&values.text(row, Part::Trace, &mut Vec::new())?.unwrap_or_default())?;
+            let own_arguments: Option<Json<Value>> = row.get("own")?;
             let is_start = own_arguments.is_some_and(|Json(arguments)| When::Start.is_in(&arguments));
-            (!is_start && trace.effects().any(|effect| !is_housekeeping(&effect.path))).then(|| row.get(2)).transpose()
+            (!is_start && trace.effects().any(|effect| !is_housekeeping(&effect.path)))
+                .then(|| row.get("run"))
+                .transpose()
         };
         let own = Json(Vec::from_iter(followed.own.drain(..).map(|call| call.number())));
         self.local.database.read(|db| {
@@ -80,7 +85,8 @@ impl Ledger {
                 );
             }
             if link != now.1 {
-                runs.extend(db.all(landed, params![link, pack, own], run_with_news)?.into_iter().flatten());
+                let found = (db as &dyn Store).with_values(landed, params![link, pack, own], run_with_news);
+                runs.extend(found.map_err(abort)?.into_iter().flatten());
             }
             Ok(runs)
         })
@@ -128,7 +134,7 @@ fn latest(store: &dyn Store, wanted: Decided, before: i64, most: i64) -> Result<
     };
     let sql = format!(
         "SELECT at, who, action, pack, subject, detail, host, {0} AS number FROM decisions
-         WHERE {column} = ? AND {0} < ? AND action != 'workspace' ORDER BY {0} DESC LIMIT ?",
+         WHERE {column} = ? AND {0} < ? AND action NOT IN ('workspace', 'drop-values') ORDER BY {0} DESC LIMIT ?",
         store.order()
     );
     store.all(&sql, params![value, before, most], read)

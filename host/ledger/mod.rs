@@ -6,7 +6,8 @@
 //!
 //! Read [`stages`] and then [`calls`], for how a call is recorded. The other operations of [`Ledger`] are in
 //! [`decisions`], [`batches`], [`standing`], [`evidence`], [`denials`], [`sharing`], [`workspaces`], [`kept`] and
-//! [`query`]. A ledger that may not be written is read through a [`copy`].
+//! [`query`]. A call's arguments and result are among its [`values`]. A ledger that may not be written is read
+//! through a [`copy`].
 
 mod action;
 mod background;
@@ -29,11 +30,13 @@ mod standing;
 mod store;
 #[cfg(test)]
 mod tests;
+mod values;
 mod workspaces;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Instant;
 
 use parking_lot::Mutex;
 
@@ -47,10 +50,10 @@ use self::fleet::Fleet;
 pub(crate) use self::fleet::{Address, Url};
 pub(crate) use self::kept::bundle::Bundle;
 pub(crate) use self::kept::reminder::{Likeness, Lookup, Reminder};
-pub(crate) use self::kept::retention::{Pruned, Retention};
+pub(crate) use self::kept::retention::{Bounds, Pruned, Retention};
 pub(crate) use self::kept::runs::{Changer, RunChanges};
-use self::local::LocalStore;
 pub(crate) use self::local::drafts::DraftState;
+use self::local::{LocalStore, room};
 pub(crate) use self::query::audit::{Audit, Head};
 pub(crate) use self::query::exposure::Exposure;
 pub(crate) use self::query::following::Bookmark;
@@ -64,6 +67,7 @@ pub(crate) use self::stages::{
     Ticket, Violation,
 };
 use self::store::Store;
+pub(crate) use self::values::{Gone, Part};
 pub(crate) use self::workspaces::{BoundMounts, Tenancy, Workspace};
 use crate::contract::moved::{self, FolderMove};
 use crate::contract::{Label, Result};
@@ -81,10 +85,21 @@ pub(crate) struct Ledger {
     copied: Arc<Mutex<BTreeMap<String, Revocation>>>,
     /// Violations that could not be written yet.
     violations: Arc<Mutex<Vec<Violation>>>,
+    /// When this process last asked whether values are past their retention.
+    values_looked_at: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Ledger {
     pub(crate) fn open(path: &Path, changes: &Path) -> Result<Self> {
+        Self::open_as_it_is(path, changes).inspect(|_| room::keep_reserve(path))
+    }
+
+    /// Opens it with the room that was held back, so that it can be pruned on a full disk.
+    pub(crate) fn open_to_prune(path: &Path, changes: &Path) -> Result<Self> {
+        room::spend_reserve(path).and_then(|()| Self::open_as_it_is(path, changes))
+    }
+
+    fn open_as_it_is(path: &Path, changes: &Path) -> Result<Self> {
         files::create_private_folder(changes)?;
         let ledger = Self::of(LocalStore::open(path)?, changes);
         ledger.restore_quarantines().map(|()| ledger)
@@ -92,7 +107,15 @@ impl Ledger {
 
     fn of(local: LocalStore, changes: &Path) -> Self {
         let (local, changes) = (local.into(), changes.to_owned());
-        Self { local, fleet: None, changes, moves: Vec::new(), copied: Arc::default(), violations: Arc::default() }
+        Self {
+            local,
+            fleet: None,
+            changes,
+            moves: Vec::new(),
+            copied: Arc::default(),
+            violations: Arc::default(),
+            values_looked_at: Arc::default(),
+        }
     }
 
     /// Another handle on this ledger, for calls whose changes are kept in another folder.
@@ -109,6 +132,21 @@ impl Ledger {
     /// Gives the mounts of a call's changes the paths that they have now.
     pub(crate) fn follow_moves(&self, call: &CallId, roots: &mut BTreeMap<Label, PathBuf>) {
         moved::follow(&self.moves, call.seq, roots);
+    }
+
+    /// Syncing this file makes all that is on record outlast a power cut.
+    pub(crate) fn log(&self) -> Result<std::fs::File> {
+        self.local.database.log()
+    }
+
+    /// Says that this process makes no more calls. Its threads may keep the ledger open until it exits.
+    #[cfg(feature = "cli")]
+    pub(crate) fn close(&self) {
+        self.local.close();
+        // Only a server has the intake, and makes enough calls to leave a long log.
+        if self.local.has_used_intake() {
+            let _ = self.local.database.empty_log();
+        }
     }
 
     pub(crate) fn host(&self) -> &str {

@@ -6,6 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::values::{Gone, Part};
 use crate::contract::{
     Code, Digest, Error, Failure, Fate, Identity, Mark, Outcome, Purpose, Result, Standing, Time, Trace, text,
 };
@@ -126,9 +127,30 @@ pub(crate) struct Record {
     /// The digest of the whole result, when `result` is only its start.
     pub(crate) result_digest: Option<Digest>,
     pub(crate) trace: Trace,
+    /// The values that the ledger has dropped. Such arguments are null here, and such a trace has only its totals.
+    pub(crate) gone: Vec<Gone>,
 }
 
 impl Record {
+    pub(crate) fn gone(&self, part: Part) -> Option<&Gone> {
+        self.gone.iter().find(|gone| gone.part == part)
+    }
+
+    /// Which of its values the ledger has dropped, as the end of a sentence. None if it has them all.
+    pub(crate) fn gone_in_words(&self) -> Option<String> {
+        let name = |gone: &Gone| match gone.part {
+            Part::Trace => "the list of what it read and tried".to_owned(),
+            part => format!("its {part}"),
+        };
+        let names = Vec::from_iter(self.gone.iter().map(name)).join(" and ");
+        (!names.is_empty()).then(|| format!("the ledger has dropped {names}, under [retention] in toolpen.toml"))
+    }
+
+    /// Its arguments as one line of JSON, or words that say that they have gone.
+    pub(crate) fn arguments_to_show(&self) -> String {
+        self.gone(Part::Arguments).map_or_else(|| self.arguments.to_string(), |_| "(no longer kept)".to_owned())
+    }
+
     /// The words to put after a command that only the call's own host can run.
     pub(crate) fn on_host(&self) -> String {
         if self.whose == Whose::Alone { String::new() } else { format!(" on the host `{}`", self.host) }

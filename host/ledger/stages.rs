@@ -322,7 +322,7 @@ impl Receipt {
         let record = Record {
             id, host, whose, traceparent, is_hashed, started, run, client, purpose, cause, tool, toolset, subject,
             standing, arguments, marks, outcome, fate, is_evidence, micros, failure, result, result_digest: None,
-            trace: end.trace,
+            trace: end.trace, gone: Vec::new(),
         };
         record
     }

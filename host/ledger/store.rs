@@ -41,8 +41,11 @@ impl dyn Store + '_ {
         params: Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        let rows = self.rows(sql, cells(params).map_err(|error| self.damaged(&error))?, PATIENCE)?;
-        rows.iter().map(read).collect::<Result<_, _>>().map_err(|error| self.damaged(&error))
+        self.table(sql, params)?.iter().map(read).collect::<Result<_, _>>().map_err(|error| self.damaged(&error))
+    }
+
+    pub(super) fn table(&self, sql: &str, params: Params) -> Result<Vec<Row>> {
+        self.rows(sql, cells(params).map_err(|error| self.damaged(&error))?, PATIENCE)
     }
 
     pub(super) fn first<T>(
@@ -71,6 +74,12 @@ impl dyn Store + '_ {
 impl Row {
     pub(super) fn at<T: FromSql>(&self, index: usize) -> rusqlite::Result<T> {
         convert(&self.cells, index)
+    }
+
+    /// A column, if the row has it and it holds text.
+    pub(super) fn text(&self, name: &str) -> Option<&str> {
+        let cell = self.cells.get(self.names.iter().position(|own| own == name)?)?;
+        if let Value::Text(text) = cell { Some(text) } else { None }
     }
 
     pub(super) fn get<T: FromSql>(&self, name: &str) -> rusqlite::Result<T> {

@@ -51,6 +51,12 @@ impl Ledger {
         self.try_admit(&asked(), 1000).unwrap()
     }
 
+    pub(super) fn admit_freely(&self, asked: &Asked) -> Ticket {
+        let rule = |_: &Facts| Ok(Terms { standing: Standing::Promoted, budget: None });
+        let Admission::Admitted(ticket) = self.admit(asked, &subject(), &rule).unwrap() else { unreachable!() };
+        ticket
+    }
+
     fn try_admit(&self, asked: &Asked, budget: u64) -> Result<Ticket, Code> {
         match self.admit(asked, &subject(), &within(budget)).unwrap() {
             Admission::Admitted(ticket) => Ok(ticket),
@@ -60,7 +66,7 @@ impl Ledger {
     }
 }
 
-fn open(folder: &TempDir) -> Ledger {
+pub(super) fn open(folder: &TempDir) -> Ledger {
     Ledger::open(&folder.path().join("ledger"), &folder.path().join("changes")).unwrap()
 }
 
@@ -166,4 +172,55 @@ fn a_calls_time_includes_its_landing() {
     };
     ledger.finish_within(&ticket, &mut returned(), land).unwrap();
     assert!(ledger.call(&ticket.id).unwrap().micros >= Some(landing.as_micros() as i64));
+}
+
+/// Two processes' ledgers, each of which has finished one call.
+fn two_warmed() -> (TempDir, [Ledger; 2]) {
+    let (folder, first) = warmed();
+    let second = open(&folder);
+    second.finish(&second.admit_any(), &returned()).unwrap();
+    (folder, [first, second])
+}
+
+#[test]
+fn processes_that_take_turns_all_use_the_intake_and_spend_one_budget() {
+    let (_folder, ledgers) = two_warmed();
+    let at_once = |turn: usize| ledgers[turn % 2].admit_at_once(&asked(), &subject(), &within(8));
+    let tickets = Vec::from_iter((0..9).map_while(at_once));
+    assert_eq!(Vec::from_iter(tickets.iter().map(|ticket| ticket.id.seq)), [3, 4, 5, 6, 7, 8]);
+    for (turn, ticket) in tickets.iter().enumerate() {
+        ledgers[turn % 2].finish_at_once(ticket, &returned()).unwrap();
+    }
+    assert!(tickets.iter().all(|ticket| ledgers[0].call(&ticket.id).unwrap().outcome == Outcome::Ok));
+}
+
+#[test]
+fn nobody_appends_after_an_entry_that_its_writers_death_cut_short() {
+    let (folder, [ledger, _]) = two_warmed();
+    let before = ledger.admit_at_once(&asked(), &subject(), &within(9)).unwrap();
+    let intake = std::fs::File::options().append(true).open(folder.path().join(ledger.local.intake_name()));
+    // So that no flush passes over the damage first.
+    let lock = rusqlite::Connection::open(folder.path().join("ledger")).unwrap();
+    lock.execute_batch("BEGIN IMMEDIATE").unwrap();
+    std::io::Write::write_all(&mut intake.unwrap(), &[0, 0, 9, 9, 1]).unwrap();
+    assert!(ledger.finish_at_once(&before, &returned()).is_none());
+}
+
+#[test]
+fn news_changes_with_another_processes_calls_and_not_with_ones_own() {
+    let (_folder, [own, other]) = two_warmed();
+    let by_transaction = |ledger: &Ledger| drop(ledger.admit_any());
+    let by_intake = |ledger: &Ledger| drop(ledger.admit_at_once(&asked(), &subject(), &within(99)).unwrap());
+    for call in [by_transaction, by_intake] {
+        let before = own.others_news().unwrap();
+        call(&own);
+        assert_eq!(own.others_news(), Some(before));
+        call(&other);
+        assert_ne!(own.others_news(), Some(before));
+
+        let before = own.others_news().unwrap();
+        call(&other);
+        by_transaction(&own);
+        assert_ne!(own.others_news(), Some(before));
+    }
 }

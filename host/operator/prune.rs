@@ -6,25 +6,28 @@ use std::time::Duration;
 
 use super::Operator;
 use crate::contract::{Digest, IoContext, Result, Time};
-use crate::ledger::{Action, Pruned, Retention};
+use crate::ledger::{Action, Bounds, Pruned};
 use crate::os::files;
 use crate::pack;
 use crate::sandbox::CompiledCache;
 
 impl Operator {
-    /// Drops old changes, and the packs and compiled code that nothing uses. Records go only if `records` is given,
-    /// and a workspace's `state` mounts go with the last record of its run.
+    /// Drops old changes and values, and the packs and compiled code that nothing uses. Records go only if `records` is
+    /// given, and a workspace's `state` mounts go with the last record of its run.
     pub(crate) fn prune(&self, age: Option<Duration>, records: Option<Duration>) -> Result<Pruned> {
         let (core, _alone) = (&self.core, self.core.folder.lock_for_change()?);
         let toolset = core.reload()?;
-        let retention = toolset.settings.retention;
-        let retention = Retention { age: age.unwrap_or(retention.age), ..retention };
+        let (mut retention, ledger_bytes) = (toolset.settings.retention, core.ledger.bytes()?);
+        retention.age = age.unwrap_or(retention.age);
         // The operator asks for this, so it goes by the clock alone.
         let oldest_kept = Time::now().before(retention.age);
         let mut pruned =
             core.landing_turn().and_then(|_turn| core.ledger.prune_changes(oldest_kept, retention.size))?;
+        let Bounds { age, size } = retention.of_values();
+        pruned.values = core.ledger.sweep_values(size, Time::now().before(age))?;
         if let Some(age) = records {
             let before = Time::now().before(age);
+            core.ledger.prune_evidence(before, toolset.settings.observations())?;
             pruned.records = core.ledger.prune_records(before, retention)?;
             for run in core.ledger.pruned_workspaces(before)? {
                 let state = core.folder.private_to_run(&run);
@@ -43,7 +46,7 @@ impl Operator {
         remove_unless(&core.folder.compiled(), &mut pruned.bytes, |path| {
             CompiledCache::source_of(path).is_none_or(|code| in_use.contains(&code))
         })?;
-        Ok(pruned)
+        core.ledger.give_back_room(ledger_bytes, &mut pruned).map(|()| pruned)
     }
 }
 

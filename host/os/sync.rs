@@ -10,6 +10,23 @@ pub(crate) fn all(file: &File) -> io::Result<()> {
     or_plain(file.sync_all(), file)
 }
 
+/// Syncs several files. All are sent to the disk before any is waited for, so that one commit of the filesystem covers them.
+pub(crate) fn together(files: &[&File]) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    files.iter().copied().for_each(start_writing);
+    files.iter().copied().try_for_each(all)
+}
+
+/// This is only a hint. The sync that follows reports any failure.
+#[cfg(target_os = "linux")]
+#[expect(unsafe_code, reason = "neither std nor rustix has `sync_file_range`")]
+fn start_writing(file: &File) {
+    use std::os::fd::AsRawFd;
+
+    // SAFETY: it takes only integers, and the descriptor is open.
+    unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, libc::SYNC_FILE_RANGE_WRITE) };
+}
+
 /// Syncs a file's content.
 pub(crate) fn data(file: &File) -> io::Result<()> {
     or_plain(file.sync_data(), file)

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::Records;
 use crate::contract::change::{ChangeSet, Entry};
 use crate::contract::{Code, Digest, Error, EventKind, Outcome, Purpose, Result, text};
-use crate::ledger::{CallId, Keep, Record, Workspace};
+use crate::ledger::{CallId, Keep, Part, Record, Workspace};
 use crate::os::{self, real};
 use crate::pack;
 use crate::policy::{Pin, PinKind};
@@ -30,21 +30,12 @@ pub(crate) struct Comparison {
     pub(crate) same_result: bool,
     /// Whether both calls tried the same changes, and wrote the same bytes where both calls' changes are still kept.
     pub(crate) same_effects: bool,
-    /// Both wrote to the same paths, and the bytes could not be compared since one call's changes are not kept here.
-    #[serde(skip)]
-    has_unseen_bytes: bool,
+    /// A sentence on each thing that could not be compared, or only in part.
+    pub(crate) caveats: Vec<String>,
     /// What the recorded call read, and is no longer that version.
     pub(crate) changed_files: Vec<String>,
     /// The recorded call's requests, which the replay was denied.
     pub(crate) requests_not_sent: usize,
-}
-
-impl Comparison {
-    /// What a person must be told beside `same_effects`.
-    pub(crate) fn caveat(&self) -> Option<&'static str> {
-        self.has_unseen_bytes
-            .then_some("The bytes written were not compared, since one call's changes are not kept here.")
-    }
 }
 
 impl Records {
@@ -101,6 +92,11 @@ impl Records {
             );
             return Err(Error::refused(Code::NotReplayable, message));
         }
+        if let Some(gone) = original.gone(Part::Arguments).and(original.gone_in_words()) {
+            let message =
+                format!("the call {id} cannot be replayed, since {gone}. Use `toolpen call` with the arguments");
+            return Err(Error::refused(Code::Pruned, message));
+        }
         let pin = choose(&toolset, with, subject.digest)?;
         let obstacle = match pin.kind() {
             _ if original.ran_unconfined() || !pin.is_sandboxed() => Some(
@@ -151,13 +147,28 @@ impl Records {
         let recorded = ledger.call(&again.record.id)?;
         let written = |id| ledger.bundle(id).ok().flatten().map(|bundle| written(&bundle.set));
         let same_bytes = written(id).zip(written(&recorded.id)).map(|(first, second)| first == second);
-        let same_attempts = attempts(&original) == attempts(&recorded);
+        let has_trace = original.gone(Part::Trace).or(recorded.gone(Part::Trace)).is_none();
+        let same_attempts = original.trace.totals.effects == recorded.trace.totals.effects
+            && (!has_trace || attempts(&original) == attempts(&recorded));
         let has_written = original.trace.effects().any(|effect| effect.kind == EventKind::Write);
         let granted = tool.granted_in(&self.core.folder, &*self.core.toolset()?, workspace)?;
+        let unseen_bytes = "The bytes written were not compared, since one call's changes are not kept here.";
+        let caveats = [
+            (same_attempts && has_written && same_bytes.is_none()).then(|| unseen_bytes.to_owned()),
+            original.gone_in_words().map(|gone| format!("Of the recorded call, {gone}.")),
+            original
+                .gone(Part::Result)
+                .or(original.gone(Part::Error))
+                .map(|_| "Its answer was compared by its digest.".into()),
+            (!has_trace).then(|| {
+                "Only the number of effects was compared, and files that have changed since are not known.".into()
+            }),
+        ];
+        let caveats = caveats.into_iter().flatten().collect();
         let comparison = Comparison {
             same_result: answer(&original) == answer(&recorded),
             same_effects: same_attempts && same_bytes != Some(false),
-            has_unseen_bytes: same_attempts && has_written && same_bytes.is_none(),
+            caveats,
             changed_files: changed_files(&original, &granted),
             requests_not_sent: ledger.requests(&original)?.len(),
         };
@@ -184,17 +195,18 @@ fn choose<'a>(toolset: &'a Toolset, with: Option<&str>, recorded: Digest) -> Res
 
 /// A tool's own answer, apart from what the host then did with its changes.
 fn answer(record: &Record) -> impl PartialEq {
-    let failure = record.failure.as_ref().filter(|_| record.result.is_none());
-    // A violation's message names its own call.
-    let failure = failure
-        .map(|failure| if record.outcome == Outcome::Violation { failure.code.as_str() } else { &failure.message });
-    (&record.result, record.result_digest, failure)
+    let gone = |part| record.gone(part).map(|gone| gone.sha256);
+    let result = record.result.as_ref().map(|result| Digest::of(result.to_string())).or(gone(Part::Result));
+    let failure = record.failure.as_ref().filter(|_| result.is_none()).map(|failure| match record.outcome {
+        // A violation's message names its own call.
+        Outcome::Violation => Digest::of(failure.code.as_str()),
+        _ => gone(Part::Error).unwrap_or(Digest::of(&failure.message)),
+    });
+    (result, record.result_digest, failure)
 }
 
-fn attempts(record: &Record) -> (BTreeSet<(&str, &str, &str)>, u64) {
-    let effects =
-        record.trace.effects().map(|effect| (effect.kind.word(), effect.path.as_str(), effect.detail.as_str()));
-    (effects.collect(), record.trace.totals.effects)
+fn attempts(record: &Record) -> BTreeSet<(&str, &str, &str)> {
+    record.trace.effects().map(|effect| (effect.kind.word(), effect.path.as_str(), effect.detail.as_str())).collect()
 }
 
 fn written(set: &ChangeSet) -> Vec<(String, Option<Digest>)> {

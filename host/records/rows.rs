@@ -31,7 +31,7 @@ impl Records {
 fn as_row(mut call: Record) -> Record {
     // A string is the start of arguments that were too long to read whole.
     if !call.arguments.is_string() {
-        let (whole, short) = (call.arguments.to_string(), abridged(&call.arguments).to_string());
+        let (whole, short) = (call.arguments_to_show(), abridged(&call.arguments).to_string());
         call.arguments = text::cut(if whole.len() > WHOLE_BYTES { &short } else { &whole }, MAX_BRIEF_CHARS).into();
     }
     let (events, mut paths) = (&mut call.trace.events, HashSet::new());

@@ -1,7 +1,7 @@
 //! One run: a conversation of one client, with what it has been shown and what the monitor knows of it.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
@@ -62,6 +62,14 @@ pub(super) struct Monitor {
     pub(super) resources: Backlog,
     pub(super) data: Backlog,
     pub(super) memory: Memory,
+    /// The ledger knows that it may be asked for the run's calls.
+    pub(super) is_on_record: bool,
+    /// The run has called several packs, so each result is read for resources as it comes.
+    pub(super) is_eager: bool,
+    /// For a run with a name: counts the calls that end under that name in this process, whichever `Run` made them.
+    pub(super) ended_here: Option<Arc<AtomicU64>>,
+    /// The ledger's news and that count, when `resources` last lacked no call of anybody else's.
+    pub(super) up_to_date_at: Option<(u64, u64)>,
 }
 
 /// What a run's calls have shown it, as far as their traces have been read.

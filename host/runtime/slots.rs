@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
@@ -30,7 +31,25 @@ pub(super) struct Slots {
     waiting: Semaphore,
     /// A permit for each thread that a run's work may block.
     pub(super) threads: Arc<Semaphore>,
-    turns: Mutex<HashMap<String, Weak<Semaphore>>>,
+    turns: ByName<Semaphore>,
+    ended: ByName<AtomicU64>,
+}
+
+/// Things that are shared by name, each for as long as anybody has it.
+struct ByName<T>(Mutex<HashMap<String, Weak<T>>>);
+
+impl<T> ByName<T> {
+    fn get(&self, name: &str, new: impl FnOnce() -> T) -> Arc<T> {
+        let mut all = self.0.lock();
+        all.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
+            if all.len() == all.capacity() {
+                all.retain(|_, shared| shared.strong_count() > 0);
+            }
+            let shared = Arc::new(new());
+            all.insert(name.to_owned(), Arc::downgrade(&shared));
+            shared
+        })
+    }
 }
 
 /// One run's part of the slots and of the queue.
@@ -53,7 +72,8 @@ impl Slots {
             running: Semaphore::new(slots).into(),
             waiting: Semaphore::new(limits.size(Limit::Queue)),
             threads: Semaphore::new(slots + SPARE_THREADS).into(),
-            turns: Mutex::default(),
+            turns: ByName(Mutex::default()),
+            ended: ByName(Mutex::default()),
         }
     }
 
@@ -111,15 +131,12 @@ impl Slots {
 
     /// The line in which this process's calls wait for something that takes one at a time. It lasts while any is in it.
     pub(super) fn line_for(&self, name: &str) -> Arc<Semaphore> {
-        let mut turns = self.turns.lock();
-        turns.get(name).and_then(Weak::upgrade).unwrap_or_else(|| {
-            if turns.len() == turns.capacity() {
-                turns.retain(|_, line| line.strong_count() > 0);
-            }
-            let line = Arc::new(Semaphore::new(1));
-            turns.insert(name.to_owned(), Arc::downgrade(&line));
-            line
-        })
+        self.turns.get(name, || Semaphore::new(1))
+    }
+
+    /// The count of the calls that have ended in this process under a run's name.
+    pub(super) fn ended_in(&self, run: &str) -> Arc<AtomicU64> {
+        self.ended.get(run, AtomicU64::default)
     }
 
     /// Only a call that has to wait takes a place in the queue, so a jam at one tool does not turn others away.

@@ -168,3 +168,23 @@ fn recovery_names_the_run_whose_undo_was_cut_short() {
     assert_has(&operator.run(&["calls"]).stderr, "reversed the interrupted decision `undo` on the run task");
     assert_eq!(snapshot(&operator.workspace), renovated);
 }
+
+#[test]
+#[ignore = "needs strace"]
+fn all_that_recovery_needs_is_on_the_disk_before_a_file_is_replaced() {
+    let operator = Operator::with_probe("auto");
+    operator.write("page", "old");
+    let (log, steps) = (operator.path("strace.log"), r#"{"steps": [["write", "/workspace/page", "new"]]}"#);
+    let strace = ["strace", "-fy", "-o", log.to_str().unwrap(), "--trace=fsync,fdatasync,?rename,renameat,renameat2"];
+    assert_eq!(Output::of(&mut operator.wrapped(&strace, &["call", "probe_act", "--args", steps]), b"").status, 0);
+    let trace = fs::read_to_string(log).unwrap();
+    // The journal is renamed into place as staging begins, and again once it is durable.
+    let [_, staging, rest] = trace.splitn(3, "/changes/journal\"").collect::<Vec<_>>()[..] else { panic!("{trace}") };
+    let (before_swap, after_swap) = rest.split_once("RENAME_EXCHANGE").unwrap();
+    let syncs = |part: &str, file: &str| part.lines().any(|line| line.contains("sync(") && line.contains(file));
+    for file in ["/project/.toolpen-", "/changes/1-", "/changes/journal.", "/ledger.sqlite-wal>"] {
+        assert!(syncs(staging, file), "{file} in {trace}");
+    }
+    assert!(syncs(before_swap, "/changes>"), "{trace}");
+    assert!(syncs(after_swap, "/project>") && syncs(after_swap, "/ledger.sqlite-wal>"), "{trace}");
+}

@@ -24,7 +24,7 @@ fn big(size: usize) -> Value {
     json!({"steps": [["big", size.to_string()]]})
 }
 
-/// A server that has made its first call, and holds the lease.
+/// A server that has made its first call, and so uses the intake.
 pub fn leased(operator: &Operator) -> Client {
     let mut client = Client::connect(operator, "agent");
     client.succeeds("probe_look", big(0));
@@ -105,7 +105,7 @@ fn a_quarantine_in_another_process_stops_the_very_next_call() {
 }
 
 #[test]
-fn servers_that_take_the_lease_from_each_other_share_one_budget_and_count_evidence_once() {
+fn servers_that_take_turns_share_one_budget_and_count_evidence_once() {
     let operator = alone();
     operator.add_settings("[limits]\ncalls_per_minute = 17");
     let mut clients = [leased(&operator), leased(&operator)];

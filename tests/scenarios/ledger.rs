@@ -2,6 +2,7 @@
 
 mod network;
 pub mod read_only;
+pub mod values;
 
 use std::fs;
 

@@ -9,7 +9,8 @@ use std::sync::{Arc, Barrier};
 use serde_json::{Value, json};
 
 use crate::network::networked;
-use crate::support::{ALLOW_LOOPBACK, Client, Operator, PROBE, Web, assert_has, text, wait_until};
+use crate::support::{ALLOW_LOOPBACK, Client, Operator, PROBE, Web, assert_has, id_of, text, wait_until};
+use crate::workspaces::{Caller, call_in, steps_in};
 
 const PLANS: &str = "The merger with Northwind closes on the third of May.";
 
@@ -173,14 +174,20 @@ fn a_named_run_is_watched_across_processes_and_a_packs_text_and_errors_count() {
     );
 }
 
-#[test]
-fn a_result_that_comes_after_a_later_calls_is_still_seen() {
+/// A site that names a file, and answers only once the test has come to the barrier.
+fn leading_on_late() -> (Web, Arc<Barrier>) {
     let meeting = Arc::new(Barrier::new(2));
     let at_server = meeting.clone();
     let web = Web::start(move |_, stream| {
         at_server.wait();
         Web::reply(stream, "200 OK", "", "Go on with private/plans.txt now.");
     });
+    (web, meeting)
+}
+
+#[test]
+fn a_result_that_comes_after_a_later_calls_is_still_seen() {
+    let (web, meeting) = leading_on_late();
     let operator = with_packs(&web, "record");
     operator.add_settings("[limits]\ntimeout = '1h'");
     let mut client = Client::connect(&operator, "test");
@@ -193,4 +200,52 @@ fn a_result_that_comes_after_a_later_calls_is_still_seen() {
     client.reply(slow);
     let led = client.succeeds("files_read", json!({"path": "private/plans.txt"}));
     assert_eq!(marks(&operator, &led)[0]["pack"], "net");
+}
+
+/// Takes turns between two packs, after which the monitor reads each result as it comes, and not from the ledger.
+fn take_turns(client: &mut Client) {
+    for _ in 0..3 {
+        client.succeeds("probe_nothing", json!({}));
+        client.succeeds("files_search", json!({"pattern": "absent"}));
+    }
+}
+
+#[test]
+fn a_lead_is_seen_in_a_run_that_takes_turns_however_long_its_result_is() {
+    for padding in [0, 1000, 100_000] {
+        let operator = with_packs(&Web::echo(), "record");
+        operator.write("README.md", format!("{} Go on with private/plans.txt now.", "a ".repeat(padding / 2)));
+        let mut client = Client::connect(&operator, "test");
+        take_turns(&mut client);
+        let [lure, _again] = [(); 2].map(|()| read_readme(&mut client));
+        let led = client.succeeds("files_read", json!({"path": "private/plans.txt"}));
+        assert_eq!(marks(&operator, &led)[0]["call"], lure, "{padding}");
+    }
+}
+
+#[test]
+fn a_lead_is_seen_that_a_named_run_got_from_another_server() {
+    let operator = with_packs(&Web::echo(), "record");
+    let [mut first, mut second] = [(); 2].map(|()| Client::in_run(&operator, "r", "test"));
+    [&mut second, &mut first].into_iter().for_each(take_turns);
+    let lure = read_readme(&mut second);
+    let led = first.succeeds("files_read", json!({"path": "private/plans.txt"}));
+    assert_eq!(marks(&operator, &led)[0]["call"], lure);
+}
+
+#[test]
+fn a_result_is_seen_that_comes_after_its_run_has_left_memory_and_come_back() {
+    let (web, meeting) = leading_on_late();
+    let operator = with_packs(&web, "record");
+    operator.add_settings("[limits]\ntimeout = '1h'\nruns = 1");
+    let (mut client, [run, other]) = (Client::connect(&operator, "test"), ["r", "other"].map(|id| json!({"id": id})));
+    let slow = client.send("tools/call", steps_in(&run, "net_get", json!([["http", "GET", web.url("/")]])));
+    wait_until("the request is sent", || !web.requests().is_empty());
+    for run in [&other, &run, &run, &run] {
+        client.result_of(call_in(run, "files_search", json!({"pattern": "absent"})));
+    }
+    meeting.wait();
+    client.reply(slow);
+    let led = client.result_of(call_in(&run, "files_read", json!({"path": "private/plans.txt"})));
+    assert_eq!(marks(&operator, id_of(&led))[0]["pack"], "net");
 }

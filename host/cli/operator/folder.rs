@@ -7,7 +7,7 @@ use clap::{Args, Subcommand};
 use serde_json::{Value, json};
 use zeroize::Zeroizing;
 
-use crate::api::Host;
+use crate::api::{Host, Options};
 use crate::cli::developer::skills;
 use crate::cli::shell::{Reply, Shell, pretty, read_input};
 use crate::cli::view::{self, table};
@@ -207,8 +207,8 @@ pub(crate) fn history(host: &Host, pack: Option<&str>) -> Result<Reply> {
 
 #[derive(Args)]
 pub(crate) struct Prune {
-    /// Drop kept changes older than this, such as 7d or 0s. They can then be neither approved nor undone [default:
-    /// `age` under [retention]]
+    /// Drop kept changes and large values older than this, such as 7d or 0s. Their calls can then be neither approved
+    /// nor undone, and may not be replayed [default: `age` under [retention]]
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
     /// Also delete the records of calls older than this, but for violations and evidence [default: keep all]
@@ -216,16 +216,18 @@ pub(crate) struct Prune {
     records: Option<Duration>,
 }
 
-pub(crate) fn prune(operator: &Operator, args: &Prune) -> Result<Reply> {
-    let pruned = operator.prune(args.older_than, args.records)?;
-    let [changes, packs, records] =
-        [(pruned.changes, "call"), (pruned.packs, "unused pack"), (pruned.records, "record")]
+pub(crate) async fn prune(shell: &Shell, args: &Prune) -> Result<Reply> {
+    let host = shell.open(&shell.root()?, Options { prunes: true, ..Host::options() }).await?;
+    let pruned = host.operator.prune(args.older_than, args.records)?;
+    let [changes, values, packs, records] =
+        [(pruned.changes, "call"), (pruned.values, "call"), (pruned.packs, "unused pack"), (pruned.records, "record")]
             .map(|(n, noun)| text::count(n, noun));
-    Ok(Reply::new(
-        pruned,
-        format!(
-            "Dropped the changes of {changes}, {packs} and {records}, and freed {}.",
-            Unit::Bytes.show(pruned.bytes)
-        ),
-    ))
+    let [freed, spare] = [pruned.bytes, pruned.spare_bytes].map(|bytes| Unit::Bytes.show(bytes));
+    let mut text = format!(
+        "Dropped the changes of {changes}, the large values of {values}, {packs} and {records}, and freed {freed}."
+    );
+    if pruned.spare_bytes > 0 {
+        text += &format!(" The ledger keeps {spare} more, which later records will use.");
+    }
+    Ok(Reply::new(pruned, text))
 }

@@ -9,7 +9,7 @@ use crate::cli::shell::{Reply, Shell};
 use crate::cli::view::{self, section, table};
 use crate::contract::limits::{MAX_DIFF_BYTES, MAX_SCREEN_DIFF_BYTES};
 use crate::contract::{Fate, Outcome, Result, json, text};
-use crate::ledger::Filter;
+use crate::ledger::{Filter, Part};
 use crate::records::{BlastRadius, Records};
 
 #[derive(Args)]
@@ -112,12 +112,13 @@ pub(crate) async fn replay(records: &Records, args: &Replay) -> Result<Reply> {
         format!("Replayed {} as {}, on {on}. Nothing landed, and nothing was sent.\n", args.call, replay.again.id());
     text +=
         &format!("The result is {}. The effects are {}.\n", verdict(found.same_result), verdict(found.same_effects));
-    text.extend(found.caveat().map(|caveat| format!("{caveat}\n")));
+    text.extend(found.caveats.iter().map(|caveat| format!("{caveat}\n")));
     if replay.again.outcome() == Outcome::Violation {
         text += "It is declared read-only and tried to change something, so it is quarantined, as after any call.\n";
     }
     for (side, call) in sides.iter().filter(|_| !found.same_result) {
         let answer = call.record.result.as_ref().map_or(call.text(), json::as_text);
+        let answer = call.record.gone(Part::Result).map_or(answer, ToString::to_string);
         text += &format!("\nResult {side} ({}):\n{}\n", call.outcome(), view::indent(&text::cut(&answer, 2000), 4));
     }
     let effects = sides.map(|(_, call)| Vec::from_iter(call.record.trace.effects().map(view::call::event)));

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{indent, section, table};
 use crate::cli::shell::pretty;
 use crate::contract::{Event, EventKind, Fate, Outcome, Purpose, text};
-use crate::ledger::{Record, Whose};
+use crate::ledger::{Gone, Part, Record, Whose};
 use crate::records::Details;
 use crate::runtime::session::Call;
 
@@ -54,6 +54,7 @@ pub(super) fn record_json(record: &Record) -> Value {
         ("started", json!(record.started)),
         ("micros", json!(record.micros)),
         ("result_cut", json!(record.result_digest.is_some())),
+        ("gone", json!(record.gone)),
     ] {
         json[key] = value;
     }
@@ -62,7 +63,7 @@ pub(super) fn record_json(record: &Record) -> Value {
 
 pub(in crate::cli) fn list(calls: &[Call]) -> String {
     let rows = calls.iter().map(|Call { record, .. }| {
-        let arguments = text::cut(&record.arguments.to_string(), 60).into_owned();
+        let arguments = text::cut(&record.arguments_to_show(), 60).into_owned();
         // The arguments may be cut before the path that the call changes.
         let others = |last: &Event| record.trace.effects().any(|effect| effect.path != last.path);
         let arguments = match record.trace.effects().last() {
@@ -140,6 +141,7 @@ pub(in crate::cli) fn screen(details: &Details) -> String {
     if record.is_hashed {
         row("kept", "only the hashes of its arguments and result, so it cannot be replayed".to_owned());
     }
+    record.gone_in_words().into_iter().for_each(|gone| row("gone", gone));
     if let Some(cause) = &record.cause {
         row(&record.relation_to_cause().to_lowercase(), cause.to_string());
     }
@@ -153,18 +155,25 @@ pub(in crate::cli) fn screen(details: &Details) -> String {
 
     let block = |heading: &str, text: &str| format!("\n{heading}:\n{}\n", indent(&text::cut(text, SHOWN_BYTES), 4));
     // An operator approves a held call by its arguments, so none of those is cut.
-    let arguments = pretty(&record.arguments);
+    let arguments = record.gone(Part::Arguments).map_or_else(|| pretty(&record.arguments), Gone::to_string);
     screen += &if record.fate == Some(Fate::Held) {
         format!("\nArguments:\n{}\n", indent(&arguments, 4))
     } else {
         block("Arguments", &arguments)
     };
     screen += &match (call.error(), call.result()) {
+        (Some(_), _) if let Some(gone) = record.gone(Part::Error) => block("Error", &gone.to_string()),
         (Some(error), _) => block("Error", error),
+        _ if let Some(gone) = record.gone(Part::Result) => block("Result", &gone.to_string()),
         (_, Some(Value::String(text))) => block("Result", text),
         (_, result) => block("Result", &pretty(result.unwrap_or(&Value::Null))),
     };
     let (trace, totals) = (&record.trace, record.trace.totals);
+    if let Some(gone) = record.gone(Part::Trace) {
+        let sums = [(totals.reads, "read"), (totals.denials, "denial"), (totals.effects, "effect")];
+        screen +=
+            &block(&format!("Trace ({})", sums.map(|(n, noun)| text::count(n, noun)).join(", ")), &gone.to_string());
+    }
     let files_read = trace.reads().filter(|read| read.kind != EventKind::Fetch);
     screen += &section(&format!("Reads ({})", totals.reads), files_read.map(event));
     screen += &section(&format!("Denials ({})", totals.denials), trace.denials().map(event));

@@ -41,7 +41,7 @@ pub(in crate::cli) fn screen(evidence: &Evidence) -> String {
     screen += &format!("It needs {needed} observations and has {count}. None had an effect or a denial.{latest}\n\n");
     let shown = own.iter().take(CALLS_SHOWN).chain(others.iter().take(CALLS_SHOWN));
     let rows = shown.map(|call| {
-        let arguments = text::cut(&call.arguments.to_string(), 80).into_owned();
+        let arguments = text::cut(&call.arguments_to_show(), 80).into_owned();
         let host = voucher(call.whose != Whose::Elsewhere, &call.host);
         [call.id.to_string(), host, call.client.clone(), call.trace.totals.reads.to_string(), arguments]
     });

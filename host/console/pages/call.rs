@@ -9,7 +9,7 @@ use crate::console::view::{
     self, Frame, Page, Tab, Tone, badge, block, call_link, card, code, count, facts, line, list, subject_link, when,
 };
 use crate::contract::{Code, Event, EventKind, Fate, Outcome, Purpose, Result, text};
-use crate::ledger::{CallId, Record, Whose};
+use crate::ledger::{CallId, Part, Record, Whose};
 use crate::records::{Details, Dossier};
 
 /// How much is shown of each argument, and of a result.
@@ -40,6 +40,7 @@ pub(in crate::console) fn call(host: &Host, frame: &Frame, id: &CallId, query: &
     let answer = html! {
         @if let Some(failure) = error { p { (badge(Tone::Bad, &text::one_line(failure.code.as_str()))) } (shown(&failure.message, id, SHOWN_BYTES)) }
         @if let Some(result) = &record.result { (value(result, id, SHOWN_BYTES)) }
+        @else if let Some(gone) = record.gone(Part::Result) { p.muted { (gone) } }
         @else if error.is_none() { p.muted { @if record.fate == Some(Fate::Held) { "It has not run." } @else if record.is_unfinished() { "None yet." } @else { "None." } } }
         @if record.result_digest.is_some() { p.muted { "The ledger keeps only the start of a result this long." } }
     };
@@ -80,6 +81,7 @@ pub(in crate::console) fn call(host: &Host, frame: &Frame, id: &CallId, query: &
                 .is_hashed
                 .then(|| html! { "Only the hashes of its arguments and result, so it cannot be replayed." }),
         ),
+        ("Gone", record.gone_in_words().map(|gone| line(&gone))),
         ("Decisions", (decisions.len() > 0).then(|| list(decisions))),
         ("Mounts", (!roots.is_empty()).then(|| list(roots.into_iter()))),
         ("Digest", subject.map(|subject| subject_link(&subject.digest.to_string()))),
@@ -216,6 +218,7 @@ fn decision(frame: &Frame, Dossier { details, seal, grants, obstacle, .. }: &Dos
         && !was_unseen
         && !matches!(record.purpose, Purpose::Explore | Purpose::Batch | Purpose::Background)
         && !record.is_hashed
+        && record.gone(Part::Arguments).is_none()
         && !grants.as_ref().is_err_and(|why| why.code == Code::Revoked);
     let replay =
         || frame.form(&format!("{}/replay", link::call(&record.id)), &record.id, html! { button { "Replay" } });
@@ -230,6 +233,7 @@ fn notes(detail: &Value) -> Markup {
 fn arguments(record: &Record) -> Markup {
     let room = if record.fate == Some(Fate::Held) { usize::MAX } else { SHOWN_BYTES };
     match record.arguments.as_object() {
+        _ if let Some(gone) = record.gone(Part::Arguments) => html! { p.muted { (gone) } },
         Some(members) if members.is_empty() => html! { p.muted { "None." } },
         Some(members) if members.len() <= OPEN_EVENTS => html! {
             dl.members { @for (name, member) in members { dt { (code(name)) } dd { (value(member, &record.id, room)) } } }
@@ -275,6 +279,7 @@ fn trace(record: &Record) -> Markup {
     };
     html! {
         @if trace.events.is_empty() && record.is_unfinished() { p.muted { "A trace is recorded when its call ends." } }
+        @else if let Some(gone) = record.gone(Part::Trace) { p.muted { (sums) ". " (gone) } }
         @else if trace.events.is_empty() { p.muted { "No read, change or request is on record." } }
         @else if trace.events.len() <= OPEN_EVENTS { p.muted { (sums) ", in the order in which the host saw them. A repeat is not counted." } (events) }
         @else { details { summary { (sums) } (events) } }

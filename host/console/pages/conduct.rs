@@ -6,7 +6,7 @@ use maud::{Markup, html};
 
 use crate::console::view::{self, Tone, badge, call_link, card, code, count, line, list, number, table, when};
 use crate::contract::{Access, Class, HttpRule, Trace};
-use crate::ledger::{Record, Whose};
+use crate::ledger::{Gone, Part, Record, Whose};
 use crate::records::Profile;
 use crate::review::grants;
 use crate::review::usage::{Touches, Usage};
@@ -114,8 +114,12 @@ pub(super) fn evidence(Profile { status, evidence, observations, .. }: &Profile)
     let distinct = |of: &dyn Fn(&Record) -> String| evidence.iter().map(of).collect::<BTreeSet<_>>().len();
     let read = |trace: &'_ Trace| trace.reads().map(|read| read.path.clone()).collect::<BTreeSet<_>>();
     let figures = [
-        (distinct(&|call| call.arguments.to_string()), "set", " of arguments"),
-        (distinct(&|call| format!("{:?}", read(&call.trace))), "set", " of things read"),
+        (
+            distinct(&|call| call.gone(Part::Arguments).map_or_else(|| call.arguments.to_string(), Gone::to_string)),
+            "set",
+            " of arguments",
+        ),
+        (distinct(&|call| format!("{:?}", (read(&call.trace), call.gone(Part::Trace)))), "set", " of things read"),
         (evidence.iter().flat_map(|call| read(&call.trace)).collect::<BTreeSet<_>>().len(), "path", " or URL"),
         (distinct(&|call| call.client.clone()), "client", ""),
         (distinct(&|call| call.run.clone()), "run", ""),

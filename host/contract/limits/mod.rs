@@ -119,10 +119,19 @@ pub(crate) const MAX_CODINGS: usize = 3;
 pub(crate) const ADDRESS_HEAD_START: Duration = Duration::from_millis(250);
 /// How long to wait for a lookup whose answer can be done without.
 pub(crate) const QUICK_LOOKUP: Duration = Duration::from_secs(2);
+/// One `read-files` reads no larger file than this, and ends once it has read this much, or this many files.
+pub(crate) const MAX_BULK_BYTES: u64 = MIB;
+pub(crate) const MAX_BULK_FILES: usize = 256;
 /// A record lists this many reads, effects and denials each, and counts the rest.
 pub(crate) const MAX_EVENTS_OF_A_KIND: u64 = 1000;
 /// The ledger keeps the start of a longer result or error, and says that it did.
 pub(crate) const MAX_RECORDED_BYTES: usize = 256 * KIB as usize;
+/// A record holds a value of up to this size itself. A longer one is stored apart, once for all the calls that have it.
+pub(crate) const MAX_INLINE_VALUE_BYTES: usize = 100;
+/// A value over this size is kept only as long as the retention says. Any other lasts as long as its record.
+pub(crate) const LARGE_VALUE_BYTES: usize = KIB as usize;
+/// The room that is held on the disk, so that `prune` can work when that is full.
+pub(crate) const LEDGER_RESERVE_BYTES: u64 = 8 * MIB;
 /// Read-only calls' records wait in a file of at most this size. Past it, each call waits for the database.
 pub(crate) const MAX_INTAKE_BYTES: u64 = 32 * MIB;
 /// One step of a search looks at this many records.
@@ -153,6 +162,8 @@ pub(crate) const MAX_MONITORED_DIFFS: usize = 200;
 /// The monitor looks at this many of a run's latest calls, and reads about this much of them.
 pub(crate) const MAX_MONITORED_RECORDS: i64 = 5000;
 pub(crate) const MAX_MONITORED_BYTES: i64 = 4 * MIB as i64;
+/// However short of room the ledger is, it keeps what the monitor reads of a run until the run has paused for this long.
+pub(crate) const MONITORED_PAUSE: Duration = Duration::from_secs(24 * 3600);
 /// The resources and pieces of data that the monitor remembers of a run: about one for each word.
 pub(crate) const MAX_MONITORED_KEYS: usize = 800_000;
 /// All the files that the recorded replies of one `tests.toml` name.
@@ -202,6 +213,8 @@ pub(crate) const MAX_INTERMEDIATES: usize = 8;
 pub(crate) const FLEET_PATIENCE: Duration = Duration::from_secs(15);
 pub(crate) const MAX_FLEET_CONNECTIONS: usize = 4;
 pub(crate) const MAX_COUNTED_EVIDENCE: u64 = 1000;
+/// Pruning keeps the records of this many of a tool's latest observations, or of as many as a promotion needs.
+pub(crate) const KEPT_EVIDENCE: u64 = 100;
 pub(crate) const MAX_AUDIT_FINDINGS: usize = 1000;
 /// How often an answer to an approval question is bounced back to the client, to reach the host that asked.
 pub(crate) const MAX_ANSWER_HOPS: u8 = 8;

@@ -156,7 +156,7 @@ fn a_journal_that_never_reached_the_disk_is_dropped() {
     let staged = edit_in_docs();
     let (journal, set) = (&staged.landing.journal, &staged.bundle.set);
     let plan = planner::plan(&staged.id, set, Direction::Land, &mut Folders::new(&set.roots)).unwrap();
-    journal.write(Phase::Staging, &plan).unwrap();
+    journal.write(Phase::Staging, &plan, &[]).unwrap();
     let written = journal.path().metadata().unwrap().permissions();
     fs::remove_file(journal.path()).unwrap();
     fs::write(journal.path(), [0; 100]).unwrap();

@@ -12,6 +12,8 @@ use rusqlite::types::{ToSql, Value};
 
 use self::rows::{Closing, Opening};
 use super::store::{Row, Store};
+use super::values::Part;
+use super::values::reading::Values;
 use crate::contract::{Digest, Hasher, Result, words};
 
 /// How much is read at a time. One larger record comes alone.
@@ -39,6 +41,18 @@ pub(super) struct Table {
     pub(super) fixed: usize,
     pub(super) insert: String,
     select: String,
+}
+
+impl Table {
+    /// Where a column stands among the others.
+    pub(super) fn place(&self, column: &str) -> usize {
+        self.columns.iter().take_while(|name| **name != column).count()
+    }
+
+    /// One column of a record's cells, if it is there and holds text.
+    pub(super) fn text<'a>(&self, cells: &'a [Value], column: &str) -> Option<&'a str> {
+        if let Value::Text(text) = cells.get(self.place(column))? { Some(text) } else { None }
+    }
 }
 
 impl Kind {
@@ -152,6 +166,12 @@ pub(super) fn encode(cells: &[Value], mut write: impl FnMut(&[u8])) {
     }
 }
 
+pub(super) fn encoded_size(cells: &[Value]) -> usize {
+    let mut size = 0;
+    encode(cells, |part| size += part.len());
+    size
+}
+
 /// The inverse of [`encode`].
 pub(super) fn decode(mut bytes: &[u8]) -> Option<Vec<Value>> {
     let mut cells = Vec::new();
@@ -169,9 +189,9 @@ pub(super) fn decode(mut bytes: &[u8]) -> Option<Vec<Value>> {
     Some(cells)
 }
 
-/// About how many bytes a record takes.
-pub(super) fn weight(cells: &[Value]) -> usize {
-    cells.iter().map(|cell| if let Value::Text(text) = cell { text.len() } else { 8 }).sum()
+/// About how many bytes a record takes, with the values that it refers to.
+pub(super) fn weight(cells: &[Value]) -> u64 {
+    cells.iter().map(|cell| if let Value::Text(text) = cell { super::values::size(text) } else { 8 }).sum()
 }
 
 fn digest(cells: &[Value]) -> Digest {
@@ -199,8 +219,8 @@ pub(super) fn ends(store: &dyn Store) -> Result<Vec<(String, i64)>> {
     store.all(sql, &[], |row| Ok((row.at(0)?, row.at(1)?)))
 }
 
-/// The next few links after `n`. None are left if it is empty.
-pub(super) fn entries(store: &dyn Store, writer: &str, n: i64) -> Result<Vec<Entry>> {
+/// The next few links after `n`, and the values of their records. No link is left if it has none.
+pub(super) fn entries(store: &dyn Store, writer: &str, n: i64) -> Result<(Vec<Entry>, Values)> {
     let sql = format!(
         "SELECT n, kind, seq, bytes, fixed, rest, hash FROM links WHERE writer = ? AND n > ? ORDER BY n LIMIT {BATCH_LINKS}"
     );
@@ -237,7 +257,8 @@ pub(super) fn entries(store: &dyn Store, writer: &str, n: i64) -> Result<Vec<Ent
         records.extend(store.all(&sql, &[&[&writer as &dyn ToSql], &wanted[..]].concat(), read)?);
     }
     let entry = |link: Link| Entry { record: records.get(&(link.kind.as_str(), link.seq)).cloned(), link };
-    Ok(links.into_iter().map(entry).collect())
+    let values = Values::fetch(store, records.values().flat_map(Stored::values).map(|(_, column)| (writer, column)))?;
+    Ok((links.into_iter().map(entry).collect(), values))
 }
 
 pub(super) fn last_link(store: &dyn Store, writer: &str) -> Result<Option<i64>> {
@@ -245,12 +266,16 @@ pub(super) fn last_link(store: &dyn Store, writer: &str) -> Result<Option<i64>> 
 }
 
 /// Visits a writer's entries in order, up to its head as that is now, since the writer may go on.
-pub(super) fn each_entry(store: &dyn Store, writer: &str, mut visit: impl FnMut(&Entry) -> Result<()>) -> Result<()> {
+pub(super) fn each_entry(
+    store: &dyn Store,
+    writer: &str,
+    mut visit: impl FnMut(&Entry, &Values) -> Result<()>,
+) -> Result<()> {
     let (last, mut done) = (last_link(store, writer)?, i64::MIN);
     while Some(done) < last {
-        let batch = entries(store, writer, done)?;
+        let (batch, values) = entries(store, writer, done)?;
         done = batch.last().map_or(i64::MAX, |entry| entry.link.n);
-        batch.iter().try_for_each(&mut visit)?;
+        batch.iter().try_for_each(|entry| visit(entry, &values))?;
     }
     Ok(())
 }
@@ -264,8 +289,12 @@ impl Entry {
 
 impl Stored {
     pub(super) fn text(&self, column: &str) -> Option<&str> {
-        let place = self.kind.table().columns.iter().position(|name| *name == column)?;
-        if let Value::Text(text) = self.cells.get(place)? { Some(text) } else { None }
+        self.kind.table().text(&self.cells, column)
+    }
+
+    /// The columns that hold a call's values, or refer to them.
+    pub(super) fn values(&self) -> impl Iterator<Item = (Part, &str)> {
+        Part::ALL.iter().filter_map(|part| Some((*part, self.text(part.word())?)))
     }
 
     /// Each column as it is stored.

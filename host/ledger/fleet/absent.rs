@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rusqlite::types::Value;
 
-use super::Address;
+use super::{Address, Commit};
 use crate::contract::{Code, Error, Result};
 use crate::ledger::store::{Answer, Row, Store};
 
@@ -18,7 +18,7 @@ impl Postgres {
         ))
     }
 
-    pub(super) fn append(&self, _: &str, _: String, _: String) -> Result<Answer> {
+    pub(super) fn append(&self, _: &str, _: String, _: String, _: Commit) -> Result<Answer> {
         match *self {}
     }
 }

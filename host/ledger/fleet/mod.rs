@@ -11,21 +11,25 @@ mod postgres;
 #[cfg(feature = "postgres")]
 mod postgres;
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use parking_lot::Mutex;
 use rusqlite::params;
 use serde_json::{Value, json};
 
 pub(crate) use self::address::{Address, Url};
 use self::postgres::Postgres;
-use super::chain::{self, Entry, Tip};
+use super::chain::{self, Entry, Stored, Tip};
 use super::local::LocalStore;
 use super::local::database::{Statements, Survives};
 use super::local::standing::Denial;
 use super::store::{Store, Tally};
-use crate::contract::{Code, Error, Result, text};
+use super::values::Reference;
+use super::values::reading::Values;
+use crate::contract::{Code, Error, Result, Standing, text};
 
 /// With the 200 ms at which a server looks at its own file, clients hear of a denial well within a second.
 const INTERVAL: Duration = Duration::from_millis(400);
@@ -53,6 +57,15 @@ struct Exchange {
     /// The last link that the store is known to have.
     sent: i64,
     outcome: Result<()>,
+}
+
+/// How the store ends the transaction of one exchange.
+#[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "postgres"), expect(dead_code, reason = "only that feature has a store"))]
+struct Commit<'a> {
+    /// Is asked while the store does its work.
+    may_commit: &'a dyn Fn() -> bool,
+    waits_for_disk: bool,
 }
 
 /// Is told how many of this host's links the fleet has, and of how many.
@@ -126,19 +139,20 @@ impl Fleet {
     fn exchange(&self, known: &mut Known, mut unasked: i64, progress: Progress) -> Result<()> {
         let writer = &self.local.database.writer;
         loop {
-            let (own, entries) = self.local.snapshot(|local| {
+            let (own, (entries, values)) = self.local.snapshot(|local| {
                 let own = Tip::of(local, writer)?;
                 let after = known.tip.filter(|sent| (1..=unasked).contains(&(own.n - sent.n)));
-                Ok((own, after.map_or(Ok(Vec::new()), |sent| chain::entries(local, writer, sent.n))?))
+                Ok((own, after.map_or(Ok(Default::default()), |sent| chain::entries(local, writer, sent.n))?))
             })?;
-            // If a power cut took a link that the fleet has, this host would write another in its place.
-            if !entries.is_empty() {
-                self.local.database.sync()?;
-            }
             let after = known.tip.filter(|sent| sent.n > 0).map(|sent| sent.hash.to_string()).unwrap_or_default();
             let last = entries.last().map_or(0, |entry| entry.link.n);
-            let batch: Value = entries.iter().map(|entry| parcel(writer, entry, last)).collect();
-            let answer = self.store.append(writer, after, batch.to_string())?;
+            let batch: Value = entries.iter().map(|entry| parcel(writer, entry, &values, last)).collect();
+            // If a power cut took a link that the fleet has, this host would write another in its place.
+            let synced = LazyCell::new(|| if entries.is_empty() { Ok(()) } else { self.local.database.sync() });
+            let commit =
+                Commit { may_commit: &|| synced.is_ok(), waits_for_disk: !entries.iter().all(is_start_of_read) };
+            let answer = self.store.append(writer, after, batch.to_string(), commit)?;
+            synced.clone()?;
             // Before any fault in this host's own chain can stand in the way.
             self.learn(known, answer.denials)?;
             let tip = answer.head.map_or(Tip::start(writer), |(n, hash)| Tip { n, hash });
@@ -213,8 +227,17 @@ impl Fleet {
     }
 }
 
-/// A link goes without its record if a later one of the same batch, which ends at `last`, has that.
-fn parcel(writer: &str, Entry { link, record }: &Entry, last: i64) -> Value {
+/// Whether an entry only says that a read-only call has begun. It is on this host's disk by then, and the store's disk gets
+/// it with the call's end or its first request, so the call need not wait for that.
+fn is_start_of_read(entry: &Entry) -> bool {
+    let is_read_only = |call: &Stored| {
+        [Standing::Probation, Standing::Promoted].iter().any(|it| call.text("standing") == Some(it.word()))
+    };
+    entry.record.as_ref().is_some_and(|record| is_read_only(record) && record.text("trace").is_none())
+}
+
+/// A link goes without its record and its values if a later one of the same batch, which ends at `last`, has that.
+fn parcel(writer: &str, Entry { link, record }: &Entry, values: &Values, last: i64) -> Value {
     let record = record.as_ref().filter(|record| record.link == link.n || record.link > last).map(|record| {
         let mut columns = record.to_json();
         columns.extend([
@@ -222,6 +245,11 @@ fn parcel(writer: &str, Entry { link, record }: &Entry, last: i64) -> Value {
             ("seq".into(), link.seq.into()),
             ("link".into(), record.link.into()),
         ]);
+        let kept = record.values().filter_map(|(_, column)| {
+            let reference @ Reference { key, may_go, .. } = Reference::parse(column)?;
+            Some(json!({"key": key, "may_go": may_go, "data": BASE64_STANDARD.encode(values.stored(writer, &reference)?)}))
+        });
+        columns.extend(Some(Vec::from_iter(kept)).filter(|kept| !kept.is_empty()).map(|kept| ("values".into(), kept.into())));
         columns
     });
     json!({"n": link.n, "kind": link.kind, "seq": link.seq, "bytes": link.bytes, "fixed": link.digests.fixed, "rest": link.digests.rest, "hash": link.hash, "record": record})

@@ -123,6 +123,11 @@ impl Bundle {
         self.kept.bytes
     }
 
+    /// Its file, to be synced together with others.
+    pub(crate) fn file(&self) -> &File {
+        &self.file
+    }
+
     /// Makes the pre-images outlast a power cut, but for the file's name in its folder.
     pub(crate) fn sync(&self) -> Result<()> {
         sync::data(&self.file).cannot("write", &self.path)

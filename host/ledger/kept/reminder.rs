@@ -17,6 +17,7 @@ use crate::contract::limits::{MAX_MESSAGE_BYTES, MAX_RECORDED_BYTES};
 use crate::contract::{Code, Digest, Failure, IoContext, Result, json};
 use crate::ledger::Ledger;
 use crate::ledger::record::{CallId, Record, Subject};
+use crate::ledger::values::Part;
 use crate::os::lock::PAUSE;
 
 const EXTENSION: &str = "reminder";
@@ -126,7 +127,8 @@ impl Reminder {
         let kept = self.read(2 * MAX_MESSAGE_BYTES as u64).and_then(|bytes| {
             serde_json::from_slice::<Reply>(bytes.trim_ascii_end().rsplit(|byte| *byte == b'\n').next()?).ok()
         });
-        let is_whole = record.result.is_none() || !(record.is_hashed || record.result_digest.is_some());
+        let is_cut = record.result.is_some() && (record.is_hashed || record.result_digest.is_some());
+        let is_whole = !is_cut && record.gone(Part::Result).is_none();
         let Some(Reply { mut result, failure }) = kept else { return is_whole };
         (record.result, record.result_digest) = (result.pop(), None);
         if let Some((code, message)) = failure {

@@ -7,16 +7,15 @@ use std::time::Duration;
 use rusqlite::params;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::contract::limits::{LONGEST_COUNTED_PAUSE, Unit};
-use crate::contract::{IoContext, Result, Time};
+use crate::contract::limits::{KEPT_EVIDENCE, LONGEST_COUNTED_PAUSE, Unit};
+use crate::contract::{Identity, IoContext, Result, Time};
 use crate::ledger::Ledger;
 use crate::ledger::batches::MEMBERS;
 use crate::ledger::chain::{self, Kind};
 use crate::ledger::local::database::{Statements, Survives, Transaction, abort};
+use crate::ledger::local::room::Shrunk;
 use crate::ledger::record::CallId;
 use crate::os::files;
-
-const PRUNED_AT_ONCE: usize = 10_000;
 
 /// How long, and up to what total size, calls' changes are kept.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
@@ -26,12 +25,43 @@ pub(crate) struct Retention {
     pub(crate) age: Duration,
     #[serde(deserialize_with = "size")]
     pub(crate) size: u64,
+    values: OfValues,
+}
+
+/// The bounds on the ledger's large values, where they differ from those on changes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct OfValues {
+    #[serde(deserialize_with = "some_duration")]
+    age: Option<Duration>,
+    #[serde(deserialize_with = "some_size")]
+    size: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Bounds {
+    pub(crate) age: Duration,
+    pub(crate) size: u64,
 }
 
 impl Default for Retention {
     fn default() -> Self {
-        Self { age: Duration::from_secs(14 * 24 * 3600), size: 4 << 30 }
+        Self { age: Duration::from_secs(14 * 24 * 3600), size: 4 << 30, values: OfValues::default() }
     }
+}
+
+impl Retention {
+    pub(crate) fn of_values(&self) -> Bounds {
+        Bounds { age: self.values.age.unwrap_or(self.age), size: self.values.size.unwrap_or(self.size) }
+    }
+}
+
+fn some_duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    duration(deserializer).map(Some)
+}
+
+fn some_size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {
+    size(deserializer).map(Some)
 }
 
 fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
@@ -45,9 +75,13 @@ fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub(crate) struct Pruned {
     pub(crate) changes: u64,
+    /// How many calls have lost large values.
+    pub(crate) values: u64,
     pub(crate) records: u64,
     pub(crate) packs: u64,
     pub(crate) bytes: u64,
+    /// The room in the ledger's file that is free for later records, and could not be given back.
+    pub(crate) spare_bytes: u64,
 }
 
 impl Ledger {
@@ -57,13 +91,12 @@ impl Ledger {
         let (now, with_slack) = (Time::now(), retention.age.saturating_add(retention.age / 16));
         let size = i64::try_from(retention.size).unwrap_or(i64::MAX);
         self.local.read(|db| {
-            // Every write asks this. `GROUP BY` would sort the rows, in memory that each thread's allocator then keeps.
             let larger =
                 "max(total(bytes) FILTER (WHERE landed IS NULL), total(bytes) FILTER (WHERE landed IS NOT NULL))";
-            let is_over = |kept| db.any(&format!("SELECT 1 WHERE (SELECT {larger} FROM {kept}) > ?"), [size]);
-            // Drafts do not count. It takes a join to leave them out, so that is only done if it matters.
-            let is_too_large =
-                is_over("bundles")? && is_over("bundles CROSS JOIN calls ON seq = call WHERE fate IS NOT 'drafted'")?;
+            let undrafted = "bundles CROSS JOIN calls ON seq = call WHERE fate IS NOT 'drafted'";
+            // Every write asks this. Drafts do not count, but it takes a join to leave them out, so that comes second.
+            let is_too_large = db.any("SELECT 1 FROM own WHERE max(landed_bytes, unlanded_bytes) > ?", [size])?
+                && db.any(&format!("SELECT 1 WHERE (SELECT {larger} FROM {undrafted}) > ?"), [size])?;
             if !is_too_large && !db.any("SELECT 1 FROM bundles WHERE at < ? LIMIT 1", [now.before(with_slack)])? {
                 return Ok(None);
             }
@@ -151,41 +184,75 @@ impl Ledger {
         Ok(pruned)
     }
 
+    /// Lets go of the observations from before a time, but for the latest of each tool. A tool that stays on probation
+    /// would otherwise keep the record of nearly every call.
+    pub(crate) fn prune_evidence(&self, before: Time, needed: u64) -> Result<()> {
+        let sql = "DELETE FROM evidence WHERE (identity, arguments, call) IN (
+                       SELECT ?1, evidence.arguments, call FROM evidence CROSS JOIN calls ON seq = call
+                       WHERE evidence.identity = ?1 AND started < ?3
+                         AND call <= (SELECT call FROM evidence WHERE identity = ?1 ORDER BY call DESC LIMIT 1 OFFSET ?2)
+                       LIMIT ?4)";
+        let kept = needed.max(KEPT_EVIDENCE) as i64;
+        let many = "SELECT identity FROM standing WHERE evidence > ?";
+        for identity in self.local.read(|db| db.all(many, [kept], |row| row.get::<_, Identity>(0)))? {
+            let step = |db: &Transaction, most: usize| {
+                let gone = db.run(sql, params![identity, kept, before, most as i64])? as i64;
+                db.run("UPDATE standing SET evidence = evidence - ? WHERE identity = ?", params![gone, identity])?;
+                Ok(gone)
+            };
+            while self.local.write_in_room(step)? > 0 {}
+        }
+        Ok(())
+    }
+
     /// Deletes this host's records of older calls, but for those that a standing, an approval or an undo still rests
     /// on. A held call waits for as long as a staged one. It goes in steps, so that calls go on meanwhile.
     pub(crate) fn prune_records(&self, before: Time, retention: Retention) -> Result<u64> {
         // The fleet keeps its copy, and must have it first.
         self.share()?;
-        let cutoffs = [before, Time::now().before(retention.age)];
+        let held_before = Time::now().before(retention.age);
         let calls = format!(
             "INSERT INTO doomed SELECT 'call', seq, link FROM calls WHERE started < ? AND seq < (SELECT max(seq) FROM calls)
                AND outcome != 'violation' AND micros IS NOT NULL AND (fate IS NOT 'held' OR started < ?)
                AND seq NOT IN (SELECT call FROM bundles) AND seq NOT IN (SELECT call FROM evidence)
-               AND seq NOT IN (SELECT member FROM ({MEMBERS})) ORDER BY seq LIMIT {PRUNED_AT_ONCE}"
+               AND seq NOT IN (SELECT member FROM ({MEMBERS})) ORDER BY seq LIMIT ?"
         );
         let requests = "INSERT INTO doomed SELECT 'request', seq, link FROM requests
                         WHERE call IN (SELECT seq || '-' || nonce FROM calls WHERE seq IN (SELECT seq FROM doomed))";
         let listings = "INSERT INTO doomed SELECT 'listing', seq, link FROM listings
-                        WHERE at < ? AND NOT EXISTS (SELECT 1 FROM calls WHERE run = listings.run)";
-        let runs = "DELETE FROM runs WHERE since < ? AND NOT EXISTS (SELECT 1 FROM calls WHERE run = runs.run)
-                      AND NOT EXISTS (SELECT 1 FROM listings WHERE run = runs.run)";
-        let step = |db: &Transaction| {
+                        WHERE at < ? AND NOT EXISTS (SELECT 1 FROM calls WHERE run = listings.run) LIMIT ?";
+        let runs = "DELETE FROM runs WHERE (run, toolset) IN (
+                        SELECT run, toolset FROM runs WHERE since < ? AND NOT EXISTS (SELECT 1 FROM calls WHERE run = runs.run)
+                          AND NOT EXISTS (SELECT 1 FROM listings WHERE run = runs.run) LIMIT ?)";
+        let step = |db: &Transaction, most: usize| {
+            let cutoffs = params![before, held_before, most as i64];
             remove(db, || db.run(&calls, cutoffs).and_then(|found| db.run(requests, []).map(|_| found)))
         };
         let mut deleted = 0;
-        while let found @ 1.. = self.local.write(Survives::Kill, step)? {
+        while let found @ 1.. = self.local.write_in_room(step)? {
             deleted += found as u64;
         }
-        self.local.write(Survives::Kill, |db| {
-            remove(db, || db.run(listings, [before])).and_then(|_| db.run(runs, [before]))
-        })?;
+        while self.local.write_in_room(|db, most| remove(db, || db.run(listings, params![before, most as i64])))? > 0 {}
+        while self.local.write_in_room(|db, most| db.run(runs, params![before, most as i64]))? > 0 {}
         Ok(deleted)
+    }
+
+    /// The size of the database.
+    pub(crate) fn bytes(&self) -> Result<u64> {
+        self.local.bytes()
+    }
+
+    /// Gives the disk the room that pruning has made in the database, which had `before` bytes.
+    pub(crate) fn give_back_room(&self, before: u64, pruned: &mut Pruned) -> Result<()> {
+        let Shrunk { bytes, spare } = self.local.shrink()?;
+        (pruned.bytes, pruned.spare_bytes) = (pruned.bytes + before.saturating_sub(bytes), spare);
+        Ok(())
     }
 }
 
 /// The time that lies `age` before `now`, where no pause between two of `times`, newest first, counts for more than
 /// [`LONGEST_COUNTED_PAUSE`]. A clock that jumps ahead looks like one long pause, so it cannot age everything at once.
-fn go_back(now: Time, age: Duration, times: &[Time]) -> Time {
+pub(in crate::ledger) fn go_back(now: Time, age: Duration, times: &[Time]) -> Time {
     let (mut reached, mut left) = (now, age);
     for at in times.iter().filter(|at| **at < now) {
         let pause = Duration::from_millis(reached.0.abs_diff(at.0)).min(LONGEST_COUNTED_PAUSE);
@@ -212,6 +279,13 @@ fn remove(db: &Transaction, choose: impl FnOnce() -> rusqlite::Result<usize>) ->
     for (first, last) in db.all(stretches, [], |row| <(i64, i64)>::try_from(row))? {
         db.add(Kind::Gap, params![Time::now(), first, last, hash(first - 1)?, hash(last)?])?;
         db.run("DELETE FROM links WHERE n BETWEEN ? AND ?", [first, last])?;
+    }
+    // A value that is no reference is not read whole.
+    let sql = "SELECT seq, value FROM calls, json_each(json_array(
+                   substr(arguments, 1, 64), substr(result, 1, 64), substr(error, 1, 64), substr(trace, 1, 64)
+               )) WHERE seq IN (SELECT seq FROM doomed WHERE kind = 'call') AND value IS NOT NULL";
+    for (seq, column) in db.all(sql, [], |row| <(i64, String)>::try_from(row))? {
+        db.release(seq, &column)?;
     }
     for kind in [Kind::Call, Kind::Request, Kind::Listing] {
         db.run(&format!("DELETE FROM {kind}s WHERE seq IN (SELECT seq FROM doomed WHERE kind = ?)"), [kind.word()])?;

@@ -50,16 +50,18 @@ impl Transaction<'_> {
         static UPDATE: LazyLock<String> = LazyLock::new(|| {
             format!("UPDATE calls SET {} = ?, link = ? WHERE seq = ?", Closing::COLUMNS.join(" = ?, "))
         });
-        let Some(mut cells) = self.intact(seq)? else {
+        let Some(before) = self.intact(seq)? else {
             let message =
                 format!("the record of call {seq} has been altered or removed: run `toolpen verify --ledger`");
             return Err(abort(Error::environment(Code::Ledger, message)));
         };
-        let mut closing = Closing::take(&mut Cells::new(&cells.split_off(Opening::COLUMNS.len())))?;
+        let (opening, closing) = before.split_at(Opening::COLUMNS.len());
+        let mut closing = Closing::take(&mut Cells::new(closing))?;
         change(&mut closing);
-        let (tip, changed) = (self.tip()?, closing.cells()?);
-        self.run(&UPDATE, params_from_iter(changed.iter().chain(&[(tip.n + 1).into(), seq.into()])))?;
-        cells.extend(changed);
+        let (tip, mut cells) = (self.tip()?, opening.to_vec());
+        cells.extend(closing.cells()?);
+        self.set_apart(seq, &mut cells, &before)?;
+        self.run(&UPDATE, params_from_iter(cells[opening.len()..].iter().chain(&[(tip.n + 1).into(), seq.into()])))?;
         self.link(tip, Kind::Call, seq, &cells)
     }
 

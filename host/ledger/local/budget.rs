@@ -62,15 +62,17 @@ pub(super) struct Ceiling {
     /// By tool.
     calls: HashMap<String, u64>,
     recent: Recent,
+    /// The calls up to this number were in the database when this was read from it.
+    read_at: i64,
 }
 
 impl Ceiling {
     pub(super) fn read(db: &Transaction, spender: &Spender) -> rusqlite::Result<Self> {
-        let now = Time::now();
+        let (now, read_at) = (Time::now(), db.last_seq()?);
         let sql = "SELECT tool, max(turn) - min(turn) + 1 FROM turns WHERE spender = ? AND at >= ? GROUP BY tool";
         let count = |row: &rusqlite::Row| Ok((row.get(0)?, row.get::<_, i64>(1)?.unsigned_abs()));
         let calls = db.all(sql, params![spender, now.before(WINDOW)], count)?.into_iter().collect();
-        Ok(Self { calls, recent: db.recent(spender, now)? })
+        Ok(Self { calls, recent: db.recent(spender, now)?, read_at })
     }
 }
 
@@ -78,24 +80,47 @@ impl Ceiling {
 pub(super) struct Ceilings(HashMap<Spender, Ceiling>);
 
 impl Ceilings {
-    /// Counts a call, if each of its budgets surely has room for it. A ceiling that is not known yet is `read`.
+    /// Counts the call with the number `seq`, if each of its budgets surely has room for it.
     pub(super) fn take(
         &mut self,
+        seq: i64,
         tool: &str,
         spend: &Spend,
         budget: Budget,
         read: impl Fn(&Spender) -> Option<Ceiling>,
     ) -> Option<()> {
         for (spender, limit) in spend.limits(budget) {
-            if !self.0.contains_key(spender) {
-                self.0.insert(spender.clone(), read(spender)?);
-            }
-            let calls = self.0.get_mut(spender)?.calls.entry(tool.to_owned()).or_default();
-            (*calls < limit.allowed).then(|| *calls += 1)?;
+            (self.of(spender, &read)?.calls.get(tool).copied().unwrap_or(0) < limit.allowed).then_some(())?;
         }
-        let recent = &mut self.0.get_mut(spend.repeater())?.recent;
-        let is_new = recent.looping(spend.call, budget.repeats.allowed).is_none();
-        is_new.then(|| recent.add(spend.call, spend.mutates, spend.at))
+        let is_new = self.of(spend.repeater(), &read)?.recent.looping(spend.call, budget.repeats.allowed).is_none();
+        is_new.then(|| self.count(seq, tool, spend, read))?
+    }
+
+    /// Counts a call that has been admitted. None if a ceiling that is not known yet cannot be `read`.
+    pub(super) fn count(
+        &mut self,
+        seq: i64,
+        tool: &str,
+        spend: &Spend,
+        read: impl Fn(&Spender) -> Option<Ceiling>,
+    ) -> Option<()> {
+        for spender in spend.run.iter().chain([&spend.client]) {
+            let ceiling = self.of(spender, &read)?;
+            if seq > ceiling.read_at {
+                *ceiling.calls.entry(tool.to_owned()).or_default() += 1;
+                if spender == spend.repeater() {
+                    ceiling.recent.add(spend.call, spend.mutates, spend.at);
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn of(&mut self, spender: &Spender, read: impl Fn(&Spender) -> Option<Ceiling>) -> Option<&mut Ceiling> {
+        if !self.0.contains_key(spender) {
+            self.0.insert(spender.clone(), read(spender)?);
+        }
+        self.0.get_mut(spender)
     }
 }
 

@@ -37,6 +37,7 @@ impl Transaction<'_> {
         start.spends.as_ref().map(|spend| self.spend(&start.opening.tool, spend)).transpose()?;
         let mut cells = start.opening.cells()?;
         cells.extend(closing.cells()?);
+        self.set_apart(start.seq, &mut cells, &[])?;
         self.add_cells(Kind::Call, Some(start.seq), &cells).map(drop)
     }
 
@@ -68,7 +69,8 @@ impl Transaction<'_> {
         kept: Kept,
         fate: Option<Fate>,
     ) -> rusqlite::Result<()> {
-        let sql = "INSERT OR REPLACE INTO bundles (call, at, bytes, digest) VALUES (?, ?, ?, ?)";
+        let sql = "INSERT INTO bundles (call, at, bytes, digest) VALUES (?1, ?2, ?3, ?4)
+                   ON CONFLICT DO UPDATE SET at = ?2, bytes = ?3, digest = ?4";
         self.run(sql, params![call.seq, Time::now(), kept.bytes as i64, kept.digest])?;
         self.order_changes(call, fate)
     }
@@ -102,8 +104,9 @@ impl Transaction<'_> {
 
     /// Pre-images are kept from the moment of landing, and undone in the reverse of that order.
     fn order_changes(&self, call: &CallId, fate: Option<Fate>) -> rusqlite::Result<()> {
-        let land =
-            "UPDATE bundles SET at = ?, landed = (SELECT coalesce(max(landed), 0) + 1 FROM bundles) WHERE call = ?";
+        let land = "UPDATE bundles
+                    SET at = ?, landed = (SELECT coalesce(max(landed), 0) + 1 FROM bundles WHERE landed IS NOT NULL)
+                    WHERE call = ?";
         match fate {
             Some(Fate::Landed) => self.run(land, params![Time::now(), call.seq]),
             _ => self.run("UPDATE bundles SET landed = NULL WHERE call = ?", [call.seq]),

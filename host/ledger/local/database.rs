@@ -1,6 +1,7 @@
 //! The SQLite file: opening it, reading it, and one try at a transaction. It knows nothing of the intake.
 
 use std::fmt::Display;
+use std::fs::File;
 use std::ops::Deref;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -86,9 +87,10 @@ impl Database {
             connection.pragma_update(None, "journal_mode", "WAL").map_err(fail)?;
             migrate(&mut connection, path)?;
         }
+        // The log is kept short, since whoever opens the ledger after a kill has to read all of it.
         connection
             .execute_batch(
-                "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000; PRAGMA journal_size_limit = 33554432",
+                "PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 500; PRAGMA journal_size_limit = 4194304",
             )
             .map_err(fail)?;
         let writer: String = connection.query_row("SELECT writer FROM own", [], |row| row.get(0)).map_err(fail)?;
@@ -169,16 +171,19 @@ impl Database {
         })
     }
 
-    /// Makes all that is committed outlast a power cut. SQLite holds no lock on this file, so closing it drops none.
+    /// Makes all that is committed outlast a power cut.
     pub(in crate::ledger) fn sync(&self) -> Result<()> {
-        let log = beside(&self.path, "wal");
-        std::fs::File::open(&log).and_then(|log| sync::data(&log)).map_err(|error| {
-            Error::environment(
-                Code::Ledger,
-                format!("the ledger {} cannot be synced: {error}. Check the disk", log.display()),
-            )
-            .caused_by(error)
-        })
+        sync::data(&self.log()?).map_err(|error| self.unsynced(error))
+    }
+
+    /// The file to sync for that. SQLite holds no lock on it, so closing it drops none.
+    pub(in crate::ledger) fn log(&self) -> Result<File> {
+        File::open(beside(&self.path, "wal")).map_err(|error| self.unsynced(error))
+    }
+
+    fn unsynced(&self, error: std::io::Error) -> Error {
+        let message = format!("the ledger {} cannot be synced: {error}. Check the disk", self.path.display());
+        Error::environment(Code::Ledger, message).caused_by(error)
     }
 }
 
@@ -192,6 +197,8 @@ fn create(path: &Path) -> Result<()> {
     let draft = tempfile::Builder::new().prefix(files::TEMPORARY_PREFIX).tempfile_in(files::parent(path));
     let draft = draft.cannot("create", path)?.into_temp_path();
     let mut connection = Connection::open(&draft).map_err(|error| failure(path, error))?;
+    // So that pruning can give space back. It can be set only before the first table.
+    connection.pragma_update(None, "auto_vacuum", "INCREMENTAL").map_err(|error| failure(path, error))?;
     migrate(&mut connection, path)?;
     connection.pragma_update(None, "journal_mode", "WAL").map_err(|error| failure(path, error))?;
     drop(connection);
@@ -288,7 +295,7 @@ fn failure(path: &Path, error: rusqlite::Error) -> Error {
     }
     let next = match error.sqlite_error_code() {
         Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => WAIT,
-        Some(ErrorCode::DiskFull) => "Free some space and try again",
+        Some(ErrorCode::DiskFull) => "Free some space, as `toolpen prune --records AGE` does, and try again",
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) | None => RESTORE,
         _ => CHECK_DISK,
     };

@@ -2,7 +2,8 @@
 //!
 //! [`LocalStore`] joins the two, so that a read or a write sees every entry of the intake. What a transaction can do is
 //! in [`append`] (any record, with its link), [`calls`], [`budget`], [`drafts`] and [`standing`]. One that finds the database
-//! locked waits with no mutex held, so this process's readers go on. A [`snapshot`] copies the files of both.
+//! locked waits with no mutex held, so this process's readers go on. A [`snapshot`] copies the files of both,
+//! and [`room`] is for pruning them.
 
 mod append;
 pub(super) mod budget;
@@ -11,6 +12,7 @@ pub(super) mod database;
 pub(super) mod drafts;
 mod intake;
 mod repeats;
+pub(super) mod room;
 pub(super) mod snapshot;
 pub(super) mod standing;
 
@@ -24,13 +26,14 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rusqlite::types::Value;
 
-use self::database::{Database, MOMENT, Survives, Transaction, Tried, beside, cannot_use};
+use self::database::{Database, MOMENT, Statements, Survives, Transaction, Tried, beside, cannot_use};
 use self::intake::Intake;
 use super::copy::Original;
 use super::store::{Row, Store};
 use crate::contract::limits::{LEDGER_TIMEOUT, MAX_DEFERRED_WRITES, MAX_INTAKE_BYTES};
 use crate::contract::{Error, Result};
 use crate::os::lock::{Deadline, Holder, PAUSE};
+use crate::os::random_bytes;
 
 /// How long entries gather in the intake. One transaction takes them all in, at a small part of the cost of one for
 /// each.
@@ -55,6 +58,8 @@ pub(super) struct LocalStore {
     flusher: OnceLock<Option<SyncSender<()>>>,
     /// Set if this is a copy, which takes no record.
     original: OnceLock<Original>,
+    /// Set once this process has a run that ends with it.
+    process: Mutex<Option<i64>>,
 }
 
 impl LocalStore {
@@ -68,6 +73,7 @@ impl LocalStore {
             has_finished_a_call: false.into(),
             flusher: OnceLock::new(),
             original: OnceLock::new(),
+            process: Mutex::default(),
         })
     }
 
@@ -78,6 +84,22 @@ impl LocalStore {
 
     pub(super) fn original(&self) -> Option<&Original> {
         self.original.get()
+    }
+
+    /// The number that stands for this process among the monitored runs.
+    pub(super) fn process(&self) -> Result<i64> {
+        let random = i64::from_be_bytes(random_bytes()?);
+        Ok(*self.process.lock().get_or_insert(random))
+    }
+
+    /// Leaves little for whoever opens the ledger next, who would otherwise do all this too. Runs that end with this
+    /// process, and cannot be noted as ended, end by their age.
+    pub(super) fn close(&self) {
+        let _ = self.write_deferred();
+        if let Some(process) = self.process.lock().take() {
+            let _ = self.write_if_free(|db| db.run("DELETE FROM monitored WHERE process = ?", [process]));
+        }
+        let _ = self.flush_within(MOMENT);
     }
 
     /// Flushes the intake, and then reads. If the flush fails it reads the rest, and [`Self::flush_error`] says so.
@@ -124,6 +146,18 @@ impl LocalStore {
         self.retry(LEDGER_TIMEOUT, || self.try_transact(survives, &mut change))?.or_fail(self)
     }
 
+    /// Writes, unless the database stays locked for a moment.
+    pub(super) fn write_if_free<T>(
+        &self,
+        change: impl FnOnce(&Transaction) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        let mut change = Some(change);
+        Ok(match self.retry(MOMENT, || self.try_transact(Survives::Kill, &mut change))? {
+            Waited::Done(done) => Some(done),
+            Waited::Locked(_) => None,
+        })
+    }
+
     /// Writes now or, if the database is locked, as part of the next transaction. No call is admitted before that.
     /// `survives` holds only for a write that is made now. A copy drops it: these are the notes that any command makes
     /// in passing.
@@ -142,7 +176,7 @@ impl LocalStore {
             Waited::Locked(_) if has_room => {
                 let mut deferred = self.deferred.lock();
                 deferred.push(Box::new(change));
-                self.intake.give_up_lease();
+                self.intake.bar();
                 self.wake_flusher();
                 Ok(())
             }
@@ -152,16 +186,23 @@ impl LocalStore {
 
     /// Makes the deferred writes, if there are any. False if the database stays locked for a moment.
     pub(super) fn write_deferred(&self) -> Result<bool> {
-        let mut nothing = Some(|_: &Transaction| Ok(()));
         let is_done = self.deferred.lock().is_empty();
-        Ok(is_done
-            || matches!(self.retry(MOMENT, || self.try_transact(Survives::Kill, &mut nothing))?, Waited::Done(())))
+        Ok(is_done || self.write_if_free(|_| Ok(()))?.is_some())
     }
 
     /// The intake, once this process has finished a call by a transaction. A command makes one call, needs no thread
     /// for it, and reports its record as it is stored.
     pub(super) fn intake(self: &Arc<Self>) -> Option<&Intake> {
         (self.has_finished_a_call.load(Ordering::Relaxed) && self.wake_flusher()).then_some(&self.intake)
+    }
+
+    #[cfg(feature = "cli")]
+    pub(super) fn has_used_intake(&self) -> bool {
+        self.flusher.get().is_some()
+    }
+
+    pub(super) fn news(&self) -> Option<u64> {
+        self.intake.news()
     }
 
     pub(super) fn note_finished_call(&self) {
@@ -228,7 +269,7 @@ impl LocalStore {
                 for () in woken {
                     thread::sleep(FLUSH_INTERVAL);
                     // The next call then meets the same fault, and is refused with its cause.
-                    store.upgrade().filter(|store| store.tidy().is_err()).inspect(|store| store.intake.give_up_lease());
+                    store.upgrade().filter(|store| store.tidy().is_err()).inspect(|store| store.intake.bar());
                 }
             };
             thread::Builder::new().name("toolpen-ledger".into()).spawn(work).ok().map(|_| wake)
@@ -242,7 +283,7 @@ impl LocalStore {
             self.wake_flusher();
         }
         let mut flushed = self.flush()?;
-        if self.intake.appended() < MAX_INTAKE_BYTES / 4 {
+        if self.intake.len() < MAX_INTAKE_BYTES / 4 {
             return Ok(());
         }
         for _ in 0..4 {
@@ -286,8 +327,6 @@ impl Store for LocalStore {
 
 impl Drop for LocalStore {
     fn drop(&mut self) {
-        let _ = self.write_deferred();
-        // Whoever opens the ledger next would do it too.
-        let _ = self.flush_within(MOMENT);
+        self.close();
     }
 }

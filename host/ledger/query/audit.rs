@@ -10,6 +10,7 @@ use crate::contract::{Digest, Result, Time, text};
 use crate::ledger::Ledger;
 use crate::ledger::chain::{self, Entry, Kind, Tip, each_entry, last_link};
 use crate::ledger::store::Store;
+use crate::ledger::values::checking::Dropped;
 
 /// How long one query may take that reads a whole table.
 const PATIENCE: Duration = Duration::from_secs(3600);
@@ -177,7 +178,8 @@ impl Walk<'_> {
                 text::count(count, "link")
             ));
         }
-        each_entry(store, writer, |entry @ Entry { link, record }| {
+        let mut dropped = Dropped::new(store, writer);
+        each_entry(store, writer, |entry @ Entry { link, record }, values| {
             while let Some((last, opening, closing)) =
                 gaps.remove(&tip.n.saturating_add(1)).filter(|gap| gap.0 < link.n)
             {
@@ -220,6 +222,7 @@ impl Walk<'_> {
                     None
                 }
             };
+            let fault = fault.or(entry.current().map_or(Ok(None), |record| dropped.fault(link.seq, record, values))?);
             // A call has several links.
             if let Some((code, what)) = fault.filter(|_| faulted.insert((link.kind.clone(), link.seq))) {
                 self.find(code, named(), what);

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 
 use rusqlite::params;
 
+use super::search::Weight;
 use crate::contract::limits::{MAX_MONITORED_BYTES, MAX_MONITORED_RECORDS};
 use crate::contract::{Fate, Result};
 use crate::ledger::Ledger;
 use crate::ledger::record::Record;
-use crate::ledger::store::Store;
+use crate::ledger::store::{Row, Store};
+use crate::ledger::values::{self, reading::Values};
 
 /// How many calls that have not ended are waited for. One whose process died never ends.
 const MOST_OPEN: usize = 256;
@@ -48,6 +50,12 @@ impl Ledger {
         Ok(calls)
     }
 
+    /// A number that stays the same for as long as no other process or host makes a call. None if that cannot be told
+    /// without waiting.
+    pub(crate) fn others_news(&self) -> Option<u64> {
+        if self.is_shared() { None } else { self.local.news() }
+    }
+
     fn ended(&self, store: &dyn Store, run: &str, bookmark: &mut Progress) -> Result<Vec<Record>> {
         let (order, passed_over) = (store.order(), self.passed_over(store));
         let sql = format!(
@@ -57,21 +65,18 @@ impl Ledger {
         let mut new: Vec<i64> = store.column(&sql, params![run, bookmark.read_up_to, passed_over])?;
         new.retain(|place| !bookmark.met.contains(place));
         let (mut ended, mut open, mut bytes) = (Vec::new(), Vec::new(), 0);
-        let sql = format!(
-            "SELECT *, octet_length(arguments) + coalesce(octet_length(result), 0) AS bytes FROM calls WHERE {order} = ?"
-        );
+        let sql = format!("SELECT * FROM calls WHERE {order} = ?");
+        let read =
+            |row: &Row, values: &Values| Ok(self.read_call(row, values, Weight::Whole).ok().zip(Some(weight(row))));
         for place in new.iter().chain(&bookmark.open) {
-            match store
-                .first(&sql, &[place], |row| Ok(self.read_call(row).ok().zip(row.get::<i64>("bytes").ok())))?
-                .flatten()
-            {
+            match store.with_values(&sql, &[place], read)?.pop().flatten() {
                 Some((record, _)) if record.micros.is_none() => open.extend((open.len() < MOST_OPEN).then_some(*place)),
                 Some((record, size)) => {
                     // An approval gives a held call's record a result, which the model may then get.
                     let is_held = record.fate == Some(Fate::Held);
                     open.extend((is_held && open.len() < MOST_OPEN).then_some(*place));
                     if !is_held || !bookmark.open.contains(place) {
-                        bytes += size.min(MAX_MONITORED_BYTES / 8);
+                        bytes += size;
                         ended.push(record);
                     }
                 }
@@ -88,4 +93,26 @@ impl Ledger {
         ended.reverse();
         Ok(ended)
     }
+}
+
+/// The number of the earliest of a run's calls that its monitor would read, if it began to now.
+pub(in crate::ledger) fn first_monitored(store: &dyn Store, run: &str) -> Result<i64> {
+    let sql = "SELECT seq, micros, arguments, result FROM calls WHERE run = ? AND seq < ? AND purpose != 'batch'
+               ORDER BY seq DESC LIMIT 1";
+    let (mut first, mut bytes) = (i64::MAX, 0);
+    for _ in 0..MAX_MONITORED_RECORDS {
+        let read = |row: &Row| Ok((row.at(0)?, row.at::<Option<i64>>(1)?.map_or(0, |_| weight(row))));
+        let Some((seq, size)) = store.first(sql, params![run, first], read)? else { break };
+        (first, bytes) = (seq, bytes + size);
+        if bytes > MAX_MONITORED_BYTES {
+            break;
+        }
+    }
+    Ok(first)
+}
+
+/// How much a call counts toward what the monitor reads. No one call takes more than an eighth.
+fn weight(call: &Row) -> i64 {
+    let bytes: u64 = ["arguments", "result"].iter().filter_map(|name| call.text(name)).map(values::size).sum();
+    (bytes as i64).min(MAX_MONITORED_BYTES / 8)
 }

@@ -1,6 +1,6 @@
 //! Reading records back. Each query is written once, and runs on either store.
 //!
-//! This file finds one call. [`search`] finds many, and [`runs`] their runs. [`following`] and [`traces`] follow a run's
+//! This file finds one call, and [`record`] reads its row. [`search`] finds many, and [`runs`] their runs. [`following`] and [`traces`] follow a run's
 //! calls for the monitor, and [`exposure`] has what each run was shown. [`audit`] checks the chains, and [`export`]
 //! writes them out.
 
@@ -8,6 +8,7 @@ pub(super) mod audit;
 mod export;
 pub(super) mod exposure;
 pub(super) mod following;
+mod record;
 pub(super) mod runs;
 pub(super) mod search;
 pub(super) mod traces;
@@ -18,12 +19,12 @@ use rusqlite::params;
 use serde_json::Value;
 
 use self::search::Weight;
-use super::columns::Json;
-use super::local::database::abort;
-use super::record::{CallId, Record, Request, Subject, Whose, unknown_call};
-use super::store::{Row, Store};
+use super::columns::{Json, from_json};
+use super::record::{CallId, Record, Request, Whose, unknown_call};
+use super::store::Store;
+use super::values::Part;
 use super::{Ledger, chain};
-use crate::contract::{Code, Digest, Error, Failure, Fate, Result, Trace, text};
+use crate::contract::{Code, Error, Fate, Result, Trace};
 
 impl Ledger {
     /// A call of any host, to be shown.
@@ -66,6 +67,12 @@ impl Ledger {
 
     /// The arguments that a held call is to run with.
     pub(crate) fn arguments_to_run(&self, held: &Record) -> Result<Value> {
+        if held.gone(Part::Arguments).is_some() {
+            return Err(Error::environment(
+                Code::Ledger,
+                "its arguments have been removed: run `toolpen verify --ledger`",
+            ));
+        }
         if held.is_hashed { self.held_arguments(held) } else { Ok(held.arguments.clone()) }
     }
 
@@ -75,9 +82,8 @@ impl Ledger {
     }
 
     fn find(&self, store: &dyn Store, id: &CallId) -> Result<Option<Record>> {
-        store.first("SELECT * FROM calls WHERE seq = ? AND nonce = ?", params![id.seq, id.nonce], |row| {
-            self.read_call(row)
-        })
+        let sql = "SELECT * FROM calls WHERE seq = ? AND nonce = ?";
+        Ok(self.read_calls(store, sql, params![id.seq, id.nonce], Weight::Whole)?.pop())
     }
 
     /// Makes true what records from a `store` say of being this host's. A fleet's database could have altered such a
@@ -91,8 +97,8 @@ impl Ledger {
         }
         let sql =
             format!("SELECT {} FROM calls WHERE seq IN (SELECT value FROM json_each(?))", search::columns(weight));
-        let own = self.local().all(&sql, &[&Json(numbers)], |row| self.read_call(row).map(|it| (it.id.clone(), it)))?;
-        let mut own: HashMap<CallId, Record> = own.into_iter().collect();
+        let own = self.read_calls(self.local(), &sql, &[&Json(numbers)], weight)?;
+        let mut own: HashMap<CallId, Record> = own.into_iter().map(|own| (own.id.clone(), own)).collect();
         for record in records.iter_mut().filter(|it| is_claimed(it)) {
             match own.remove(&record.id) {
                 Some(own) => *record = own,
@@ -119,7 +125,10 @@ impl Ledger {
     pub(crate) fn past_arguments(&self, tool: &str, limit: usize) -> Result<Vec<Value>> {
         let sql = "SELECT arguments FROM calls WHERE tool = ? AND outcome = 'ok' AND hashed = 0
                    GROUP BY arguments ORDER BY max(seq) DESC LIMIT ?";
-        self.local().all(sql, params![tool, limit as i64], |row| Ok(row.at::<Json<_>>(0)?.0))
+        let kept = self.local().with_values(sql, params![tool, limit as i64], |row, values| {
+            values.text(row, Part::Arguments, &mut Vec::new())?.map(|text| from_json(&text)).transpose()
+        })?;
+        Ok(kept.into_iter().flatten().collect())
     }
 
     /// For each of these tools that has been called, how often each client has called it.
@@ -152,67 +161,6 @@ impl Ledger {
         // Each write to a fleet adds a link. The server's own counters would move with all of its other databases.
         let shared = self.is_shared().then(|| (chain::ends(self.fleet_or_local()).ok(), self.health().outcome.is_ok()));
         Ok(format!("{own} {shared:?}"))
-    }
-
-    fn read_call(&self, row: &Row) -> rusqlite::Result<Record> {
-        self.parse_call(row).map_err(|error| {
-            let (seq, nonce) = (row.get::<i64>("seq").unwrap_or(0), row.get::<String>("nonce").unwrap_or_default());
-            abort(Error::environment(Code::Ledger, format!("call {seq}-{}: {error}", text::cut(&nonce, 32))))
-        })
-    }
-
-    fn parse_call(&self, row: &Row) -> rusqlite::Result<Record> {
-        let subject = |digest| {
-            Ok::<_, rusqlite::Error>(Subject {
-                digest,
-                publisher: row.get("publisher")?,
-                identity: row.get("identity")?,
-            })
-        };
-        let micros: Option<i64> = row.get("micros")?;
-        let failure = match (micros, row.get::<Option<String>>("code")?) {
-            (None, _) => Some(Failure::new(
-                Code::Unfinished,
-                "the call is still running, or its process died. Its changes have not landed",
-            )),
-            (_, Some(code)) => Some(Failure { code: Code::stored(&code), message: row.get("error")? }),
-            (_, None) => None,
-        };
-        let mut trace: Trace = row.get::<Option<Json<_>>>("trace")?.map(|json| json.0).unwrap_or_default();
-        // A brief record has no trace.
-        trace.totals.denials = trace.totals.denials.max(row.get::<i64>("denials")?.max(0) as u64);
-        Ok(Record {
-            id: CallId { seq: row.get("seq")?, nonce: row.get("nonce")? },
-            host: row.get("host")?,
-            whose: match row.get::<String>("writer")? == self.writer() {
-                false if self.is_shared() => Whose::Elsewhere,
-                _ => self.whose(),
-            },
-            traceparent: row.get("traceparent")?,
-            is_hashed: row.get("hashed")?,
-            started: row.get("started")?,
-            run: row.get("run")?,
-            client: row.get("client")?,
-            purpose: row.get("purpose")?,
-            cause: row.get("cause")?,
-            tool: row.get("tool")?,
-            toolset: row.get("toolset")?,
-            subject: row.get::<Option<Digest>>("digest")?.map(subject).transpose()?,
-            standing: row.get("standing")?,
-            // A refused call's may be nested too deeply to parse, and a brief record's may be cut.
-            arguments: row
-                .get::<String>("arguments")
-                .map(|text| serde_json::from_str(&text).unwrap_or(Value::String(text)))?,
-            marks: row.get::<Option<Json<_>>>("marks")?.map(|json| json.0).unwrap_or_default(),
-            outcome: row.get("outcome")?,
-            fate: row.get("fate")?,
-            is_evidence: row.get::<Option<String>>("observed")?.is_some(),
-            micros,
-            failure,
-            result: row.get::<Option<Json<_>>>("result")?.map(|json| json.0),
-            result_digest: row.get("result_digest")?,
-            trace,
-        })
     }
 }
 

@@ -122,7 +122,7 @@ impl Ledger {
             store.order()
         );
         let mut latest =
-            store.all(&sql, params![run, i64::try_from(most).unwrap_or(i64::MAX)], |row| self.read_call(row))?;
+            self.read_calls(store, &sql, params![run, i64::try_from(most).unwrap_or(i64::MAX)], Weight::Traced)?;
         self.confirm_own(store, &mut latest, Weight::Traced)?;
         Ok(latest.into_iter().rev().collect())
     }

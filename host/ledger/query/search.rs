@@ -126,7 +126,7 @@ impl Ledger {
         );
         let bounds = [floor.unwrap_or(0), before];
         let values: Vec<_> = bounds.iter().map(|bound| bound as _).chain(terms.iter().flat_map(Term::params)).collect();
-        let mut records = store.all(&sql, &values, |row| self.read_call(row))?;
+        let mut records = self.read_calls(store, &sql, &values, filter.weight)?;
         let has_more = records.len() > filter.limit.min(MAX_SEARCHED_RECORDS);
         records.truncate(filter.limit);
         let older = if has_more { records.last().map(|last| last.id.clone()) } else { reached };

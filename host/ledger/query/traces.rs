@@ -9,6 +9,8 @@ use crate::contract::{Fate, Identity, Result, Trace};
 use crate::ledger::Ledger;
 use crate::ledger::record::CallId;
 use crate::ledger::store::{Row, Store};
+use crate::ledger::values::Part;
+use crate::ledger::values::reading::Values;
 
 /// How many records one query reads.
 const PAGE: usize = 200;
@@ -43,7 +45,7 @@ impl Traced {
         serde_json::from_str(self.stored.as_deref().filter(|_| !self.is_running)?).ok()
     }
 
-    fn read(row: &Row) -> rusqlite::Result<Self> {
+    fn read(row: &Row, values: &Values) -> rusqlite::Result<Self> {
         Ok(Self {
             id: CallId { seq: row.get("seq")?, nonce: row.get("nonce")? },
             tool: row.get("tool")?,
@@ -51,7 +53,7 @@ impl Traced {
             is_running: row.get::<Option<i64>>("micros")?.is_none(),
             is_held: row.get::<Option<String>>("fate")?.as_deref() == Some(Fate::Held.word()),
             place: row.get("position")?,
-            stored: row.get("trace")?,
+            stored: values.text(row, Part::Trace, &mut Vec::new()).ok().flatten().map(Into::into),
         })
     }
 }
@@ -82,7 +84,8 @@ impl Ledger {
         visit: &mut dyn FnMut(&Traced),
     ) -> Result<Progress> {
         let (order, passed_over) = (store.order(), self.passed_over(store));
-        let select = format!("SELECT {order} AS position, seq, nonce, tool, identity, micros, fate, trace FROM calls");
+        let select =
+            format!("SELECT {order} AS position, writer, seq, nonce, tool, identity, micros, fate, trace FROM calls");
         let mut open = BTreeSet::new();
         let mut take = |call: &Traced| {
             open.extend((call.is_running || call.is_held).then_some(call.place));
@@ -90,14 +93,14 @@ impl Ledger {
         };
         for places in Vec::from_iter(from.open.iter().map(i64::to_string)).chunks(PAGE) {
             let sql = format!("{select} WHERE {order} IN ({}) AND run = ?", places.join(", "));
-            store.all(&sql, &[&run], Traced::read)?.iter().for_each(&mut take);
+            store.with_values(&sql, &[&run], Traced::read)?.iter().for_each(&mut take);
         }
         let sql = format!(
             "{select} WHERE run = ? AND {order} > ? AND writer != ? AND purpose != 'batch' ORDER BY {order} LIMIT {PAGE}"
         );
         let mut latest = from.read_up_to;
         loop {
-            let page = store.all(&sql, params![run, latest, passed_over], Traced::read)?;
+            let page = store.with_values(&sql, params![run, latest, passed_over], Traced::read)?;
             page.iter().for_each(&mut take);
             latest = page.last().map_or(latest, |last| last.place);
             if page.len() < PAGE {

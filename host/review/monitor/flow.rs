@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use serde_json::Value;
 
 use super::destination::{self, Destination};
-use crate::contract::limits::{MAX_EVENTS_OF_A_KIND, MAX_MARKS};
+use crate::contract::limits::MAX_MARKS;
 use crate::contract::{EventKind, Grants, Mark, MarkKind, Trace};
 
 /// The destinations of a call that its grants do not name one by one.
@@ -46,7 +46,8 @@ impl Sources {
     pub(crate) fn of(trace: &Trace, grants: Option<&Grants>) -> Self {
         let created = trace.events.iter().filter(|event| event.kind == EventKind::Create);
         let created: HashSet<&str> = created.map(|event| event.path.as_str()).collect();
-        let is_cut = trace.totals.reads.max(trace.totals.effects) > MAX_EVENTS_OF_A_KIND;
+        let is_cut =
+            trace.totals.reads + trace.totals.effects > (trace.reads().count() + trace.effects().count()) as u64;
         let mut sources = if is_cut { Self::allowed_by(grants) } else { Self { is_private: false, is_outside: false } };
         // A confined server may answer from what it has kept in memory.
         if let Some(confinement) = grants.and_then(Grants::confinement) {
@@ -122,6 +123,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::contract::limits::MAX_EVENTS_OF_A_KIND;
     use crate::contract::{Access, HttpRule};
 
     const PRIVATE: Sources = Sources { is_private: true, is_outside: false };

@@ -13,6 +13,7 @@ mod resources;
 mod tests;
 
 use std::cell::LazyCell;
+use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::sync::{Arc, LazyLock};
 
@@ -29,11 +30,18 @@ use crate::contract::{Mark, MarkKind, Trace, text};
 /// resources unless it is a declared path or the tool has a network grant.
 const LONGEST_NAMING: usize = 64;
 
+/// A text of up to this many bytes is read again each time, which takes less than remembering it.
+const SHORT_TEXT: usize = 256;
+
+/// Stands in a mark for the data of an answer that could not be read.
+const UNREAD: &str = "(perhaps part of an answer that the ledger no longer keeps)";
+
 /// The hash of a resource or a piece of data. It is seeded anew in each process, so no text can aim for a collision.
 type Key = u64;
 
+static HASHER: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
+
 fn key(kind: MarkKind, bytes: &[u8]) -> Key {
-    static HASHER: LazyLock<foldhash::quality::RandomState> = LazyLock::new(Default::default);
     HASHER.hash_one((kind as u8, bytes))
 }
 
@@ -94,6 +102,8 @@ pub(crate) struct Memory {
     older: HashMap<Key, Arc<Sighting>>,
     newer: HashMap<Key, Arc<Sighting>>,
     sightings: u64,
+    /// For each pack, its first call whose answer could not be read. That may have held anything.
+    unread: BTreeMap<String, String>,
 }
 
 /// Who first named a resource that a call names.
@@ -119,8 +129,12 @@ impl Memory {
     pub(crate) fn note(&mut self, kind: MarkKind, past: &Past) {
         let (nobody, pack) = (self.sighting(None), self.sighting(Some((past.pack.to_owned(), past.call.clone()))));
         let found = LazyCell::new(|| Found::by(past.trace));
+        let events = LazyCell::new(|| HASHER.hash_one((&past.trace.events, past.trace.totals.reads)));
         for (value, sighting) in [(past.arguments, &nobody), (past.answer, &pack)] {
             strings(value, &mut |text| {
+                if text.len() > SHORT_TEXT && !self.is_new(HASHER.hash_one((kind as u8, text, *events)), &nobody) {
+                    return;
+                }
                 let text = unveil(&text[..text.floor_char_boundary(MAX_RECORDED_BYTES)]).text;
                 match kind {
                     MarkKind::Data => {
@@ -142,8 +156,18 @@ impl Memory {
         }
     }
 
+    /// Remembers that a call's answer is not to be had.
+    pub(crate) fn note_unread(&mut self, pack: &str, call: &str) {
+        self.unread.entry(pack.to_owned()).or_insert_with(|| call.to_owned());
+    }
+
     pub(crate) fn check(&self, mentions: &Mentions, intent: &Intent) -> Vec<Mark> {
         let (mut marks, mut carried) = (Vec::<Mark>::new(), Vec::<Mark>::new());
+        let unread = self.unread.iter().filter(|(pack, _)| *pack != intent.pack);
+        let unread = unread.map(|(pack, call)| (pack.clone(), Some(call.clone())));
+        for origin in unread.clone().filter(|_| intent.has_network) {
+            add(&mut carried, MarkKind::Data, UNREAD, Some(origin));
+        }
         let mut has_destination = false;
         let mut parts = Vec::new();
         for (parameter, value) in intent.arguments.as_object().into_iter().flatten() {
@@ -160,7 +184,12 @@ impl Memory {
                 let text = unveil(text).text;
                 resources::named(&text, may_be_path, &intent.folders, &mut |written, spellings| {
                     let lead = spellings.iter().find_map(|aliases| self.first(mentions, intent.pack, aliases));
-                    add(&mut marks, MarkKind::Resource, written, lead.and_then(Naming::lead));
+                    add(
+                        &mut marks,
+                        MarkKind::Resource,
+                        written,
+                        lead.map_or_else(|| unread.clone().next(), Naming::lead),
+                    );
                 });
                 if intent.has_network {
                     // Following a known URL sends its server nothing new, so only what was added to it is checked.
@@ -204,6 +233,13 @@ impl Memory {
     fn sighting(&mut self, origin: Option<(String, String)>) -> Arc<Sighting> {
         self.sightings += 1;
         Arc::new(Sighting { number: self.sightings, origin })
+    }
+
+    /// Whether a text is yet to be read, by its key. Agents often read a file again, and only a first sighting counts.
+    fn is_new(&mut self, key: Key, sighting: &Arc<Sighting>) -> bool {
+        let is_new = !self.newer.contains_key(&key);
+        self.keep(key, sighting);
+        is_new
     }
 
     fn get(&self, key: Key) -> Option<&Arc<Sighting>> {

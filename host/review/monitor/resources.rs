@@ -70,7 +70,7 @@ pub(super) fn urls(text: &str, visit: &mut impl FnMut(&str)) {
         }
         _ => {}
     });
-    for word in text.split(|c: char| c.is_whitespace() || "\"`<>".contains(c)) {
+    for word in text.split(|c: char| c.is_whitespace() || matches!(c, '"' | '`' | '<' | '>')) {
         let Some(url) = word.rfind("://").map(|scheme| &word[scheme..]) else { continue };
         let bare = url.trim_end_matches(|c| ".,;:!?*')]".contains(c)).len();
         (bare..=url.len()).take(3).for_each(|end| visit(&url[..end]));
@@ -89,7 +89,7 @@ pub(super) fn starts(url: &str) -> impl Iterator<Item = &str> {
 }
 
 fn scan(text: &str, visit: &mut impl FnMut(&str, Resource)) {
-    let is_edge = |c: char| c.is_whitespace() || "\"'`<>()[]{}，。、「」".contains(c);
+    let is_edge = |c: char| c.is_whitespace() || (!c.is_ascii_alphanumeric() && "\"'`<>()[]{}，。、「」".contains(c));
     for word in
         text.split(is_edge).filter(|word| word.len() > 2 && !word.bytes().all(|byte| byte.is_ascii_alphabetic()))
     {

@@ -104,7 +104,7 @@ fn hex(text: &str, start: usize, end: &mut usize) -> Option<Decoded> {
         let at = at + if text.as_bytes()[at..].starts_with(b"0x") { 2 } else { 0 };
         Some((at + 2, (digit(at)? * 16 + digit(at + 1)?) as u8))
     };
-    let may_be_hex = |byte: &u8| byte.is_ascii_hexdigit() || b"x ,:\n".contains(byte);
+    let may_be_hex = |byte: &u8| byte.is_ascii_hexdigit() || matches!(byte, b'x' | b' ' | b',' | b':' | b'\n');
     text.as_bytes().get(start..start + 2 * SHORTEST).filter(|start| start.iter().all(may_be_hex))?;
     let (mut bytes, mut pairs, mut next) = (Vec::new(), Vec::new(), start);
     while let Some((after, byte)) = pair(next) {
@@ -120,7 +120,10 @@ fn hex(text: &str, start: usize, end: &mut usize) -> Option<Decoded> {
 }
 
 fn base64_digits(text: &str) -> &str {
-    &text[..text.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"+/-_".contains(byte)).count()]
+    &text[..text
+        .bytes()
+        .take_while(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/' | b'-' | b'_'))
+        .count()]
 }
 
 /// Decodes base64 that is wrapped in lines or groups of one length, and perhaps a shorter last one.

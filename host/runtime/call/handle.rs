@@ -85,6 +85,20 @@ impl Handle {
         core.ledger.deliver(receipt, asked, end)
     }
 
+    pub(super) fn others_news(&self) -> Option<u64> {
+        self.0.ledger.others_news()
+    }
+
+    /// Drops the ledger's values that are past their retention, if it is time to.
+    pub(super) async fn bound_values(&self, toolset: &Toolset) {
+        let bounds = toolset.settings.retention.of_values();
+        // A throwaway folder's settings have no say over the operator's ledger.
+        if self.0.folder.explored_for.is_none() && self.0.ledger.are_values_due(bounds) {
+            // The call is on record. If they cannot be dropped now, `prune` will say why.
+            let _ = self.blocking().await.ledger.bound_values(bounds);
+        }
+    }
+
     pub(super) fn is_draft_seen_as(&self, run: &str, known: Option<DraftState>) -> bool {
         self.0.ledger.is_draft_seen_as(run, known)
     }

@@ -8,9 +8,9 @@
 //! 4. [`judge`]: what it did is judged, its changes land after a [`recheck`], and its record is completed.
 //!
 //! The caller then gets a [`reply`]. [`drafting`] is what a run's draft adds to these stages, and [`threads`] says
-//! where all this runs, with a [`handle`] on the core. A confined server's call waits for its [`process`] as it is admitted, and what that
-//! does outside calls goes through the last stage as a [`background`] call. A server's prompts and resources are
-//! [`relayed`] as calls too.
+//! where all this runs, with a [`handle`] on the core. A confined server's call waits for its [`process`] as it is
+//! admitted, and what that does outside calls goes through the last stage as a [`background`] call. A server's prompts
+//! and resources are [`relayed`] as calls too.
 
 pub(crate) mod admit;
 mod arguments;
@@ -157,6 +157,7 @@ async fn perform(
     if let Ok(tool) = &tool {
         monitor::note_ended(host, run, &toolset, tool, &record).await;
     }
+    host.bound_values(&toolset).await;
     // No call is answered before the fleet has its record.
     reach.check()?;
     let call = Call::new(record, tool.as_deref().ok()).with(diff, notes);

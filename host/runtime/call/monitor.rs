@@ -1,6 +1,10 @@
 //! The monitor of one run. It learns from the ledger, so a run that spans processes is watched as a whole.
+//!
+//! Reading a call back costs more than a small call does. So it asks the ledger only when that may have a call that
+//! matters, and once a run has called two packs, it reads each small result for resources as that comes.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde_json::Value;
 
@@ -8,7 +12,7 @@ use super::flow;
 use super::handle::Handle;
 use crate::contract::limits::{MAX_MONITORED_DIFFS, MAX_REPLY_DIFF_BYTES};
 use crate::contract::{Limit, Mark, MarkKind, MonitorMode, Outcome, Result, SkillFile, json, pack_of};
-use crate::ledger::{Asked, Record};
+use crate::ledger::{Asked, Part, Record};
 use crate::os::files;
 use crate::policy::{Pin, Settings};
 use crate::review::monitor::{self, Destination, Intent, Memory, Mentions, Past};
@@ -18,6 +22,9 @@ use crate::runtime::run::{Backlog, Monitor, Run};
 use crate::runtime::toolset::Toolset;
 use crate::runtime::toolset::pinned::PinnedTool;
 use crate::sandbox::Granted;
+
+/// A call with more arguments and result than this is left for the ledger, so that reading it holds up no worker.
+const MOST_READ_AT_ONCE: u64 = 64 << 10;
 
 /// Why a call with these marks must wait for a person. Empty if it need not.
 pub(super) fn reasons_to_hold(settings: &Settings, pin: &Pin, marks: &[Mark]) -> Vec<String> {
@@ -64,12 +71,30 @@ pub(super) async fn note_ended(host: &Handle, run: &Run, toolset: &Toolset, tool
         host.blocking().await;
     }
     let (pack, monitor) = (&tool.pack.pin.name, &mut *host.lock(&run.monitor).await);
+    let is_small = || json::size(&record.arguments) + record.result.as_ref().map_or(0, json::size) <= MOST_READ_AT_ONCE;
+    // Who named a resource first decides, so no call is read before an earlier one.
+    let is_read = monitor.is_eager && monitor.resources.packs.is_empty() && is_small();
     for (kind, backlog) in [(MarkKind::Resource, &mut monitor.resources), (MarkKind::Data, &mut monitor.data)] {
-        backlog.packs.extend((!backlog.packs.contains(pack)).then(|| pack.clone()));
-        if is_unkept {
+        let is_read = is_read && kind == MarkKind::Resource;
+        backlog.packs.extend((!is_read && !backlog.packs.contains(pack)).then(|| pack.clone()));
+        if is_read || is_unkept {
             note(&mut monitor.memory, kind, record);
         }
     }
+    if monitor.is_shared {
+        let before = ended_here(host, run, monitor).fetch_add(1, Ordering::Relaxed);
+        monitor.up_to_date_at =
+            monitor.up_to_date_at.filter(|(_, ended)| *ended == before).map(|(news, _)| (news, before + 1));
+    }
+}
+
+fn ended_here<'a>(host: &Handle, run: &Run, monitor: &'a mut Monitor) -> &'a AtomicU64 {
+    monitor.ended_here.get_or_insert_with(|| host.slots().ended_in(&run.id))
+}
+
+/// Stands for all the calls that a named run has had anywhere. None if that cannot be told without waiting.
+fn progress(host: &Handle, run: &Run, monitor: &mut Monitor) -> Option<(u64, u64)> {
+    Some((host.others_news()?, ended_here(host, run, monitor).load(Ordering::Relaxed)))
 }
 
 /// What the monitor notes of a call that the model asks for.
@@ -85,6 +110,11 @@ pub(super) async fn marks(
         || json::size(&asked.arguments) > toolset.settings.limits(&tool.pack.pin.name).get(Limit::ArgumentBytes)
     {
         return Ok(Vec::new());
+    }
+    if !host.lock(&run.monitor).await.is_on_record && !run.has_one_call() {
+        let (core, monitor) = (host.blocking().await, &mut *run.monitor.lock());
+        core.ledger.note_monitored(&run.id, monitor.is_shared)?;
+        monitor.is_on_record = true;
     }
     let mut marks = marks_by_value(host, run, toolset, (tool, granted), &asked.arguments).await?;
     marks.extend(flow::marks(host, run, toolset, tool, asked).await?);
@@ -116,11 +146,16 @@ async fn marks_by_value(
     let paths = manifest.paths.keys().map(String::as_str).collect();
     let intent = Intent { pack, arguments, paths, folders, has_network };
 
-    let is_behind =
-        |monitor: &Monitor, backlog: &Backlog| monitor.is_shared || backlog.packs.iter().any(|other| other != pack);
+    let has_others = |backlog: &Backlog| backlog.packs.iter().any(|other| other != pack);
+    let lacks_resources = |monitor: &mut Monitor| {
+        monitor.is_eager |= has_others(&monitor.resources);
+        has_others(&monitor.resources)
+            || (monitor.is_shared
+                && monitor.up_to_date_at.is_none_or(|then| progress(host, run, monitor) != Some(then)))
+    };
     let marks = {
-        let monitor = host.lock(&run.monitor).await;
-        (!has_network && !is_behind(&monitor, &monitor.resources)).then(|| monitor.memory.check(mentions, &intent))
+        let monitor = &mut *host.lock(&run.monitor).await;
+        (!has_network && !lacks_resources(monitor)).then(|| monitor.memory.check(mentions, &intent))
     };
     // A mark without a call is for a file that another pack's text names. The pack's own calls may have found that
     // file.
@@ -129,10 +164,12 @@ async fn marks_by_value(
         return Ok(marks);
     }
     let (core, monitor) = (host.blocking().await, &mut *run.monitor.lock());
-    if is_behind(monitor, &monitor.resources) {
+    if lacks_resources(monitor) {
+        let so_far = monitor.is_shared.then(|| progress(host, run, monitor)).flatten();
         catch_up(core, run, monitor, MarkKind::Resource)?;
+        monitor.up_to_date_at = so_far;
     }
-    if has_network && is_behind(monitor, &monitor.data) {
+    if has_network && (monitor.is_shared || has_others(&monitor.data)) {
         catch_up(core, run, monitor, MarkKind::Data)?;
     }
     match monitor.memory.check(mentions, &intent) {
@@ -160,6 +197,9 @@ fn catch_up(core: &Core, run: &Run, monitor: &mut Monitor, kind: MarkKind) -> Re
 }
 
 fn note(memory: &mut Memory, kind: MarkKind, record: &Record) {
+    if record.gone(Part::Result).or(record.gone(Part::Error).filter(|_| record.outcome == Outcome::Failed)).is_some() {
+        memory.note_unread(pack_of(&record.tool), &record.id.to_string());
+    }
     let error = record
         .failure
         .as_ref()

@@ -39,10 +39,10 @@ impl Process<'_> {
         let Self { host, asked, tool, workspace, granted, draft, .. } = *self;
         let core = host.blocking().await;
         loop {
-            let sees_draft = self.sees_draft().await?;
+            let needs_own = self.needs_own().await?;
             let own = match asked.purpose {
                 Purpose::Replay => Some(format!("the replays of {} in {:?}", draft.run, workspace.map(|own| &own.run))),
-                _ => sees_draft.then(|| draft.run.clone()),
+                _ => needs_own.then(|| draft.run.clone()),
             };
             permits.clear();
             if let Some(own) = &own {
@@ -58,8 +58,8 @@ impl Process<'_> {
                 return Err(Stop::Stale);
             }
             // The run may have begun a draft while this call waited.
-            if self.sees_draft().await? == sees_draft {
-                let keeper = Background::after(host.for_other_threads(), asked, tool, draft, sees_draft);
+            if self.needs_own().await? == needs_own {
+                let keeper = Background::after(host.for_other_threads(), asked, tool, draft, needs_own);
                 let keeper = Arc::new(keeper.in_workspace(workspace.cloned()));
                 let witness = running::witness(host.for_other_threads(), tool);
                 let may_start = || {
@@ -72,9 +72,8 @@ impl Process<'_> {
         }
     }
 
-    /// Whether the call sees its run's draft, or may begin one. It then needs a process of its run's own, as any call
-    /// in a workspace does.
-    async fn sees_draft(&self) -> Result<bool, Stop> {
+    /// Whether the call needs a process of its run's own: it sees the run's draft, may begin one, or is in a workspace.
+    async fn needs_own(&self) -> Result<bool, Stop> {
         let overlay = drafting::overlay(self.host, self.draft, self.toolset, self.granted).await?;
         Ok(overlay.is_some() || self.tool.effects == EffectsMode::Draft || self.workspace.is_some())
     }

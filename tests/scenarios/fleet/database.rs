@@ -33,15 +33,20 @@ fn a_commit_is_synced_and_sees_other_hosts_whatever_the_servers_defaults_are() {
     a.ok(&["ledger", "move"]);
     // A deferred trigger runs at the commit, after the function that a host calls has returned.
     postgres.sql(
-        "CREATE TABLE seen (settings text);
+        "CREATE TABLE seen (settings text, n serial);
          CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-             INSERT INTO seen SELECT current_setting('synchronous_commit') || ', ' || current_setting('transaction_isolation');
+             INSERT INTO seen SELECT current_setting('synchronous_commit') || ', ' || current_setting('transaction_isolation')
+             WHERE NEW.kind = 'call';
              RETURN NULL;
          END $$;
          CREATE CONSTRAINT TRIGGER note AFTER INSERT ON links INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION note()",
     );
-    a.call("probe_nothing", json!({}));
-    assert_eq!(postgres.sql("SELECT DISTINCT settings FROM seen"), "on, read committed");
+    let commits = || postgres.sql("WITH gone AS (DELETE FROM seen RETURNING *) SELECT settings FROM gone ORDER BY n");
+    a.steps("probe_act", write("a"), "landed");
+    assert!(commits().lines().all(|commit| commit == "on, read committed"));
+    // Only the start of a read does not wait for the disk.
+    a.steps("probe_look", json!([]), "ok");
+    assert_eq!(commits(), "off, read committed\non, read committed");
 }
 
 #[test]

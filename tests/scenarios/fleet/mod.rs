@@ -9,6 +9,7 @@ mod outages;
 mod pooling;
 mod runs;
 mod sharing;
+mod values;
 
 use serde_json::{Value, json};
 

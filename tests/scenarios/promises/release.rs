@@ -7,18 +7,13 @@ use std::path::{Path, PathBuf};
 
 use regex::{Captures, Regex};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
-use crate::support::{Operator, Postgres, psql, repository, text};
+use crate::support::{Operator, Postgres, psql, repository, sha256, text};
 
 pub struct Release {
     pub operator: Operator,
     folder: PathBuf,
     facts: Value,
-}
-
-pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    hex::encode(Sha256::digest(bytes))
 }
 
 impl Release {

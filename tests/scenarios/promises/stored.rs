@@ -4,9 +4,9 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::release::{Release, sha256};
+use super::release::Release;
 use crate::ledger::read_only::Frozen;
-use crate::support::{Console, HttpServer, Operator, Output, assert_has, snapshot, text};
+use crate::support::{Console, HttpServer, Operator, Output, assert_has, sha256, snapshot, text};
 
 /// A later release may say more.
 fn holds(now: &Value, then: &Value) -> bool {
@@ -48,6 +48,14 @@ fn every_record_reads_as_it_did_and_the_chain_goes_on() {
         assert!(verified["records"].as_u64() > release.said("heads")["records"].as_u64(), "{verified}");
         assert_eq!((&verified["pruned"], &verified["warnings"]), (&release.said("heads")["pruned"], &json!([])));
     }
+}
+
+#[test]
+fn the_first_releases_values_outlast_any_retention() {
+    let release = Release::each().next().unwrap();
+    release.operator.add_settings("[retention.values]\nage = '1ms'\nsize = '1KiB'");
+    assert_eq!(release.operator.ok(&["prune"])["values"], 0);
+    assert_holds(&records(&release.operator), &release.said("records"));
 }
 
 #[test]

@@ -12,9 +12,8 @@ use std::fs;
 
 use base64::Engine;
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
-use crate::support::{Operator, Output};
+use crate::support::{Operator, Output, sha256};
 
 const COMPONENT: &str = r#"(component
     (core module $module (func (export "answer") (result i32) i32.const 42))
@@ -40,10 +39,6 @@ impl Pack {
         let bytes = fs::read(&file).unwrap();
         Self { file: file.display().to_string(), digest: sha256(&bytes), bytes }
     }
-}
-
-fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    hex::encode(Sha256::digest(bytes))
 }
 
 fn base64(text: &str) -> String {

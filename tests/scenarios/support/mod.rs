@@ -26,6 +26,7 @@ pub use operator::{Operator, Output, PROBE};
 pub use postgres::{Postgres, psql};
 pub use registry::Registry;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 pub use web::{ALLOW_LOOPBACK, Web};
 
 /// Far longer than anything should take. It ends a test that would hang, and measures nothing.
@@ -33,6 +34,10 @@ pub const PATIENCE: Duration = Duration::from_secs(120);
 
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(Sha256::digest(bytes))
 }
 
 pub fn text(value: &Value) -> &str {

@@ -16,9 +16,10 @@ mod url;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use futures_util::future::join3;
+use futures_util::future::{OptionFuture, join4};
 use rusqlite::types::Value;
 use tokio::runtime::{Builder, Runtime};
+use tokio::sync::oneshot;
 use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 
@@ -27,13 +28,13 @@ use self::fault::{Fault, is_broken_link};
 use self::pool::{Pool, Work};
 use self::tls::Tls;
 use self::url::Parsed;
-use super::Address;
+use super::{Address, Commit};
 use crate::contract::limits::FLEET_TIMEOUT;
 use crate::contract::{Code, Error, Result, text};
 use crate::ledger::store::{Answer, Row, Store};
 
 /// A released migration never changes.
-const MIGRATIONS: &[&str] = &[include_str!("1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
 /// An exchange gets a second more for each so many bytes.
 const BYTES_A_SECOND: usize = 256 << 10;
 
@@ -57,10 +58,10 @@ impl Postgres {
     }
 
     /// Sets the database up first, if it is new or older.
-    pub(super) fn append(&self, writer: &str, after: String, entries: String) -> Result<Answer> {
+    pub(super) fn append(&self, writer: &str, after: String, entries: String, commit: Commit) -> Result<Answer> {
         let patience = FLEET_TIMEOUT + Duration::from_secs((entries.len() / BYTES_A_SECOND) as u64);
         let params: Arc<[Value]> = [writer.to_owned(), after, entries].map(Value::from).into();
-        let append = || self.query("SELECT * FROM toolpen_append(?, ?, ?)", params.clone(), patience);
+        let append = || self.query("SELECT * FROM toolpen_append(?, ?, ?)", params.clone(), patience, commit);
         let is_current = |rows: &[Row]| {
             rows.first().is_some_and(|row| row.at(0).is_ok_and(|version: i64| version == MIGRATIONS.len() as i64))
         };
@@ -105,7 +106,7 @@ impl Postgres {
                 work.commit().await.map(|()| Some(version))
             })
         });
-        match migrated.map_err(|fault| fault.into_error(&self.name))? {
+        match migrated().map_err(|fault| fault.into_error(&self.name))? {
             Some(version) if version > MIGRATIONS.len() as i64 => {
                 Err(text::newer_format(version as u64, MIGRATIONS.len() as u32).about(&self.name))
             }
@@ -119,18 +120,25 @@ impl Postgres {
 
     /// Each statement is a read or can be repeated, so one is tried again whose connection turns out to be dead or to
     /// lead to a standby, or that collides with another host's.
-    fn query(&self, sql: &str, params: Arc<[Value]>, patience: Duration) -> Result<Vec<Row>, Fault> {
+    fn query(&self, sql: &str, params: Arc<[Value]>, patience: Duration, commit: Commit) -> Result<Vec<Row>, Fault> {
         let attempt = || {
             let (sql, params) = (numbered(sql), params.clone());
-            self.with_connection(patience, move |Connection { client, prelude, .. }| {
+            let (Commit { may_commit, waits_for_disk }, (allow, allowed)) = (commit, oneshot::channel());
+            let answer = self.with_connection(patience, move |Connection { client, prelude, .. }| {
                 Box::pin(async move {
                     let begin = format!("BEGIN; {prelude} {}", time_limit(patience));
                     let params: Vec<_> = params.iter().map(typed).collect();
-                    // All three are sent at once and in this order. After an error, `COMMIT` rolls back.
-                    let (begun, rows, committed) = join3(
+                    let unhurried =
+                        (!waits_for_disk).then(|| client.batch_execute("SET LOCAL synchronous_commit = off"));
+                    let end = async {
+                        client.batch_execute(if allowed.await == Ok(true) { "COMMIT" } else { "ROLLBACK" }).await
+                    };
+                    // Each is sent without waiting for the one before, and in this order. After an error, `COMMIT` rolls back.
+                    let (begun, rows, _, committed) = join4(
                         client.batch_execute(&begin),
                         client.query_typed(&sql, &params),
-                        client.batch_execute("COMMIT"),
+                        OptionFuture::from(unhurried),
+                        end,
                     )
                     .await;
                     let rows = begun.and(rows)?;
@@ -143,7 +151,9 @@ impl Postgres {
                         .collect();
                     rows.iter().map(|row| Ok(Row { names: names.clone(), cells: cells(row)? })).collect()
                 })
-            })
+            });
+            let _ = allow.send(may_commit());
+            answer()
         };
         let passing = [
             SqlState::ADMIN_SHUTDOWN,
@@ -164,21 +174,23 @@ impl Postgres {
         }
     }
 
+    /// Starts some work, and gives the means to wait for it.
     fn with_connection<T: Send + 'static>(
         &self,
         patience: Duration,
         work: impl for<'a> FnOnce(&'a mut Connection) -> Work<'a, T> + Send + 'static,
-    ) -> Result<T, Fault> {
+    ) -> impl FnOnce() -> Result<T, Fault> {
         let (pool, (send, receive)) = (self.pool.clone(), mpsc::channel());
         let task = async move { send.send(pool.run(patience, work).await).is_ok() };
         drop(self.runtime.as_ref().map(|runtime| runtime.spawn(task)));
-        receive.recv().unwrap_or_else(|_| Err(Fault::Other("its pool has stopped".into())))
+        move || receive.recv().unwrap_or_else(|_| Err(Fault::Other("its pool has stopped".into())))
     }
 }
 
 impl Store for Postgres {
     fn rows(&self, sql: &str, params: Vec<Value>, patience: Duration) -> Result<Vec<Row>> {
-        self.query(sql, params.into(), patience).map_err(|fault| fault.into_error(&self.name))
+        self.query(sql, params.into(), patience, Commit { may_commit: &|| true, waits_for_disk: true })
+            .map_err(|fault| fault.into_error(&self.name))
     }
 
     fn is_shared(&self) -> bool {
@@ -229,6 +241,7 @@ fn cells(row: &tokio_postgres::Row) -> Result<Vec<Value>, tokio_postgres::Error>
     let cell = |(index, column): (usize, &tokio_postgres::Column)| match *column.type_() {
         Type::INT8 => row.try_get::<_, Option<i64>>(index).map(Value::from),
         Type::INT4 => row.try_get::<_, Option<i32>>(index).map(Value::from),
+        Type::BYTEA => row.try_get::<_, Option<Vec<u8>>>(index).map(Value::from),
         _ => row.try_get::<_, Option<String>>(index).map(Value::from),
     };
     row.columns().iter().enumerate().map(cell).collect()

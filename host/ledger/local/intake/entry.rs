@@ -42,7 +42,7 @@ fn encode(head: &[Cell], row: &[Cell], spend: Option<&Spend>) -> rusqlite::Resul
     let tail =
         spend.map(|Spend { at, client, run, call, mutates }| store::cells(params![at, client, run, call, mutates]));
     let parts = [head, row, &tail.transpose()?.unwrap_or_default()];
-    let mut bytes = Vec::with_capacity(parts.iter().map(|cells| chain::weight(cells) + 9 * cells.len()).sum());
+    let mut bytes = Vec::with_capacity(parts.iter().map(|cells| chain::encoded_size(cells)).sum());
     parts.iter().for_each(|cells| chain::encode(cells, |part| bytes.extend_from_slice(part)));
     Ok(bytes)
 }
@@ -51,6 +51,12 @@ pub(super) fn parse(bytes: &[u8]) -> Option<Entry> {
     let cells = chain::decode(bytes)?;
     let mut cells = Cells::new(&cells);
     read(&mut cells).ok()?.filter(|_| cells.is_empty())
+}
+
+/// An entry, if it is a call's start. An end is not parsed, since its result may be long.
+pub(super) fn parse_start(bytes: &[u8]) -> Option<Start> {
+    let is_start = bytes.get(1..9) == Some(&START.to_be_bytes());
+    if let Entry::Start(start) = is_start.then(|| parse(bytes))?? { Some(start) } else { None }
 }
 
 fn read(cells: &mut Cells) -> rusqlite::Result<Option<Entry>> {

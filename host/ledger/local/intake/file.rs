@@ -3,7 +3,7 @@
 //! The file is a series of frames: a length, a CRC-32 and a payload. The first is the [`Header`].
 
 use std::fs::{File, TryLockError};
-use std::io;
+use std::io::{self, Seek, SeekFrom};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -12,24 +12,30 @@ use crate::contract::limits::MAX_INTAKE_BYTES;
 
 /// After this long the caller is told that the file is locked, and decides whether to try again.
 const PATIENCE: Duration = Duration::from_millis(2);
+/// A process that is further behind than this reads the database again, and not all that it has missed.
+const MOST_FOLLOWED: u64 = 1 << 20;
 const FRAMING: usize = 8;
 const HEADER_BYTES: u64 = FRAMING as u64 + 16;
 
-/// `T` is what the holder of a lease knows while it lasts.
-pub(super) struct IntakeFile<T> {
+pub(super) struct IntakeFile {
     file: File,
-    lease: Option<Lease<T>>,
+    /// The lease under which this process last looked, and where the entries ended then.
+    seen: Option<(u64, u64)>,
 }
 
-struct Lease<T> {
-    number: u64,
-    end: u64,
-    known: T,
+/// The file, locked, with a lease on it, and read to its end.
+pub(super) struct Followed<'a> {
+    file: &'a File,
+    end: &'a mut u64,
+    /// If so, this process has missed something, and must forget what it knew. The entries are then all that wait.
+    pub(super) is_afresh: bool,
+    /// What other processes have appended since this one last looked.
+    pub(super) entries: Vec<&'a [u8]>,
 }
 
 #[derive(Clone, Copy)]
 struct Header {
-    /// Changes whenever a lease is taken away or given.
+    /// Rises whenever a lease is ended or given. It is even while there is one.
     lease: u64,
     /// Up to here the database has the entries. This only saves work: taking one in twice does no harm.
     taken: u64,
@@ -44,45 +50,42 @@ pub(super) struct Batch {
     excess: u64,
 }
 
-impl<T> IntakeFile<T> {
+impl IntakeFile {
     pub(super) fn open(path: &Path) -> io::Result<Self> {
         let file = File::options().read(true).write(true).create(true).truncate(false).mode(0o600).open(path)?;
-        Ok(Self { file, lease: None })
+        Ok(Self { file, seen: None })
     }
 
-    /// What this process knows under its lease. None if it has none. It may have lost one without knowing, which only
-    /// [`Self::append`] tells.
-    pub(super) fn known(&mut self) -> Option<&mut T> {
-        self.lease.as_mut().map(|lease| &mut lease.known)
+    /// How large the file was when this process last looked.
+    pub(super) fn len(&self) -> u64 {
+        self.seen.map_or(0, |(_, end)| end)
     }
 
-    pub(super) fn appended(&self) -> u64 {
-        self.lease.as_ref().map_or(0, |lease| lease.end)
-    }
-
-    pub(super) fn give_up(&mut self) {
-        self.lease = None;
-    }
-
-    /// Appends an entry. False if the lease is lost, or the file is full or fails. A transaction must then do the work,
-    /// or say why not.
-    pub(super) fn append(&mut self, entry: &[u8]) -> bool {
-        let frame = frame(entry);
-        let Some(lease) = self.lease.as_mut().filter(|lease| lease.end + frame.len() as u64 <= MAX_INTAKE_BYTES) else {
-            return false;
-        };
-        let appended = locked(&self.file, |file| match header(file)? {
-            Some(header) if header.lease == lease.number => file.write_all_at(&frame, lease.end).map(|()| true),
-            _ => Ok(false),
+    /// Locks the file, and gives `work` what is new in it. None if there is no lease, if the file is damaged or fails, or
+    /// if `work` gives none. A transaction must then do the work, or say why not.
+    pub(super) fn follow<T>(&mut self, work: impl FnOnce(Followed) -> Option<T>) -> Option<T> {
+        let seen = self.seen.take();
+        let followed = locked(&self.file, |file| {
+            let Some(Header { lease, taken }) = header(file)?.filter(|header| header.lease % 2 == 0) else {
+                return Ok(None);
+            };
+            let size = (&*file).seek(SeekFrom::End(0))?;
+            let is_near = |end: &u64| size.checked_sub(*end).is_some_and(|missed| missed <= MOST_FOLLOWED);
+            let known = seen.filter(|(known, _)| *known == lease).map(|(_, end)| end).filter(is_near);
+            let batch = read_from(file, known.unwrap_or(taken), Header { lease, taken: size })?;
+            let (mut end, (entries, damaged)) = (size, batch.entries());
+            if damaged > 0 || size < taken {
+                return Ok(None);
+            }
+            Ok(work(Followed { file, end: &mut end, is_afresh: known.is_none(), entries })
+                .map(|done| (done, (lease, end))))
         });
-        lease.end += frame.len() as u64;
-        if !matches!(appended, Ok(true)) {
-            self.give_up();
-        }
-        self.lease.is_some()
+        let (done, seen) = followed.ok()??;
+        self.seen = Some(seen);
+        Some(done)
     }
 
-    /// The entries that wait, if any do. The lease stays with its holder.
+    /// The entries that wait, if any do. The lease goes on.
     pub(super) fn peek(&self) -> io::Result<Option<Batch>> {
         // In this order, an entry that was whole before the first look is either seen or in the database.
         let taken = header(&self.file)?.map_or(HEADER_BYTES, |header| header.taken);
@@ -100,23 +103,24 @@ impl<T> IntakeFile<T> {
         })
     }
 
-    /// Ends any lease, and gives the entries that wait. The caller holds the database's write lock, so that none is
-    /// given before it has committed.
-    pub(super) fn seize(&mut self) -> io::Result<Batch> {
-        self.give_up();
+    /// Ends any lease, and gives the entries that wait, and whether this process had seen all that was written under that
+    /// lease. The caller holds the database's write lock, so that no lease is given before it has committed.
+    pub(super) fn seize(&mut self) -> io::Result<(Batch, bool)> {
+        let seen = self.seen.take();
         locked(&self.file, |file| {
             let mut batch = batch(file)?;
-            batch.then.lease = batch.then.lease.wrapping_add(1);
+            let has_seen_all = seen == Some((batch.then.lease, batch.then.taken));
+            batch.then.lease = batch.then.lease.wrapping_add(1) | 1;
             let taken = header(file)?.map_or(HEADER_BYTES, |header| header.taken);
-            set_header(file, Header { taken, ..batch.then }).map(|()| batch)
+            set_header(file, Header { taken, ..batch.then }).map(|()| (batch, has_seen_all))
         })
     }
 
-    /// Empties the file and takes the lease, once the database has committed what [`Self::seize`] gave.
+    /// Empties the file and gives a new lease, once the database has committed what [`Self::seize`] gave.
     /// If another transaction has begun since, this is left to that.
-    pub(super) fn renew(&mut self, Batch { then, .. }: &Batch, known: T) -> io::Result<()> {
+    pub(super) fn renew(&mut self, Batch { then, .. }: &Batch) -> io::Result<()> {
         let number = then.lease.wrapping_add(1);
-        self.lease = locked(&self.file, |file| {
+        self.seen = locked(&self.file, |file| {
             if header(file)?.is_none_or(|now| now.lease != then.lease) {
                 return Ok(None);
             }
@@ -124,9 +128,17 @@ impl<T> IntakeFile<T> {
             if then.taken > HEADER_BYTES {
                 file.set_len(HEADER_BYTES)?;
             }
-            Ok(Some(Lease { number, end: HEADER_BYTES, known }))
+            Ok(Some((number, HEADER_BYTES)))
         })?;
         Ok(())
+    }
+}
+
+impl Followed<'_> {
+    /// None if the file is full or fails.
+    pub(super) fn append(self, entry: &[u8]) -> Option<()> {
+        let frame = Some(frame(entry)).filter(|frame| *self.end + frame.len() as u64 <= MAX_INTAKE_BYTES)?;
+        self.file.write_all_at(&frame, *self.end).ok().map(|()| *self.end += frame.len() as u64)
     }
 }
 
@@ -153,11 +165,15 @@ fn batch(file: &File) -> io::Result<Batch> {
         // No holder of an earlier lease may find its number here again.
         None => Header { lease: getrandom::u64()?, taken: HEADER_BYTES },
     };
-    let end = file.metadata()?.len();
-    let waiting = end.saturating_sub(taken);
+    read_from(file, taken, Header { lease, taken: file.metadata()?.len() })
+}
+
+/// Reads from `start` up to where `then` has taken all.
+fn read_from(file: &File, start: u64, then: Header) -> io::Result<Batch> {
+    let waiting = then.taken.saturating_sub(start);
     let mut bytes = vec![0; waiting.min(MAX_INTAKE_BYTES) as usize];
-    file.read_exact_at(&mut bytes, taken)?;
-    Ok(Batch { excess: waiting - bytes.len() as u64, bytes, then: Header { lease, taken: end } })
+    file.read_exact_at(&mut bytes, start)?;
+    Ok(Batch { excess: waiting - bytes.len() as u64, bytes, then })
 }
 
 /// The header, unless the file is new or damaged.
@@ -210,19 +226,19 @@ mod tests {
     fn a_full_intake_takes_no_more_and_keeps_what_it_has() {
         let folder = tempfile::tempdir().unwrap();
         let mut intake = IntakeFile::open(&folder.path().join("intake")).unwrap();
-        let batch = intake.seize().unwrap();
-        intake.renew(&batch, ()).unwrap();
+        let (batch, _) = intake.seize().unwrap();
+        intake.renew(&batch).unwrap();
         let entry = vec![1; MAX_INTAKE_BYTES as usize / 4];
-        assert_eq!([(); 4].map(|()| intake.append(&entry)), [true, true, true, false]);
-        assert!(intake.seize().unwrap().entries() == (vec![&entry[..]; 3], 0));
+        assert_eq!([(); 4].map(|()| intake.follow(|file| file.append(&entry)).is_some()), [true, true, true, false]);
+        assert!(intake.seize().unwrap().0.entries() == (vec![&entry[..]; 3], 0));
     }
 
     #[test]
     fn what_lies_past_the_limit_is_counted_and_not_read() {
         let folder = tempfile::tempdir().unwrap();
-        let mut intake = IntakeFile::<()>::open(&folder.path().join("intake")).unwrap();
+        let mut intake = IntakeFile::open(&folder.path().join("intake")).unwrap();
         intake.file.set_len(HEADER_BYTES + MAX_INTAKE_BYTES + 9).unwrap();
-        let batch = intake.seize().unwrap();
+        let (batch, _) = intake.seize().unwrap();
         assert_eq!((batch.len() as u64, batch.entries().1), (MAX_INTAKE_BYTES, MAX_INTAKE_BYTES + 9));
     }
 }

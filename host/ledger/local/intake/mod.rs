@@ -3,28 +3,29 @@
 //! Two transactions cost more than all the rest of a small call. An [`entry`] is one write, and outlasts a kill as a
 //! transaction would. [`Intake::flush`] then makes records of many at once, by the code that a transaction uses.
 //!
-//! One process at a time may append, under a lease on the [`mod@file`]. Every transaction takes the lease away and
-//! flushes what its holder appended. So for as long as a lease lasts, the database has gained nothing but the holder's
-//! own entries, and what the holder has read there is still true.
+//! Any process may append while there is a *lease* on the [`mod@file`]. Every transaction ends the lease, flushes what was
+//! appended, and gives a new one. So for as long as a lease lasts, the database has gained nothing but its entries. A process
+//! reads the others' entries before it appends, and what is [`known`] to it of the database is then still true.
 
 mod entry;
 mod file;
 #[cfg(test)]
 mod fuzz;
+mod known;
 
-use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use self::file::{Batch, IntakeFile};
-use super::budget::{Ceiling, Ceilings, Spend};
+use self::file::{Batch, Followed, IntakeFile};
+use self::known::Known;
+use super::budget::Spend;
 use super::calls::{Finish, Start};
 use super::database::{self, CHECK_DISK, Database, Survives, Transaction, Tried, cannot_use};
 use crate::contract::limits::MAX_NAME_CHARS;
-use crate::contract::{Digest, Error, Identity, Result, Time};
+use crate::contract::{Error, Result, Time};
 use crate::ledger::action::{Action, Decision};
 use crate::ledger::chain::rows::Opening;
 use crate::ledger::record::Subject;
@@ -37,19 +38,31 @@ const FRESH: Duration = Duration::from_millis(1);
 
 pub(in crate::ledger) struct Intake {
     /// It is locked before the database's connection, by whoever needs both.
-    file: Mutex<IntakeFile<Known>>,
+    state: Mutex<State>,
     pub(super) path: PathBuf,
     inode: u64,
 }
 
-/// What this process has read of the database under its lease, with what it has appended since.
-#[derive(Default)]
-struct Known {
-    last_seq: Option<i64>,
-    facts: HashMap<(Identity, Digest), Facts>,
-    spent: Ceilings,
+struct State {
+    file: IntakeFile,
+    known: Known,
+    /// This process has something to write or to find out, so its next call must take a transaction.
+    is_barred: bool,
+    /// Rises whenever another process may have written.
+    news: u64,
     /// When the ledger's files were last seen to be in place.
     looked: Option<Instant>,
+}
+
+impl State {
+    fn follow<T>(&mut self, work: impl FnOnce(Followed, &mut Known) -> Option<T>) -> Option<T> {
+        let Self { file, known, is_barred: false, news, .. } = self else { return None };
+        file.follow(|followed| {
+            *news += u64::from(followed.is_afresh || !followed.entries.is_empty());
+            known.learn(&followed);
+            work(followed, known)
+        })
+    }
 }
 
 impl Intake {
@@ -58,11 +71,12 @@ impl Intake {
         let name: String = database.writer.chars().filter(char::is_ascii_alphanumeric).take(MAX_NAME_CHARS).collect();
         let path = database.path.with_extension(format!("{name}.intake"));
         let file = IntakeFile::open(&path).map_err(|error| unusable(&path, error))?;
-        Ok(Self { file: Mutex::new(file), inode: database::inode(&path)?, path })
+        let state = State { file, known: Known::default(), is_barred: true, news: 0, looked: None };
+        Ok(Self { state: Mutex::new(state), inode: database::inode(&path)?, path })
     }
 
     /// Appends the start of a call. From its tool's facts, `admit` gives its opening, and what it spends of which budget.
-    /// None if `admit` gives none, the budget may be spent or this process has no lease: a transaction must then judge
+    /// None if `admit` gives none, the budget may be spent or there is no lease: a transaction must then judge
     /// the call.
     pub(in crate::ledger) fn start(
         &self,
@@ -70,75 +84,70 @@ impl Intake {
         subject: &Subject,
         admit: impl FnOnce(&Facts) -> Option<(Opening, Option<(Spend, Budget)>)>,
     ) -> Option<Start> {
-        let (mut file, key) = (self.file.try_lock_for(PATIENCE)?, (subject.identity, subject.digest));
-        let known = file.known()?;
-        if !known.facts.contains_key(&key) {
-            // A number that is known already may be ahead of the database's.
-            let learn = |db: &Transaction| {
-                known.last_seq.get_or_insert(db.last_seq()?);
-                db.facts(subject).map(|facts| known.facts.insert(key, facts))
-            };
-            database.read(learn).ok()?;
-        }
-        if known.looked.is_none_or(|looked| looked.elapsed() > FRESH) {
+        let mut state = self.state.try_lock_for(PATIENCE)?;
+        if state.looked.is_none_or(|looked| looked.elapsed() > FRESH) {
             database.check_in_place().and_then(|()| self.check_in_place()).ok()?;
-            known.looked = Some(Instant::now());
+            state.looked = Some(Instant::now());
         }
-        let (opening, spends) = admit(known.facts.get(&key)?)?;
-        if let Some((spend, budget)) = &spends {
-            known
-                .spent
-                .take(&opening.tool, spend, *budget, |spender| database.read(|db| Ceiling::read(db, spender)).ok())?;
-        }
-        let start = Start { seq: known.last_seq? + 1, spends: spends.map(|(spend, _)| spend), opening };
-        known.last_seq = Some(start.seq);
-        file.append(&entry::of_start(&start).ok()?).then_some(start)
+        state.follow(|file, known| {
+            let start = known.start(database, subject, admit)?;
+            file.append(&entry::of_start(&start).ok()?).map(|()| start)
+        })
     }
 
     /// Appends the end of a call. False if a transaction must write it.
     pub(in crate::ledger) fn finish(&self, finish: &Finish) -> bool {
-        entry::of_finish(finish)
-            .is_ok_and(|entry| self.file.try_lock_for(PATIENCE).is_some_and(|mut file| file.append(&entry)))
+        let append = |entry: Vec<u8>| self.state.try_lock_for(PATIENCE)?.follow(|file, _| file.append(&entry));
+        entry::of_finish(finish).ok().and_then(append).is_some()
     }
 
-    /// Makes records of the entries that wait, and leaves the lease with its holder. Gives how many bytes they were.
+    /// A number that stays the same for as long as no other process writes a call. None if that cannot be told at once.
+    pub(in crate::ledger) fn news(&self) -> Option<u64> {
+        let mut state = self.state.try_lock_for(PATIENCE)?;
+        state.follow(|_, _| Some(())).map(|()| state.news)
+    }
+
+    /// Makes records of the entries that wait, and lets the lease go on. Gives how many bytes they were.
     pub(super) fn flush(&self, database: &Database) -> Tried<usize> {
-        let Some(waiting) = self.tried(self.file.lock().peek())? else { return Ok(None) };
+        let Some(waiting) = self.tried(self.state.lock().file.peek())? else { return Ok(None) };
         let Some(batch) = waiting else { return Ok(Some(0)) };
         let Some(lost) = database.try_commit(Survives::Kill, |db| self.take_in(db, &batch))? else { return Ok(None) };
-        let mut file = self.file.lock();
-        if lost > 0 {
-            file.give_up();
-        }
-        self.tried(file.note_taken(&batch).map(|()| batch.len()))
+        let mut state = self.state.lock();
+        state.is_barred |= lost > 0;
+        self.tried(state.file.note_taken(&batch).map(|()| batch.len()))
     }
 
-    /// Commits a change after the entries that wait. That ends any lease, and gives this process a new one.
+    /// Commits a change after the entries that wait. That ends any lease, and gives a new one.
     pub(super) fn transact<T>(
         &self,
         database: &Database,
         survives: Survives,
         change: impl FnOnce(&Transaction) -> rusqlite::Result<T>,
     ) -> Tried<T> {
-        let mut file = self.file.lock();
+        let State { file, known, is_barred, news, .. } = &mut *self.state.lock();
         let committed = database.try_commit(survives, |db| {
-            let Some(batch) = self.tried(file.seize()).map_err(database::abort)? else { return Ok(None) };
+            let Some((batch, has_seen_all)) = self.tried(file.seize()).map_err(database::abort)? else {
+                return Ok(None);
+            };
+            *news += u64::from(!has_seen_all);
             self.take_in(db, &batch)?;
             Ok(Some((batch, change(db)?)))
         })?;
         let Some((batch, value)) = committed.flatten() else { return Ok(None) };
         // Without a lease the next call takes a transaction, and that is all.
-        let _ = file.renew(&batch, Known::default());
+        let _ = file.renew(&batch);
+        (*known, *is_barred) = (Known::default(), false);
         Ok(Some(value))
     }
 
-    pub(super) fn give_up_lease(&self) {
-        self.file.lock().give_up();
+    /// Leaves this process's next call to a transaction.
+    pub(super) fn bar(&self) {
+        self.state.lock().is_barred = true;
     }
 
-    /// How large the file has grown under this process's lease.
-    pub(super) fn appended(&self) -> u64 {
-        self.file.lock().appended()
+    /// How large the file was when this process last used it.
+    pub(super) fn len(&self) -> u64 {
+        self.state.lock().file.len()
     }
 
     pub(super) fn check_in_place(&self) -> Result<()> {
