@@ -58,15 +58,14 @@ pub fn run() {
 
     // Copies of three real records, 100 to a run. They have no links, which no page reads.
     let same = "writer, link, host, nonce, client, purpose, tool, toolset, digest, publisher, identity, standing, hashed, \
-                outcome, fate, micros, denials, code, error, trace, arguments";
+                outcome, fate, micros, denials, code, error, trace, arguments, result";
     let [read, landed, failed] =
         [read, landed, failed].map(|call| field(&call, "id").split('-').next().unwrap().to_owned());
     let fill = |more: &str, value: &str| {
         format!(
             "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {CALLS})
-             INSERT INTO calls (seq, started, run, result, {same}{more})
-             SELECT {CALLS} + n, latest + n, 'run-' || (n / 100),
-                    CASE WHEN n % 100 < 2 THEN result ELSE '\"' || substr(result, 2, 400) || 'x\"' END, {same}{value}
+             INSERT INTO calls (seq, started, run, {same}{more})
+             SELECT {CALLS} + n, latest + n, 'run-' || (n / 100), {same}{value}
              FROM (SELECT max(started) AS latest FROM calls) AS so_far CROSS JOIN copies CROSS JOIN calls
              WHERE seq = CASE n % 100 WHEN 0 THEN {landed} WHEN 1 THEN {failed} ELSE {read} END"
         )

@@ -13,10 +13,10 @@ pub async fn run() {
     // Copies of one real record and its link.
     let copies = "WITH RECURSIVE copies (k) AS (SELECT 1000 UNION ALL SELECT k + 1 FROM copies WHERE k < 1000999)";
     let same = "writer, host, nonce, started, client, purpose, tool, toolset, digest, publisher, identity, standing, \
-                hashed, outcome, micros, denials, trace, arguments";
+                hashed, outcome, micros, denials, trace, arguments, result";
     let fill = format!(
-        "{copies} INSERT INTO calls (seq, link, run, result, {same})
-         SELECT k, k, k / 100, substr(result, 1, 400) || '\"', {same} FROM copies CROSS JOIN calls WHERE seq = 1;
+        "{copies} INSERT INTO calls (seq, link, run, {same})
+         SELECT k, k, k / 100, {same} FROM copies CROSS JOIN calls WHERE seq = 1;
          {copies} INSERT INTO links SELECT k, writer, kind, k, bytes, fixed, rest, hash FROM copies CROSS JOIN links WHERE n = 1;
          PRAGMA wal_checkpoint(TRUNCATE)"
     );

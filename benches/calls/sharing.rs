@@ -10,9 +10,10 @@ const ROUNDS: usize = 8;
 const CALLS_IN_ROUND: usize = 2000;
 
 pub fn run() {
-    let benches = [(); 2].map(|()| Bench::with_packs(&["small"]));
-    let mut sides = [(&benches[0], 4), (&benches[1], 1)]
-        .map(|(bench, count)| (Vec::from_iter((0..count).map(|_| Server::start(bench))), Vec::new()));
+    let benches = [(); 6].map(|()| Bench::with_packs(&["small"]));
+    // The third side shares nothing, and so shows what it costs for processes to take turns on the cores.
+    let mut sides = [&[0; 4][..], &[1], &[2, 3, 4, 5]]
+        .map(|folders| (Vec::from_iter(folders.iter().map(|folder| Server::start(&benches[*folder]))), Vec::new()));
     for _ in 0..ROUNDS {
         for (servers, waits) in &mut sides {
             for turn in (0..servers.len()).cycle().take(CALLS_IN_ROUND) {
@@ -21,4 +22,5 @@ pub fn run() {
         }
     }
     report("reads that take turns among four servers", &sides[0].1, "one server", &sides[1].1);
+    report("  the same", &sides[0].1, "four, each on a folder of its own", &sides[2].1);
 }

@@ -43,22 +43,21 @@ impl Journal {
     /// It is then read-only, so that what a power cut leaves of it can be told from a synced one that was damaged.
     ///
     /// The files that it `rests_on` are synced with it, before it takes its place.
-    pub(super) fn write(&self, phase: Phase, plan: &Plan, rests_on: &[&File]) -> Result<()> {
+    pub(super) fn write(&self, phase: Phase, plan: &Plan, rests_on: &[(&File, &Path)]) -> Result<()> {
+        let (next, is_synced) = (self.draft(), phase != Phase::Staging);
         let write = || {
             let body = serde_json::to_vec(&Stored { version: VERSION, phase, plan })?;
-            let next = self.draft();
             step()?;
-            let mode = if phase == Phase::Staging { 0o400 } else { 0o600 };
+            let mode = if is_synced { 0o600 } else { 0o400 };
             let mut file = File::options().write(true).create_new(true).mode(mode).open(&next)?;
-            file.write_all(&[format!("{}\n", Digest::of(&body)).as_bytes(), &body].concat())?;
-            if phase != Phase::Staging {
-                sync::together(&[&[&file], rests_on].concat())?;
-            }
-            step()?;
-            fs::rename(&next, &self.0)?;
-            if phase != Phase::Staging { files::sync_folder(files::parent(&self.0)) } else { Ok(()) }
+            file.write_all(&[format!("{}\n", Digest::of(&body)).as_bytes(), &body].concat()).map(|()| file)
         };
-        write().cannot("write", &self.0)
+        let file = write().cannot("write", &self.0)?;
+        if is_synced {
+            sync::together(&[rests_on, &[(&file, &self.0)]].concat())?;
+        }
+        step().and_then(|()| fs::rename(&next, &self.0)).cannot("write", &self.0)?;
+        if is_synced { files::sync_folder(files::parent(&self.0)).cannot("write", &self.0) } else { Ok(()) }
     }
 
     pub(super) fn read(&self) -> Result<Option<(Phase, Plan)>> {

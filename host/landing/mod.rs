@@ -156,8 +156,13 @@ impl Turn<'_> {
             journal.write(Phase::Staging, &plan, &[])?;
             let Staged { unsynced, notes } = stage::stage(&mut plan, bundle, &mut folders)?;
             // Recovery asks the ledger about the call, so its record must outlast a power cut too.
-            let log = self.ledger.log()?;
-            journal.write(Phase::Applying, &plan, &Vec::from_iter(unsynced.iter().chain([bundle.file(), &log])))?;
+            let (log, log_path) = self.ledger.log()?;
+            let staged = unsynced.iter().map(|(file, shown)| (file, shown.as_ref()));
+            journal.write(
+                Phase::Applying,
+                &plan,
+                &Vec::from_iter(staged.chain([bundle.file(), (&log, &*log_path)])),
+            )?;
             drop(unsynced);
             let kept = apply::apply(&mut plan, journal, &mut folders)?;
             commit().map(|()| Landed { kept, notes })

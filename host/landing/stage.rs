@@ -16,8 +16,8 @@ use crate::os::names::on_disk;
 use crate::os::real;
 
 pub(super) struct Staged {
-    /// The new files that are yet to be synced.
-    pub(super) unsynced: Vec<File>,
+    /// The new files that are yet to be synced, each with the path that it is for.
+    pub(super) unsynced: Vec<(File, String)>,
     /// A note on each file that cannot have the owner that it had.
     pub(super) notes: Vec<String>,
 }
@@ -47,7 +47,7 @@ struct Stager<'a, 'f> {
     bundle: &'a Bundle,
     folders: &'a mut Folders<'f>,
     syncs_each: bool,
-    unsynced: Vec<File>,
+    unsynced: Vec<(File, String)>,
     notes: Vec<String>,
 }
 
@@ -72,7 +72,8 @@ impl Stager<'_, '_> {
                 if let Some((seen, wanted)) = replaces.as_ref().zip(permissions.as_ref())
                     && let Some(old) = self.open_if_irreplaceable(place, seen, &file, wanted)?
                 {
-                    self.keep_copy(old, copy).cannot("write", &shown)?;
+                    let copy = self.keep_copy(old, copy).cannot("write", &shown)?;
+                    self.sync_later(copy, &shown);
                     *action = Action::Overwrite { seen: seen.clone() };
                 } else if let Some(wanted) = permissions {
                     let given = permissions::give(&file, wanted).cannot("write", &shown)?;
@@ -83,7 +84,7 @@ impl Stager<'_, '_> {
                     }
                     *wanted = given;
                 }
-                self.sync_later(file);
+                self.sync_later(file, &shown);
             }
             _ => {}
         }
@@ -121,11 +122,9 @@ impl Stager<'_, '_> {
         Err(Error::refused(Code::NotWritable, format!("{place} {obstacle}")).shown_to_model())
     }
 
-    fn keep_copy(&mut self, mut old: File, hidden: &Place) -> io::Result<()> {
+    fn keep_copy(&mut self, mut old: File, hidden: &Place) -> io::Result<File> {
         let mut copy = self.create(hidden, 0o600)?;
-        io::copy(&mut old, &mut copy)?;
-        self.sync_later(copy);
-        Ok(())
+        io::copy(&mut old, &mut copy).map(|_| copy)
     }
 
     fn create(&mut self, hidden: &Place, mode: u32) -> io::Result<File> {
@@ -141,7 +140,7 @@ impl Stager<'_, '_> {
         Ok(real::stamp(&folder.symlink_metadata(name)?).inode)
     }
 
-    fn sync_later(&mut self, file: File) {
-        self.unsynced.extend(self.syncs_each.then_some(file));
+    fn sync_later(&mut self, file: File, shown: &str) {
+        self.unsynced.extend(self.syncs_each.then(|| (file, shown.to_owned())));
     }
 }

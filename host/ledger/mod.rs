@@ -50,7 +50,7 @@ use self::fleet::Fleet;
 pub(crate) use self::fleet::{Address, Url};
 pub(crate) use self::kept::bundle::Bundle;
 pub(crate) use self::kept::reminder::{Likeness, Lookup, Reminder};
-pub(crate) use self::kept::retention::{Bounds, Pruned, Retention};
+pub(crate) use self::kept::retention::{Pruned, Retention};
 pub(crate) use self::kept::runs::{Changer, RunChanges};
 pub(crate) use self::local::drafts::DraftState;
 use self::local::{LocalStore, room};
@@ -135,8 +135,8 @@ impl Ledger {
     }
 
     /// Syncing this file makes all that is on record outlast a power cut.
-    pub(crate) fn log(&self) -> Result<std::fs::File> {
-        self.local.database.log()
+    pub(crate) fn log(&self) -> Result<(std::fs::File, PathBuf)> {
+        Ok((self.local.database.log()?, self.local.database.path.clone()))
     }
 
     /// Says that this process makes no more calls. Its threads may keep the ledger open until it exits.

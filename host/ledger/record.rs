@@ -127,7 +127,7 @@ pub(crate) struct Record {
     /// The digest of the whole result, when `result` is only its start.
     pub(crate) result_digest: Option<Digest>,
     pub(crate) trace: Trace,
-    /// The values that the ledger has dropped. Such arguments are null here, and such a trace has only its totals.
+    /// The values that the ledger no longer has. Such arguments are null here, and such a trace is only an outline.
     pub(crate) gone: Vec<Gone>,
 }
 
@@ -136,14 +136,14 @@ impl Record {
         self.gone.iter().find(|gone| gone.part == part)
     }
 
-    /// Which of its values the ledger has dropped, as the end of a sentence. None if it has them all.
+    /// Which of its values have gone, as the end of a sentence. Only an audit can say whether retention dropped them.
     pub(crate) fn gone_in_words(&self) -> Option<String> {
         let name = |gone: &Gone| match gone.part {
             Part::Trace => "the list of what it read and tried".to_owned(),
             part => format!("its {part}"),
         };
         let names = Vec::from_iter(self.gone.iter().map(name)).join(" and ");
-        (!names.is_empty()).then(|| format!("the ledger has dropped {names}, under [retention] in toolpen.toml"))
+        (!names.is_empty()).then(|| format!("the ledger no longer has {names}"))
     }
 
     /// Its arguments as one line of JSON, or words that say that they have gone.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Operator;
 use crate::contract::{Digest, IoContext, Result, Time};
-use crate::ledger::{Action, Bounds, Pruned};
+use crate::ledger::{Action, Pruned};
 use crate::os::files;
 use crate::pack;
 use crate::sandbox::CompiledCache;
@@ -23,8 +23,8 @@ impl Operator {
         let oldest_kept = Time::now().before(retention.age);
         let mut pruned =
             core.landing_turn().and_then(|_turn| core.ledger.prune_changes(oldest_kept, retention.size))?;
-        let Bounds { age, size } = retention.of_values();
-        pruned.values = core.ledger.sweep_values(size, Time::now().before(age))?;
+        let values = retention.of_values();
+        pruned.values = core.ledger.sweep_values(values.size, Time::now().before(age.unwrap_or(values.age)))?;
         if let Some(age) = records {
             let before = Time::now().before(age);
             core.ledger.prune_evidence(before, toolset.settings.observations())?;

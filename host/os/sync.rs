@@ -2,8 +2,11 @@
 
 use std::fs::File;
 use std::io;
+use std::path::Path;
 
 use rustix::io::Errno;
+
+use crate::contract::{IoContext, Result};
 
 /// Syncs a file or a folder, with its metadata.
 pub(crate) fn all(file: &File) -> io::Result<()> {
@@ -11,10 +14,11 @@ pub(crate) fn all(file: &File) -> io::Result<()> {
 }
 
 /// Syncs several files. All are sent to the disk before any is waited for, so that one commit of the filesystem covers them.
-pub(crate) fn together(files: &[&File]) -> io::Result<()> {
+/// Each comes with the name by which an error calls it.
+pub(crate) fn together(files: &[(&File, &Path)]) -> Result<()> {
     #[cfg(target_os = "linux")]
-    files.iter().copied().for_each(start_writing);
-    files.iter().copied().try_for_each(all)
+    files.iter().for_each(|(file, _)| start_writing(file));
+    files.iter().try_for_each(|(file, name)| all(file).cannot("write", name))
 }
 
 /// This is only a hint. The sync that follows reports any failure.

@@ -13,7 +13,7 @@ use super::workspace::{Naming, Wish};
 use crate::contract::limits::MAX_NAME_CHARS;
 #[cfg(feature = "cli")]
 use crate::contract::run::RunId;
-use crate::contract::{Digest, PackName, Result, text};
+use crate::contract::{Digest, PackName, Result, Time, text};
 use crate::ledger::{Bookmark, BoundMounts, Spender, TraceCursor, Workspace};
 use crate::os::random_bytes;
 use crate::policy::tokens::{Holder, Scope};
@@ -62,14 +62,21 @@ pub(super) struct Monitor {
     pub(super) resources: Backlog,
     pub(super) data: Backlog,
     pub(super) memory: Memory,
-    /// The ledger knows that it may be asked for the run's calls.
-    pub(super) is_on_record: bool,
+    /// When the ledger was last told that it may be asked for the run's calls.
+    pub(super) on_record_since: Option<Time>,
     /// The run has called several packs, so each result is read for resources as it comes.
     pub(super) is_eager: bool,
     /// For a run with a name: counts the calls that end under that name in this process, whichever `Run` made them.
     pub(super) ended_here: Option<Arc<AtomicU64>>,
-    /// The ledger's news and that count, when `resources` last lacked no call of anybody else's.
-    pub(super) up_to_date_at: Option<(u64, u64)>,
+    /// How far the run had got when `resources` last lacked no call of anybody else's.
+    pub(super) up_to_date_at: Option<Progress>,
+}
+
+/// Changes with each call that a named run has anywhere.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Progress {
+    pub(super) others_news: u64,
+    pub(super) ended_here: u64,
 }
 
 /// What a run's calls have shown it, as far as their traces have been read.
@@ -84,6 +91,8 @@ pub(super) struct Backlog {
     pub(super) bookmark: Bookmark,
     /// The packs of the calls that have ended here since the bookmark.
     pub(super) packs: HashSet<PackName>,
+    /// About how much of the monitor's next reading those calls would take up, if that is counted.
+    pub(super) bytes: u64,
 }
 
 impl Run {

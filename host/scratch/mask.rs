@@ -103,6 +103,7 @@ impl Scratch {
     fn search(&mut self, node: NodeId, segments: Range<u64>, start: u64, bytes: &[u8]) -> Result<()> {
         let (protection, ruling) =
             (self.tree.protection.clone(), self.tree[node].origin.as_ref().map(|real| real.ruling));
+        let is_plain = self.tree.fetched(node).is_some_and(|fetched| fetched.is_plain);
         let (ruling, masks) = (ruling.unwrap_or_default(), self.masks(node)?);
         let ruling = Ruling { masked_by: ruling.masked_by.or(masks.masked_by), ..ruling };
         masks.encoding = match bytes {
@@ -111,6 +112,7 @@ impl Scratch {
             _ => masks.encoding,
         };
         let (found, width) = match masks.encoding {
+            Encoding::Bytes if is_plain && !ruling.searches_more() => (Vec::new(), 1),
             Encoding::Bytes => (protection.secrets(bytes, &ruling), 1),
             Encoding::Utf16 { low_byte } => {
                 let narrow = |unit: &[u8; 2]| if unit[1 - low_byte] == 0 { unit[low_byte] } else { b'?' };

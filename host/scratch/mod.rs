@@ -214,6 +214,7 @@ pub(crate) struct Scratch {
     is_native: bool,
     /// The files that a native program holds open to write.
     held: Vec<NodeId>,
+    ahead: Option<bulk::Ahead>,
 }
 
 impl Scratch {
@@ -238,6 +239,7 @@ impl Scratch {
             sensitive: BTreeSet::new(),
             is_native: false,
             held: Vec::new(),
+            ahead: None,
         })
     }
 

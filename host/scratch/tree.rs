@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use self::drafted::Drafted;
-use self::fetched::Fetched;
+pub(super) use self::fetched::{Fetchable, Fetched};
 use self::origin::Descriptors;
 use super::content::Content;
 use super::layer::Overlay;

@@ -211,7 +211,8 @@ pub(crate) struct Prune {
     /// nor undone, and may not be replayed [default: `age` under [retention]]
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     older_than: Option<Duration>,
-    /// Also delete the records of calls older than this, but for violations and evidence [default: keep all]
+    /// Also delete the records of calls older than this, but for violations and each tool's latest observations
+    /// [default: keep all]
     #[arg(long, value_name = "AGE", value_parser = humantime::parse_duration)]
     records: Option<Duration>,
 }

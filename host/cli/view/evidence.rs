@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{call, indent, observed, section, table};
 use crate::contract::limits::MAX_NAME_CHARS;
 use crate::contract::{Event, Standing, text};
-use crate::ledger::{Record, Whose};
+use crate::ledger::{Part, Record, Whose};
 use crate::operator::{Candidacy, Evidence};
 
 const CALLS_SHOWN: usize = 20;
@@ -15,7 +15,7 @@ const CALLS_SHOWN: usize = 20;
 pub(in crate::cli) fn json(evidence: &Evidence) -> Value {
     let trace = |record: &Record| {
         let all = call::record_json(record);
-        ["id", "host", "own", "arguments", "reads", "denials", "totals"]
+        ["id", "host", "own", "arguments", "reads", "denials", "totals", "gone"]
             .into_iter()
             .map(|key| (key, all[key].clone()))
             .collect::<Value>()
@@ -69,6 +69,11 @@ pub(in crate::cli) fn screen(evidence: &Evidence) -> String {
         "Denials in other calls, which did not count",
         tally(denied.iter().flat_map(|call| call.trace.denials())),
     );
+    let untraced = calls.iter().chain(denied).filter(|call| call.gone(Part::Trace).is_some()).count();
+    if untraced > 0 {
+        screen +=
+            &format!("\nThat is not all: the ledger no longer has the traces of {}.\n", text::count(untraced, "call"));
+    }
     screen + "\n"
 }
 

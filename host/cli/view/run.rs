@@ -88,7 +88,7 @@ pub(in crate::cli) fn screen(report: &RunReport) -> String {
     let request = |Sent { call, request, .. }: &Sent| format!("{} {} ({call})", request.method, request.url);
     screen += &section(
         &format!("Read ({}{})", at_least(report.has_all_reads), report.reads.len()),
-        report.reads.iter().cloned(),
+        report.reads.iter().cloned().chain((!report.has_all_reads).then(|| "(and perhaps more)".to_owned())),
     );
     screen += &section(
         &format!("Sent ({}{})", at_least(report.has_all_sent), report.sent.len()),

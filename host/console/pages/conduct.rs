@@ -148,6 +148,7 @@ pub(super) fn evidence(Profile { status, evidence, observations, .. }: &Profile)
         p.muted {
             "A call counts if it was ok, was denied nothing, and had new arguments or read new files."
             @if (evidence.len() as u64) < status.evidence { " The figures are of " (count(evidence.len(), "call")) " among them." }
+            @if evidence.iter().any(|call| !call.gone.is_empty()) { " The ledger no longer has all of their values, so they may have varied more." }
         }
         @if status.vouched_by.hosts.iter().any(|witness| !witness.own) {
             h3 { "Who vouches for them" }

@@ -36,7 +36,7 @@ pub(in crate::console) fn outcome(call: &Record) -> Markup {
 pub(in crate::console) fn summary(call: &Record) -> Markup {
     let text = match &call.arguments {
         Value::String(cut) => cut.clone(),
-        whole => whole.to_string(),
+        _ => call.arguments_to_show(),
     };
     let effects: Vec<&Event> = call.trace.effects().collect();
     html! {

@@ -119,9 +119,11 @@ pub(crate) const MAX_CODINGS: usize = 3;
 pub(crate) const ADDRESS_HEAD_START: Duration = Duration::from_millis(250);
 /// How long to wait for a lookup whose answer can be done without.
 pub(crate) const QUICK_LOOKUP: Duration = Duration::from_secs(2);
-/// One `read-files` reads no larger file than this, and ends once it has read this much, or this many files.
+/// One `read-files` reads no larger file than this, and ends once it has read this much, this many files, or in this many
+/// folders. Each of those folders is open meanwhile.
 pub(crate) const MAX_BULK_BYTES: u64 = MIB;
-pub(crate) const MAX_BULK_FILES: usize = 256;
+pub(crate) const MAX_BULK_FILES: usize = 128;
+pub(crate) const MAX_BULK_FOLDERS: usize = 16;
 /// A record lists this many reads, effects and denials each, and counts the rest.
 pub(crate) const MAX_EVENTS_OF_A_KIND: u64 = 1000;
 /// The ledger keeps the start of a longer result or error, and says that it did.
@@ -130,6 +132,9 @@ pub(crate) const MAX_RECORDED_BYTES: usize = 256 * KIB as usize;
 pub(crate) const MAX_INLINE_VALUE_BYTES: usize = 100;
 /// A value over this size is kept only as long as the retention says. Any other lasts as long as its record.
 pub(crate) const LARGE_VALUE_BYTES: usize = KIB as usize;
+/// Of a trace that has gone, a record keeps the first few denials, with this much of each one's path and reason.
+pub(crate) const OUTLINED_DENIALS: usize = 5;
+pub(crate) const OUTLINED_BYTES: usize = 200;
 /// The room that is held on the disk, so that `prune` can work when that is full.
 pub(crate) const LEDGER_RESERVE_BYTES: u64 = 8 * MIB;
 /// Read-only calls' records wait in a file of at most this size. Past it, each call waits for the database.

@@ -5,7 +5,7 @@
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -124,8 +124,8 @@ impl Bundle {
     }
 
     /// Its file, to be synced together with others.
-    pub(crate) fn file(&self) -> &File {
-        &self.file
+    pub(crate) fn file(&self) -> (&File, &Path) {
+        (&self.file, &self.path)
     }
 
     /// Makes the pre-images outlast a power cut, but for the file's name in its folder.

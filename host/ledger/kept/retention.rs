@@ -7,7 +7,7 @@ use std::time::Duration;
 use rusqlite::params;
 use serde::{Deserialize, Deserializer, Serialize, de};
 
-use crate::contract::limits::{KEPT_EVIDENCE, LONGEST_COUNTED_PAUSE, Unit};
+use crate::contract::limits::{KEPT_EVIDENCE, LONGEST_COUNTED_PAUSE, MONITORED_PAUSE, Unit};
 use crate::contract::{Identity, IoContext, Result, Time};
 use crate::ledger::Ledger;
 use crate::ledger::batches::MEMBERS;
@@ -234,6 +234,11 @@ impl Ledger {
         }
         while self.local.write_in_room(|db, most| remove(db, || db.run(listings, params![before, most as i64])))? > 0 {}
         while self.local.write_in_room(|db, most| db.run(runs, params![before, most as i64]))? > 0 {}
+        let monitored = "DELETE FROM monitored WHERE run IN (
+                             SELECT run FROM monitored WHERE since < ? AND NOT EXISTS (SELECT 1 FROM calls WHERE run = monitored.run)
+                             LIMIT ?)";
+        let paused = Time::now().before(MONITORED_PAUSE);
+        while self.local.write_in_room(|db, most| db.run(monitored, params![paused, most as i64]))? > 0 {}
         Ok(deleted)
     }
 

@@ -31,7 +31,7 @@ CREATE TABLE drafts (
 CREATE INDEX runs_by_time ON runs (since);
 
 -- Each run whose monitor may read its calls back. One with no name has the process with which it ends.
-CREATE TABLE monitored (run TEXT PRIMARY KEY, process INTEGER) STRICT, WITHOUT ROWID;
+CREATE TABLE monitored (run TEXT PRIMARY KEY, process INTEGER, since INTEGER NOT NULL) STRICT, WITHOUT ROWID;
 CREATE INDEX monitored_by_process ON monitored (process) WHERE process IS NOT NULL;
 
 -- The sizes of the kept changes that have landed and of the rest, so that no write has to add them up.

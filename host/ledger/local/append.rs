@@ -62,6 +62,7 @@ impl Transaction<'_> {
         cells.extend(closing.cells()?);
         self.set_apart(seq, &mut cells, &before)?;
         self.run(&UPDATE, params_from_iter(cells[opening.len()..].iter().chain(&[(tip.n + 1).into(), seq.into()])))?;
+        self.keep_if_evidence(seq)?;
         self.link(tip, Kind::Call, seq, &cells)
     }
 

@@ -63,16 +63,16 @@ pub(super) struct Ceiling {
     calls: HashMap<String, u64>,
     recent: Recent,
     /// The calls up to this number were in the database when this was read from it.
-    read_at: i64,
+    read_up_to: i64,
 }
 
 impl Ceiling {
     pub(super) fn read(db: &Transaction, spender: &Spender) -> rusqlite::Result<Self> {
-        let (now, read_at) = (Time::now(), db.last_seq()?);
+        let (now, read_up_to) = (Time::now(), db.last_seq()?);
         let sql = "SELECT tool, max(turn) - min(turn) + 1 FROM turns WHERE spender = ? AND at >= ? GROUP BY tool";
         let count = |row: &rusqlite::Row| Ok((row.get(0)?, row.get::<_, i64>(1)?.unsigned_abs()));
         let calls = db.all(sql, params![spender, now.before(WINDOW)], count)?.into_iter().collect();
-        Ok(Self { calls, recent: db.recent(spender, now)?, read_at })
+        Ok(Self { calls, recent: db.recent(spender, now)?, read_up_to })
     }
 }
 
@@ -106,7 +106,7 @@ impl Ceilings {
     ) -> Option<()> {
         for spender in spend.run.iter().chain([&spend.client]) {
             let ceiling = self.of(spender, &read)?;
-            if seq > ceiling.read_at {
+            if seq > ceiling.read_up_to {
                 *ceiling.calls.entry(tool.to_owned()).or_default() += 1;
                 if spender == spend.repeater() {
                     ceiling.recent.add(spend.call, spend.mutates, spend.at);

@@ -38,7 +38,9 @@ impl Transaction<'_> {
         let mut cells = start.opening.cells()?;
         cells.extend(closing.cells()?);
         self.set_apart(start.seq, &mut cells, &[])?;
-        self.add_cells(Kind::Call, Some(start.seq), &cells).map(drop)
+        self.add_cells(Kind::Call, Some(start.seq), &cells)?;
+        // A call that has only just begun can have become evidence in no other way.
+        start.opening.marks.as_ref().map(|_| self.keep_if_evidence(start.seq)).transpose().map(drop)
     }
 
     /// Writes the whole record of a call that has started and finished.

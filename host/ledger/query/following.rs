@@ -51,7 +51,7 @@ impl Ledger {
     }
 
     /// A number that stays the same for as long as no other process or host makes a call. None if that cannot be told
-    /// without waiting.
+    /// within a moment.
     pub(crate) fn others_news(&self) -> Option<u64> {
         if self.is_shared() { None } else { self.local.news() }
     }
@@ -68,7 +68,8 @@ impl Ledger {
         let sql = format!("SELECT * FROM calls WHERE {order} = ?");
         let read =
             |row: &Row, values: &Values| Ok(self.read_call(row, values, Weight::Whole).ok().zip(Some(weight(row))));
-        for place in new.iter().chain(&bookmark.open) {
+        // Those that were running come first, so that no number of later calls crowds them out.
+        for place in bookmark.open.iter().chain(&new) {
             match store.with_values(&sql, &[place], read)?.pop().flatten() {
                 Some((record, _)) if record.micros.is_none() => open.extend((open.len() < MOST_OPEN).then_some(*place)),
                 Some((record, size)) => {
@@ -77,7 +78,7 @@ impl Ledger {
                     open.extend((is_held && open.len() < MOST_OPEN).then_some(*place));
                     if !is_held || !bookmark.open.contains(place) {
                         bytes += size;
-                        ended.push(record);
+                        ended.push((*place, record));
                     }
                 }
                 None => {}
@@ -90,8 +91,8 @@ impl Ledger {
         let latest = bookmark.met.last().map_or(0, |latest| latest - if store.is_shared() { OVERLAP } else { 0 });
         bookmark.read_up_to = bookmark.read_up_to.max(latest);
         (bookmark.met, bookmark.open) = (bookmark.met.split_off(&(bookmark.read_up_to + 1)), open);
-        ended.reverse();
-        Ok(ended)
+        ended.sort_by_key(|(place, _)| *place);
+        Ok(ended.into_iter().map(|(_, record)| record).collect())
     }
 }
 

@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 use rusqlite::params;
 use serde::Deserialize;
 
-use super::Reference;
 use super::reading::{Found, Values};
-use crate::contract::{Fate, Outcome, Result};
+use super::{Reference, is_undecided};
+use crate::contract::{Outcome, Result};
 use crate::ledger::chain::Stored;
 use crate::ledger::columns::Json;
 use crate::ledger::record::CallId;
@@ -44,7 +44,7 @@ impl<'a> Dropped<'a> {
     ) -> Result<Option<(&'static str, &'static str)>> {
         self.senders.extend(record.text("call").and_then(|call| call.parse().ok()).map(|call: CallId| call.number()));
         let has_sent = record.text("nonce").is_some() && self.senders.remove(&seq);
-        let waits = [Fate::Pending, Fate::Held].iter().any(|fate| record.text("fate") == Some(fate.word()));
+        let waits = is_undecided(|column| record.text(column).map(str::to_owned));
         let is_evidence =
             has_sent || record.text("marks").is_some() || record.text("outcome") == Some(Outcome::Violation.word());
         for (part, column) in record.values() {

@@ -10,8 +10,9 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
-use rusqlite::params;
+use rusqlite::{Row, params};
 
+use super::is_undecided;
 use crate::contract::limits::MONITORED_PAUSE;
 use crate::contract::{Result, Time};
 use crate::ledger::Ledger;
@@ -44,7 +45,6 @@ struct Candidate {
     seq: i64,
     run: String,
     started: Time,
-    is_evidence: bool,
     is_undecided: bool,
 }
 
@@ -57,11 +57,12 @@ struct Step {
 }
 
 impl Ledger {
-    /// Notes that a run's monitor may read its calls back. A run with no name ends with this process.
+    /// Notes that a run's monitor may read its calls back. A run with no name ends with this process. Pruning
+    /// forgets a note that is older than [`MONITORED_PAUSE`], if the run has no call left.
     pub(crate) fn note_monitored(&self, run: &str, is_named: bool) -> Result<()> {
         let (run, process) = (run.to_owned(), (!is_named).then(|| self.local.process()).transpose()?);
-        let sql = "INSERT OR REPLACE INTO monitored (run, process) VALUES (?, ?)";
-        self.local.write_soon(Survives::Kill, move |db| db.run(sql, params![run, process]).map(drop))
+        let sql = "INSERT OR REPLACE INTO monitored (run, process, since) VALUES (?, ?, ?)";
+        self.local.write_soon(Survives::Kill, move |db| db.run(sql, params![run, process, Time::now()]).map(drop))
     }
 
     /// Whether [`Self::bound_values`] has work to do. It does not wait, and may say no for a moment longer.
@@ -106,22 +107,16 @@ impl Sweep {
                 break;
             }
             step.reached = Some(call.seq);
-            if call.is_evidence {
-                db.run(
-                    "INSERT OR IGNORE INTO uses SELECT content, 0, call FROM uses WHERE may_go AND call = ?",
-                    [call.seq],
-                )?;
-            }
-            let is_needed =
-                !call.is_evidence && (call.is_undecided || self.is_monitored(db, &call, is_short_of_room)?);
-            if !is_needed {
+            let is_spared = db.keep_if_evidence(call.seq)?
+                || call.is_undecided
+                || self.is_monitored(db, &call, is_short_of_room)?;
+            if !is_spared {
                 db.run("DELETE FROM uses WHERE may_go AND call = ?", [call.seq])?;
-            }
-            let is_spared = call.is_evidence || is_needed;
-            match ranges.last_mut() {
-                _ if is_spared => {}
-                Some([_, last]) if !has_spared => *last = call.seq,
-                _ => ranges.push([call.seq; 2]),
+                // A range excuses the loss of any value in it, so it passes over no call that may yet get one.
+                match ranges.last_mut() {
+                    Some([_, last]) if !has_spared && !has_undecided(db, *last, call.seq)? => *last = call.seq,
+                    _ => ranges.push([call.seq; 2]),
+                }
             }
             (step.dropped, has_spared) = (step.dropped + u64::from(!is_spared), is_spared);
         }
@@ -145,17 +140,36 @@ impl Sweep {
     }
 }
 
+impl Transaction<'_> {
+    /// Makes a call's values last as long as its record, if it is evidence. False if it is none.
+    pub(in crate::ledger) fn keep_if_evidence(&self, seq: i64) -> rusqlite::Result<bool> {
+        let sql = "SELECT 1 FROM calls WHERE seq = ?1 AND (marks IS NOT NULL OR outcome = 'violation'
+                       OR EXISTS (SELECT 1 FROM requests WHERE call = calls.seq || '-' || calls.nonce))";
+        let is_evidence = self.any(sql, [seq])?;
+        if is_evidence {
+            self.run("INSERT OR IGNORE INTO uses SELECT content, 0, call FROM uses WHERE may_go AND call = ?", [seq])?;
+            self.run("DELETE FROM uses WHERE may_go AND call = ?", [seq])?;
+        }
+        Ok(is_evidence)
+    }
+}
+
 fn candidates(db: &Transaction, after: i64, most: usize) -> rusqlite::Result<Vec<Candidate>> {
-    let sql = "SELECT seq, run, started,
-                   marks IS NOT NULL OR outcome = 'violation'
-                       OR EXISTS (SELECT 1 FROM requests WHERE call = calls.seq || '-' || calls.nonce),
-                   micros IS NULL OR coalesce(fate IN ('pending', 'held', 'drafted'), FALSE)
-               FROM calls WHERE seq IN (SELECT DISTINCT call FROM uses WHERE may_go AND call > ? ORDER BY call LIMIT ?)
-               ORDER BY seq";
+    let sql = "SELECT seq, run, started, code, outcome, fate FROM calls
+               WHERE seq IN (SELECT DISTINCT call FROM uses WHERE may_go AND call > ? ORDER BY call LIMIT ?) ORDER BY seq";
     db.all(sql, params![after, most as i64], |row| {
-        let (seq, run, started, is_evidence, is_undecided) = row.try_into()?;
-        Ok(Candidate { seq, run, started, is_evidence, is_undecided })
+        Ok(Candidate { seq: row.get(0)?, run: row.get(1)?, started: row.get(2)?, is_undecided: is_undecided_in(row) })
     })
+}
+
+fn has_undecided(db: &Transaction, after: i64, before: i64) -> rusqlite::Result<bool> {
+    let sql =
+        "SELECT code, outcome, fate FROM calls WHERE seq > ? AND seq < ? AND (micros IS NULL OR fate IS NOT NULL)";
+    Ok(db.all(sql, [after, before], |row| Ok(is_undecided_in(row)))?.contains(&true))
+}
+
+fn is_undecided_in(row: &Row) -> bool {
+    is_undecided(|column| row.get(column).ok())
 }
 
 /// The size of the values that may go, as they are stored.

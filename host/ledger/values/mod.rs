@@ -19,7 +19,7 @@ use std::io::Read;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::Serialize;
 
-use crate::contract::{Digest, text, words};
+use crate::contract::{Digest, Fate, Outcome, text, words};
 
 /// Neither store takes a longer text.
 const LONGEST: u64 = 1_000_000_000;
@@ -57,7 +57,7 @@ pub(super) struct Reference<'a> {
     /// The value's SHA-256, in base64.
     pub(super) key: &'a str,
     pub(super) bytes: u64,
-    /// What is still known of a trace that has gone: a trace with its totals and no events.
+    /// What is still known of a trace that has gone: its totals, and its first few denials.
     pub(super) outline: Option<&'a str>,
 }
 
@@ -87,6 +87,16 @@ impl fmt::Display for Reference<'_> {
         write!(f, "{}{}:{}", if self.may_go { '@' } else { '=' }, self.key, self.bytes)?;
         self.outline.map_or(Ok(()), |outline| write!(f, " {outline}"))
     }
+}
+
+/// Whether a call still runs or waits, by the text of its columns. It has then lost no value.
+fn is_undecided(text: impl Fn(&str) -> Option<String>) -> bool {
+    let is = |column, word: &str| text(column).as_deref() == Some(word);
+    let is_unfinished = is("outcome", Outcome::Failed.word()) && text("code").is_none();
+    let runs_on_approval = is("outcome", Outcome::Staged.word()) && is("fate", Fate::Approved.word());
+    is_unfinished
+        || runs_on_approval
+        || [Fate::Pending, Fate::Held, Fate::Drafted].iter().any(|fate| is("fate", fate.word()))
 }
 
 /// The length of the value that a column holds or refers to.

@@ -7,10 +7,11 @@ use tempfile::TempDir;
 
 use super::Part;
 use crate::contract::limits::{KEPT_EVIDENCE, MAX_MONITORED_BYTES};
-use crate::contract::{Code, Digest, EventKind, Failure, Mark, MarkKind, Time, Trace};
+use crate::contract::{Code, Digest, EventKind, Failure, Mark, MarkKind, Purpose, Time, Trace};
+use crate::ledger::kept::retention::Bounds;
 use crate::ledger::stages::{Kept, Observation};
 use crate::ledger::tests::{asked, open};
-use crate::ledger::{Asked, Bounds, CallId, End, Ending, Ledger, Ticket};
+use crate::ledger::{Asked, CallId, End, Ending, Ledger, Ticket};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 const ANY_SIZE: u64 = u64::MAX;
@@ -101,9 +102,10 @@ fn the_oldest_values_go_until_the_rest_fit_and_their_records_stay_whole() {
 }
 
 #[test]
-fn a_trace_that_has_gone_keeps_its_totals_and_that_of_a_change_stays() {
+fn a_trace_that_has_gone_keeps_its_totals_and_denials_and_that_of_a_change_stays() {
     let (calls, mut trace) = (Calls::new(), Trace::default());
     (0..100).for_each(|number| trace.note(EventKind::Read, &format!("/workspace/{number}"), ""));
+    trace.note(EventKind::Denial, "/workspace/.env", "hidden");
     let kept = Kept { digest: Digest::of(""), bytes: 0 };
     let [landed, read] = [Ending::Landed(json!(0), kept), returning(String::new())].map(|ending| {
         trace.note(EventKind::Read, &format!("/{}", trace.events.len()), "");
@@ -111,7 +113,8 @@ fn a_trace_that_has_gone_keeps_its_totals_and_that_of_a_change_stays() {
     });
     calls.0.sweep_values(0, ANY_AGE).unwrap();
     let [landed, read] = [landed, read].map(|id| calls.0.call(&id).unwrap().trace);
-    assert_eq!([landed.events.len(), read.events.len(), read.totals.reads as usize], [101, 0, 102]);
+    assert_eq!([landed.events.len(), read.events.len(), read.totals.reads as usize], [102, 1, 102]);
+    assert_eq!(read.denials().next().unwrap().path, "/workspace/.env");
 }
 
 #[test]
@@ -129,13 +132,13 @@ fn no_sweep_drops_the_values_of_evidence_or_of_a_call_that_waits() {
         calls.make(large(6), Ending::Staged(page(7).into(), Kept { digest: Digest::of(""), bytes: 0 })),
         calls.start(&large(8)).id,
     ];
+    // Evidence takes up none of the room, even before a sweep has met it.
+    assert_eq!(calls.number("SELECT value_bytes FROM own") / 2000, 4);
     let plain = calls.make(large(9), returning(page(10)));
     assert_eq!(calls.0.sweep_values(0, Time::now()).unwrap(), 1);
     assert_eq!((spared.each_ref().map(|id| calls.is_whole(id)), calls.is_whole(&plain)), ([true; 6], false));
     assert_eq!(calls.findings(), [""; 0]);
 
-    // Only the four values of the calls that wait or run still take up the room.
-    assert_eq!(calls.number("SELECT value_bytes FROM own") / 2000, 4);
     calls.0.supersede(&spared[4]).unwrap();
     calls.0.sweep_values(0, ANY_AGE).unwrap();
     assert!(!calls.is_whole(&spared[4]));
@@ -254,4 +257,44 @@ fn pruning_records_keeps_each_tools_latest_observations() {
     assert_eq!(left(1, 5), [kept + 5, kept + 5, 26]);
     assert_eq!(left(0, 5), [kept, kept, 31]);
     assert!(calls.findings().is_empty());
+}
+
+#[test]
+fn a_drop_excuses_no_value_that_a_call_got_later() {
+    let calls = Calls::new();
+    let (_, running, _) = (calls.read(0), calls.start(&asked()), calls.read(1));
+    assert_eq!(calls.0.sweep_values(0, ANY_AGE).unwrap(), 2);
+    calls.0.finish(&running, &End::unrun(returning(page(2)))).unwrap();
+    calls.tamper("DELETE FROM uses WHERE may_go");
+    assert_eq!(calls.findings(), ["removed"]);
+}
+
+#[test]
+fn a_held_call_keeps_its_values_while_it_runs_on_approval() {
+    let calls = Calls::new();
+    let held = calls.make(Asked { arguments: page(0).into(), ..asked() }, Ending::Held);
+    calls.start(&Asked { purpose: Purpose::Approval, cause: Some(held), ..asked() });
+    assert_eq!(calls.0.sweep_values(0, ANY_AGE).unwrap(), 0);
+}
+
+#[test]
+fn a_damaged_value_is_mended_by_the_next_call_that_has_it() {
+    let calls = Calls::new();
+    calls.read(0);
+    calls.tamper("UPDATE contents SET data = x'00' WHERE length(data) > 1000");
+    assert_eq!(calls.findings(), ["edited"]);
+    assert!(calls.is_whole(&calls.read(0)) && calls.findings().is_empty());
+}
+
+#[test]
+fn pruning_forgets_a_monitored_run_that_has_long_had_no_call() {
+    let calls = Calls::new();
+    calls.read(0);
+    [&asked().run, "old", "new"].iter().for_each(|run| calls.0.note_monitored(run, true).unwrap());
+    calls.tamper("UPDATE monitored SET since = 0 WHERE run != 'new'");
+    calls.0.prune_records(Time(0), Default::default()).unwrap();
+    assert_eq!(
+        ["TRUE", "run = 'old'"].map(|it| calls.number(&format!("SELECT count(*) FROM monitored WHERE {it}"))),
+        [2, 0]
+    );
 }

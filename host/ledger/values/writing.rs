@@ -5,13 +5,13 @@
 use std::sync::LazyLock;
 
 use parking_lot::Mutex;
-use rusqlite::params;
 use rusqlite::types::Value as Cell;
-use zstd::bulk::Compressor;
+use rusqlite::{Row, params};
+use zstd::bulk::{Compressor, Decompressor};
 
 use super::{Part, Reference, key};
-use crate::contract::limits::{LARGE_VALUE_BYTES, MAX_INLINE_VALUE_BYTES};
-use crate::contract::{Purpose, Trace};
+use crate::contract::limits::{LARGE_VALUE_BYTES, MAX_INLINE_VALUE_BYTES, OUTLINED_BYTES, OUTLINED_DENIALS};
+use crate::contract::{Event, Purpose, Trace, text};
 use crate::ledger::chain::Kind;
 use crate::ledger::chain::rows::to_json;
 use crate::ledger::local::database::{Statements, Transaction};
@@ -51,11 +51,16 @@ impl Transaction<'_> {
     }
 
     fn keep_value(&self, seq: i64, Reference { may_go, key, .. }: &Reference, value: &str) -> rusqlite::Result<()> {
-        let content = match self.first("SELECT id FROM contents WHERE key = ?", [key], |row| row.get::<_, i64>(0))? {
-            Some(known) => known,
+        let compressed = || compress(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()));
+        let read = |row: &Row| Ok((row.get(0)?, row.get_ref(1)?.as_blob().is_ok_and(|stored| holds(stored, value))));
+        let content: i64 = match self.first("SELECT id, data FROM contents WHERE key = ?", [key], read)? {
+            Some((known, true)) => known,
+            // A copy that was damaged must not spoil each later call that has the value.
+            Some((known, false)) => {
+                self.run("UPDATE contents SET data = ? WHERE id = ?", params![compressed()?, known]).map(|_| known)?
+            }
             None => {
-                let data = compress(value).map_err(|error| rusqlite::Error::ToSqlConversionFailure(error.into()))?;
-                self.run("INSERT INTO contents (key, data) VALUES (?, ?)", params![key, data])?;
+                self.run("INSERT INTO contents (key, data) VALUES (?, ?)", params![key, compressed()?])?;
                 self.last_insert_rowid()
             }
         };
@@ -63,14 +68,24 @@ impl Transaction<'_> {
     }
 }
 
+/// A tool could otherwise make its denials go, by reading much.
 fn outline(trace: &str) -> Option<String> {
     let mut trace: Trace = serde_json::from_str(trace).ok()?;
-    trace.events.clear();
+    trace.events = trace.denials().take(OUTLINED_DENIALS).cloned().collect();
+    for Event { path, detail, .. } in &mut trace.events {
+        [*path, *detail] = [&*path, &*detail].map(|text| text::cut(text, OUTLINED_BYTES).into_owned());
+    }
     Some(to_json(&trace))
 }
 
+// Setting a codec up costs more than a small value does, so each is made once.
+
 fn compress(value: &str) -> std::io::Result<Vec<u8>> {
-    // Setting one up costs more than a small value does.
     static COMPRESSOR: LazyLock<Mutex<Compressor>> = LazyLock::new(Mutex::default);
     COMPRESSOR.lock().compress(value.as_bytes())
+}
+
+fn holds(stored: &[u8], value: &str) -> bool {
+    static DECOMPRESSOR: LazyLock<Mutex<Decompressor>> = LazyLock::new(Mutex::default);
+    DECOMPRESSOR.lock().decompress(stored, value.len()).is_ok_and(|found| found == value.as_bytes())
 }

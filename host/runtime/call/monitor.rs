@@ -10,7 +10,9 @@ use serde_json::Value;
 
 use super::flow;
 use super::handle::Handle;
-use crate::contract::limits::{MAX_MONITORED_DIFFS, MAX_REPLY_DIFF_BYTES};
+use crate::contract::limits::{
+    MAX_MONITORED_BYTES, MAX_MONITORED_DIFFS, MAX_MONITORED_RECORDS, MAX_REPLY_DIFF_BYTES, MONITORED_PAUSE,
+};
 use crate::contract::{Limit, Mark, MarkKind, MonitorMode, Outcome, Result, SkillFile, json, pack_of};
 use crate::ledger::{Asked, Part, Record};
 use crate::os::files;
@@ -18,13 +20,16 @@ use crate::policy::{Pin, Settings};
 use crate::review::monitor::{self, Destination, Intent, Memory, Mentions, Past};
 use crate::review::render;
 use crate::runtime::core::Core;
-use crate::runtime::run::{Backlog, Monitor, Run};
+use crate::runtime::run::{Backlog, Monitor, Progress, Run};
 use crate::runtime::toolset::Toolset;
 use crate::runtime::toolset::pinned::PinnedTool;
 use crate::sandbox::Granted;
 
 /// A call with more arguments and result than this is left for the ledger, so that reading it holds up no worker.
 const MOST_READ_AT_ONCE: u64 = 64 << 10;
+
+/// A run that has a name or several packs is read up on when it is this far behind, since one reading takes only so much.
+const MOST_BEHIND: u64 = MAX_MONITORED_BYTES as u64 / 4;
 
 /// Why a call with these marks must wait for a person. Empty if it need not.
 pub(super) fn reasons_to_hold(settings: &Settings, pin: &Pin, marks: &[Mark]) -> Vec<String> {
@@ -71,9 +76,13 @@ pub(super) async fn note_ended(host: &Handle, run: &Run, toolset: &Toolset, tool
         host.blocking().await;
     }
     let (pack, monitor) = (&tool.pack.pin.name, &mut *host.lock(&run.monitor).await);
-    let is_small = || json::size(&record.arguments) + record.result.as_ref().map_or(0, json::size) <= MOST_READ_AT_ONCE;
+    let mut bytes = 0;
+    if monitor.is_eager || monitor.is_shared {
+        bytes = json::size(&record.arguments) + record.result.as_ref().map_or(0, json::size);
+        monitor.resources.bytes += bytes.max((MAX_MONITORED_BYTES / MAX_MONITORED_RECORDS) as u64);
+    }
     // Who named a resource first decides, so no call is read before an earlier one.
-    let is_read = monitor.is_eager && monitor.resources.packs.is_empty() && is_small();
+    let is_read = monitor.is_eager && monitor.resources.packs.is_empty() && bytes <= MOST_READ_AT_ONCE;
     for (kind, backlog) in [(MarkKind::Resource, &mut monitor.resources), (MarkKind::Data, &mut monitor.data)] {
         let is_read = is_read && kind == MarkKind::Resource;
         backlog.packs.extend((!is_read && !backlog.packs.contains(pack)).then(|| pack.clone()));
@@ -83,8 +92,8 @@ pub(super) async fn note_ended(host: &Handle, run: &Run, toolset: &Toolset, tool
     }
     if monitor.is_shared {
         let before = ended_here(host, run, monitor).fetch_add(1, Ordering::Relaxed);
-        monitor.up_to_date_at =
-            monitor.up_to_date_at.filter(|(_, ended)| *ended == before).map(|(news, _)| (news, before + 1));
+        let is_up_to_date = monitor.up_to_date_at.filter(|then| then.ended_here == before);
+        monitor.up_to_date_at = is_up_to_date.map(|then| Progress { ended_here: before + 1, ..then });
     }
 }
 
@@ -92,9 +101,12 @@ fn ended_here<'a>(host: &Handle, run: &Run, monitor: &'a mut Monitor) -> &'a Ato
     monitor.ended_here.get_or_insert_with(|| host.slots().ended_in(&run.id))
 }
 
-/// Stands for all the calls that a named run has had anywhere. None if that cannot be told without waiting.
-fn progress(host: &Handle, run: &Run, monitor: &mut Monitor) -> Option<(u64, u64)> {
-    Some((host.others_news()?, ended_here(host, run, monitor).load(Ordering::Relaxed)))
+/// None if it cannot be told within a moment.
+fn progress(host: &Handle, run: &Run, monitor: &mut Monitor) -> Option<Progress> {
+    Some(Progress {
+        others_news: host.others_news()?,
+        ended_here: ended_here(host, run, monitor).load(Ordering::Relaxed),
+    })
 }
 
 /// What the monitor notes of a call that the model asks for.
@@ -111,10 +123,11 @@ pub(super) async fn marks(
     {
         return Ok(Vec::new());
     }
-    if !host.lock(&run.monitor).await.is_on_record && !run.has_one_call() {
+    let is_stale = |since| since < asked.started.before(MONITORED_PAUSE / 2);
+    if host.lock(&run.monitor).await.on_record_since.is_none_or(is_stale) && !run.has_one_call() {
         let (core, monitor) = (host.blocking().await, &mut *run.monitor.lock());
         core.ledger.note_monitored(&run.id, monitor.is_shared)?;
-        monitor.is_on_record = true;
+        monitor.on_record_since = Some(asked.started);
     }
     let mut marks = marks_by_value(host, run, toolset, (tool, granted), &asked.arguments).await?;
     marks.extend(flow::marks(host, run, toolset, tool, asked).await?);
@@ -148,13 +161,14 @@ async fn marks_by_value(
 
     let has_others = |backlog: &Backlog| backlog.packs.iter().any(|other| other != pack);
     let lacks_resources = |monitor: &mut Monitor| {
-        monitor.is_eager |= has_others(&monitor.resources);
         has_others(&monitor.resources)
+            || monitor.resources.bytes > MOST_BEHIND
             || (monitor.is_shared
                 && monitor.up_to_date_at.is_none_or(|then| progress(host, run, monitor) != Some(then)))
     };
     let marks = {
         let monitor = &mut *host.lock(&run.monitor).await;
+        monitor.is_eager |= has_others(&monitor.resources);
         (!has_network && !lacks_resources(monitor)).then(|| monitor.memory.check(mentions, &intent))
     };
     // A mark without a call is for a file that another pack's text names. The pack's own calls may have found that
@@ -193,6 +207,7 @@ fn catch_up(core: &Core, run: &Run, monitor: &mut Monitor, kind: MarkKind) -> Re
         }
     }
     backlog.packs.clear();
+    backlog.bytes = 0;
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use super::super::mask::SEGMENT;
 use super::super::twin::{Call, Site, file, link, tree};
 use crate::contract::Limits;
-use crate::contract::limits::MAX_BULK_BYTES;
+use crate::contract::limits::{MAX_BULK_BYTES, MAX_BULK_FILES};
 use crate::scratch::{Protection, Writes};
 
 const TOKEN: &str = "ghp_q7Zp2Lx9Vt4Bn8Kd3Rw6Hy1Mc5Fs0Gj7Ua2E";
@@ -71,4 +71,21 @@ fn files_of_many_folders_come_in_order_and_with_the_calls_own_changes() {
     call.write(&paths[7], "changed").unwrap();
     let expected = paths.iter().map(|path| Some(if *path == paths[7] { "changed" } else { path }.as_bytes().to_vec()));
     assert_eq!(read_all(&mut call, &paths), Vec::from_iter(expected));
+}
+
+#[test]
+fn what_was_fetched_ahead_is_dropped_for_other_paths_and_hides_no_change_of_the_calls() {
+    let names = Vec::from_iter((0..2 * MAX_BULK_FILES).map(|number| format!("{number}.txt")));
+    let site = Site::new(&tree(names.iter().map(|name| (name.as_str(), file(name)))));
+    for (skipped, first) in [(0, "changed"), (1, names[MAX_BULK_FILES + 1].as_str())] {
+        let mut call = listed(&site, &[""]);
+        let paths = Vec::from_iter(names.iter().map(|name| format!("/work/{name}")));
+        assert_eq!(call.scratch.read_files(&paths).unwrap().len(), MAX_BULK_FILES);
+        call.write(&names[MAX_BULK_FILES], "changed").unwrap();
+        let rest = read_all(&mut call, &names[MAX_BULK_FILES + skipped..]);
+        assert_eq!(
+            [&rest[0], rest.last().unwrap()],
+            [first, names.last().unwrap()].map(|it| Some(it.into())).each_ref()
+        );
+    }
 }

@@ -36,6 +36,7 @@ fn a_commit_is_synced_and_sees_other_hosts_whatever_the_servers_defaults_are() {
         "CREATE TABLE seen (settings text, n serial);
          CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
              INSERT INTO seen SELECT current_setting('synchronous_commit') || ', ' || current_setting('transaction_isolation')
+                 || ', ' || current_setting('idle_in_transaction_session_timeout')
              WHERE NEW.kind = 'call';
              RETURN NULL;
          END $$;
@@ -43,10 +44,10 @@ fn a_commit_is_synced_and_sees_other_hosts_whatever_the_servers_defaults_are() {
     );
     let commits = || postgres.sql("WITH gone AS (DELETE FROM seen RETURNING *) SELECT settings FROM gone ORDER BY n");
     a.steps("probe_act", write("a"), "landed");
-    assert!(commits().lines().all(|commit| commit == "on, read committed"));
+    assert!(commits().lines().all(|commit| commit == "on, read committed, 2s"));
     // Only the start of a read does not wait for the disk.
     a.steps("probe_look", json!([]), "ok");
-    assert_eq!(commits(), "off, read committed\non, read committed");
+    assert_eq!(commits(), "off, read committed, 2s\non, read committed, 2s");
 }
 
 #[test]

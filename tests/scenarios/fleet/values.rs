@@ -32,7 +32,7 @@ fn another_host_reads_a_value_until_its_writer_drops_it_or_prunes_its_record() {
 #[test]
 #[ignore = "needs PostgreSQL's server programs"]
 fn a_value_that_is_altered_or_removed_in_the_database_is_found_out() {
-    for (sql, finding) in [("UPDATE contents SET data = 'x'", "altered"), ("DELETE FROM contents", "removed")] {
+    for (sql, finding) in [("UPDATE contents SET data = 'x'", "edited"), ("DELETE FROM contents", "removed")] {
         let (postgres, a, b) = pair("auto");
         let call = read(&a, 0);
         postgres.sql(sql);

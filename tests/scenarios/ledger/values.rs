@@ -50,7 +50,7 @@ fn past_the_size_the_oldest_result_goes_and_show_replay_and_export_say_so() {
     operator.write("0.txt", "edited");
     let replayed = operator.run(&["replay", first]).stdout;
     assert_has(&replayed, "The result is different.");
-    assert_has(&replayed, "the ledger has dropped its result");
+    assert_has(&replayed, "the ledger no longer has its result");
     operator.write("0.txt", noise(0, 8192));
     assert_eq!(operator.ok(&["replay", first])["same_result"], true);
 }
@@ -61,10 +61,33 @@ fn a_call_whose_arguments_have_gone_is_not_replayed_and_can_still_be_undone() {
     let call = operator.steps("probe_work", json!([["write", "/workspace/a", noise(0, 4096)]]), "landed");
     operator.add_settings("[retention.values]\nage = '1ms'");
     assert_eq!(operator.ok(&["prune"])["values"], 1);
-    assert_has(&operator.refused(&["replay", text(&call["id"])], "pruned"), "has dropped its arguments");
+    assert_has(&operator.refused(&["replay", text(&call["id"])], "pruned"), "no longer has its arguments");
     assert_has(&operator.run(&["calls"]).stdout, "(no longer kept)  (write /workspace/a)");
     operator.ok(&["undo", text(&call["id"])]);
     assert!(!operator.has("a"));
+}
+
+#[test]
+fn a_promotions_review_and_a_runs_report_say_that_traces_have_gone() {
+    let operator = Operator::with_probe("auto");
+    operator.add_settings("[retention.values]\nage = '30d'");
+    operator.set_observations(1);
+    operator.write(".env", "A=b");
+    let mut steps = Vec::from_iter((0..40).map(|number| json!(["read", format!("/workspace/{number}")])));
+    (0..40).for_each(|number| operator.write(&number.to_string(), ""));
+    for last in ["0", ".env"] {
+        steps.push(json!(["read", format!("/workspace/{last}")]));
+        operator.run(&["call", "probe_look", "--run", "r", "--args", &json!({"steps": steps}).to_string()]);
+    }
+    rusqlite::Connection::open(operator.state.join("ledger.sqlite"))
+        .unwrap()
+        .execute("DELETE FROM monitored", [])
+        .unwrap();
+    assert_eq!(operator.ok(&["prune", "--older-than", "0s"])["values"], 2);
+
+    assert_has(&operator.run(&["show", "--run", "r"]).stdout, "(and perhaps more)");
+    let review = operator.run(&["promote", "probe_look", "--yes"]);
+    ["/workspace/.env", "no longer has the traces of 2 calls"].iter().for_each(|it| assert_has(&review.stdout, it));
 }
 
 #[test]

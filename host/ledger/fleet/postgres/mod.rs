@@ -35,6 +35,8 @@ use crate::ledger::store::{Answer, Row, Store};
 
 /// A released migration never changes.
 const MIGRATIONS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
+/// A host that is stopped or cut off just before its `COMMIT` must not keep its writer's lock.
+const IDLE_LIMIT: &str = "SET LOCAL idle_in_transaction_session_timeout = '2s'";
 /// An exchange gets a second more for each so many bytes.
 const BYTES_A_SECOND: usize = 256 << 10;
 
@@ -126,7 +128,7 @@ impl Postgres {
             let (Commit { may_commit, waits_for_disk }, (allow, allowed)) = (commit, oneshot::channel());
             let answer = self.with_connection(patience, move |Connection { client, prelude, .. }| {
                 Box::pin(async move {
-                    let begin = format!("BEGIN; {prelude} {}", time_limit(patience));
+                    let begin = format!("BEGIN; {prelude} {IDLE_LIMIT}; {}", time_limit(patience));
                     let params: Vec<_> = params.iter().map(typed).collect();
                     let unhurried =
                         (!waits_for_disk).then(|| client.batch_execute("SET LOCAL synchronous_commit = off"));
@@ -157,6 +159,7 @@ impl Postgres {
         };
         let passing = [
             SqlState::ADMIN_SHUTDOWN,
+            SqlState::IDLE_IN_TRANSACTION_SESSION_TIMEOUT,
             SqlState::READ_ONLY_SQL_TRANSACTION,
             SqlState::T_R_DEADLOCK_DETECTED,
             SqlState::UNIQUE_VIOLATION,

@@ -55,6 +55,8 @@ struct State {
 }
 
 impl State {
+    /// Learns what others have appended, and then does `work` with the file locked. If that gives None it may have left
+    /// `known` half changed, so the file has the next use start afresh.
     fn follow<T>(&mut self, work: impl FnOnce(Followed, &mut Known) -> Option<T>) -> Option<T> {
         let Self { file, known, is_barred: false, news, .. } = self else { return None };
         file.follow(|followed| {
@@ -101,7 +103,8 @@ impl Intake {
         entry::of_finish(finish).ok().and_then(append).is_some()
     }
 
-    /// A number that stays the same for as long as no other process writes a call. None if that cannot be told at once.
+    /// A number that stays the same for as long as no other process writes a call. None if that cannot be told
+    /// within a moment.
     pub(in crate::ledger) fn news(&self) -> Option<u64> {
         let mut state = self.state.try_lock_for(PATIENCE)?;
         state.follow(|_, _| Some(())).map(|()| state.news)

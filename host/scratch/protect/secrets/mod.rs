@@ -88,7 +88,19 @@ fn marks_in(bytes: &[u8]) -> Vec<(Range<usize>, Mark)> {
 /// Part of a file that is masked, and why.
 pub(in crate::scratch) type Secret = (Range<usize>, Rule);
 
+impl Ruling {
+    /// Whether a file with this ruling is searched for more than any file is.
+    pub(in crate::scratch) fn searches_more(&self) -> bool {
+        self.masked_by.is_some() || self.guard == Guard::ReadOnly
+    }
+}
+
 impl Protection {
+    /// Whether these bytes hold none of the secrets that any file is searched for.
+    pub(in crate::scratch) fn is_plain(&self, bytes: &[u8]) -> bool {
+        self.secrets(bytes, &Ruling::default()).is_empty()
+    }
+
     /// The secrets in a file with this ruling, or in part of one.
     pub(in crate::scratch) fn secrets(&self, bytes: &[u8], ruling: &Ruling) -> Vec<Secret> {
         let mut found = Vec::new();

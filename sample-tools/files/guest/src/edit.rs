@@ -101,7 +101,7 @@ fn load(place: &Place) -> Result<Vec<u8>> {
     if size > FILE_BYTES {
         return Err(too_large(place));
     }
-    let mut bytes = Vec::new();
+    let mut bytes = Vec::with_capacity(size as usize);
     file.read_to_end(&mut bytes).map_err(|error| place.explain(error))?;
     if text::is_utf16(&bytes) {
         return Err(format!("{place} is UTF-16 text, which cannot be edited in place."));

@@ -18,8 +18,8 @@ use crate::{Place, Result, lookalike, text};
 const REGEX_BYTES: usize = 16 << 20;
 const LINE_BYTES: usize = 64 << 20;
 
-/// How many files the host is asked for in one step.
-const MOST_AT_ONCE: usize = 128;
+/// How many files the host is asked for in one step. It gives half of them at most, and gets the next ones ready.
+const MOST_AT_ONCE: usize = 256;
 
 pub struct Query<'a> {
     pub pattern: &'a str,

@@ -31,7 +31,7 @@ pub fn write(place: &Place, content: &str, executable: Option<bool>) -> Result<S
 fn start_of(place: &Place) -> Result<Vec<u8>> {
     const MOST: u64 = 16 << 20;
     let (file, size) = place.open()?;
-    let mut start = Vec::new();
+    let mut start = Vec::with_capacity(size.min(MOST) as usize);
     file.take(MOST).read_to_end(&mut start).map_err(|error| place.explain(error))?;
     if size > MOST {
         start.truncate(memchr::memrchr(b'\n', &start).map_or(text::char_start(&start, start.len() - 1), |end| end + 1));
