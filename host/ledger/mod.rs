@@ -67,7 +67,9 @@ pub(crate) use self::stages::{
     Ticket, Violation,
 };
 use self::store::Store;
-pub(crate) use self::values::{Gone, Part};
+#[cfg(feature = "cli")]
+pub(crate) use self::values::Gone;
+pub(crate) use self::values::Part;
 pub(crate) use self::workspaces::{BoundMounts, Tenancy, Workspace};
 use crate::contract::moved::{self, FolderMove};
 use crate::contract::{Label, Result};

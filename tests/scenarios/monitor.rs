@@ -252,23 +252,25 @@ fn a_result_is_seen_that_comes_after_its_run_has_left_memory_and_come_back() {
 
 #[test]
 fn a_named_run_forgets_no_lead_however_much_it_reads_before_or_after_that_comes() {
-    for is_late in [false, true] {
+    for (is_late, is_elsewhere) in [(false, false), (true, false), (true, true)] {
         let (web, meeting) = leading_on_late();
         let operator = with_packs(&web, "record");
         operator.add_settings("[limits]\ntimeout = '1h'");
-        let mut client = Client::in_run(&operator, "r", "test");
-        let slow = client.send_steps("net_get", json!([["http", "GET", web.url("/")]]));
+        let mut clients = [(); 2].map(|()| Client::in_run(&operator, "r", "test"));
+        let busy = usize::from(is_elsewhere);
+        let slow = clients[busy].send_steps("net_get", json!([["http", "GET", web.url("/")]]));
         wait_until("the request is sent", || !web.requests().is_empty());
+        clients[0].succeeds("net_post", json!({"steps": []}));
         let flood = |client: &mut Client| {
             for size in 250_000..250_020 {
                 client.succeeds("net_post", json!({"steps": [["big", size.to_string()]]}));
             }
         };
-        is_late.then(|| flood(&mut client));
+        is_late.then(|| flood(&mut clients[busy]));
         meeting.wait();
-        client.reply(slow);
-        (!is_late).then(|| flood(&mut client));
-        let led = client.succeeds("files_read", json!({"path": "private/plans.txt"}));
-        assert_eq!(marks(&operator, &led)[0]["pack"], "net", "{is_late}");
+        clients[busy].reply(slow);
+        (!is_late).then(|| flood(&mut clients[busy]));
+        let led = clients[0].succeeds("files_read", json!({"path": "private/plans.txt"}));
+        assert_eq!(marks(&operator, &led)[0]["pack"], "net", "{is_late} {is_elsewhere}");
     }
 }

@@ -106,9 +106,9 @@ pub(crate) async fn run(shell: &Shell, command: Ledger) -> Result<Reply> {
             })?;
             let (start, links) = span.get().unwrap_or_default();
             let text = format!(
-                "{fleet} has all {} of this host. {} were sent now.",
+                "{fleet} has this host's whole chain, of {}. This sent {}.",
                 text::count(links, "link"),
-                links.saturating_sub(start)
+                text::count(links.saturating_sub(start), "link")
             );
             Ok(Reply::new(
                 json!({"ledger": fleet, "writer": host.session.writer(), "links": links, "sent": links.saturating_sub(start)}),

@@ -88,7 +88,7 @@ pub(crate) async fn init(shell: &Shell, args: &Init) -> Result<Reply> {
         let screen = shown(&review);
         let one = consent(shell, &host, &mut review, screen, &args.consent);
         if one.status != 0 {
-            shell.note(&format!("{folder} is an operator's folder now, without that sample."));
+            shell.note(&format!("{folder} is an operator's folder, but this did not pin that sample."));
             return Ok(one);
         }
         shell.show(&one.text, false);
@@ -102,6 +102,7 @@ pub(crate) async fn init(shell: &Shell, args: &Init) -> Result<Reply> {
     let status = host.records.status()?;
     status.problems.iter().for_each(|problem| shell.note(&format!("warning: {problem}")));
     let next = match status.tools.len() + status.skills.len() {
+        0 if !status.problems.is_empty() => "mend what the warnings name, and run `toolpen list`",
         0 => "run `toolpen init --with files=DIR`, or `toolpen trust` and `toolpen pin`",
         _ => "run `toolpen connect CLIENT` to give them to an agent",
     };

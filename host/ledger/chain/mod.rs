@@ -292,6 +292,11 @@ impl Stored {
         self.kind.table().text(&self.cells, column)
     }
 
+    /// Whether the record has this column, and it is not null.
+    pub(super) fn has(&self, column: &str) -> bool {
+        self.cells.get(self.kind.table().place(column)).is_some_and(|cell| *cell != Value::Null)
+    }
+
     /// The columns that hold a call's values, or refer to them.
     pub(super) fn values(&self) -> impl Iterator<Item = (Part, &str)> {
         Part::ALL.iter().filter_map(|part| Some((*part, self.text(part.word())?)))

@@ -44,7 +44,7 @@ impl<'a> Dropped<'a> {
     ) -> Result<Option<(&'static str, &'static str)>> {
         self.senders.extend(record.text("call").and_then(|call| call.parse().ok()).map(|call: CallId| call.number()));
         let has_sent = record.text("nonce").is_some() && self.senders.remove(&seq);
-        let waits = is_undecided(|column| record.text(column).map(str::to_owned));
+        let waits = is_undecided(record.has("micros"), record.text("fate"));
         let is_evidence =
             has_sent || record.text("marks").is_some() || record.text("outcome") == Some(Outcome::Violation.word());
         for (part, column) in record.values() {

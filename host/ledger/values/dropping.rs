@@ -10,7 +10,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use parking_lot::MutexGuard;
-use rusqlite::{Row, params};
+use rusqlite::params;
 
 use super::is_undecided;
 use crate::contract::limits::MONITORED_PAUSE;
@@ -155,21 +155,18 @@ impl Transaction<'_> {
 }
 
 fn candidates(db: &Transaction, after: i64, most: usize) -> rusqlite::Result<Vec<Candidate>> {
-    let sql = "SELECT seq, run, started, code, outcome, fate FROM calls
+    let sql = "SELECT seq, run, started, micros IS NOT NULL, fate FROM calls
                WHERE seq IN (SELECT DISTINCT call FROM uses WHERE may_go AND call > ? ORDER BY call LIMIT ?) ORDER BY seq";
     db.all(sql, params![after, most as i64], |row| {
-        Ok(Candidate { seq: row.get(0)?, run: row.get(1)?, started: row.get(2)?, is_undecided: is_undecided_in(row) })
+        let (seq, run, started, has_ended, fate): (_, _, _, _, Option<String>) = row.try_into()?;
+        Ok(Candidate { seq, run, started, is_undecided: is_undecided(has_ended, fate.as_deref()) })
     })
 }
 
 fn has_undecided(db: &Transaction, after: i64, before: i64) -> rusqlite::Result<bool> {
-    let sql =
-        "SELECT code, outcome, fate FROM calls WHERE seq > ? AND seq < ? AND (micros IS NULL OR fate IS NOT NULL)";
-    Ok(db.all(sql, [after, before], |row| Ok(is_undecided_in(row)))?.contains(&true))
-}
-
-fn is_undecided_in(row: &Row) -> bool {
-    is_undecided(|column| row.get(column).ok())
+    let sql = "SELECT DISTINCT micros IS NOT NULL, fate FROM calls WHERE seq > ? AND seq < ?";
+    let states = db.all(sql, [after, before], |row| <(bool, Option<String>)>::try_from(row))?;
+    Ok(states.iter().any(|(has_ended, fate)| is_undecided(*has_ended, fate.as_deref())))
 }
 
 /// The size of the values that may go, as they are stored.

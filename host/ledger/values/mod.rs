@@ -19,7 +19,7 @@ use std::io::Read;
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::Serialize;
 
-use crate::contract::{Digest, Fate, Outcome, text, words};
+use crate::contract::{Digest, Fate, text, words};
 
 /// Neither store takes a longer text.
 const LONGEST: u64 = 1_000_000_000;
@@ -89,14 +89,9 @@ impl fmt::Display for Reference<'_> {
     }
 }
 
-/// Whether a call still runs or waits, by the text of its columns. It has then lost no value.
-fn is_undecided(text: impl Fn(&str) -> Option<String>) -> bool {
-    let is = |column, word: &str| text(column).as_deref() == Some(word);
-    let is_unfinished = is("outcome", Outcome::Failed.word()) && text("code").is_none();
-    let runs_on_approval = is("outcome", Outcome::Staged.word()) && is("fate", Fate::Approved.word());
-    is_unfinished
-        || runs_on_approval
-        || [Fate::Pending, Fate::Held, Fate::Drafted].iter().any(|fate| is("fate", fate.word()))
+/// Whether a call still runs or waits. It has then lost no value.
+fn is_undecided(has_ended: bool, fate: Option<&str>) -> bool {
+    !has_ended || [Fate::Pending, Fate::Held, Fate::Drafted].iter().any(|waits| fate == Some(waits.word()))
 }
 
 /// The length of the value that a column holds or refers to.

@@ -51,6 +51,16 @@ fn a_commit_is_synced_and_sees_other_hosts_whatever_the_servers_defaults_are() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL's server programs, and strace"]
+fn the_fleet_gets_no_link_that_the_hosts_disk_may_lack() {
+    let (postgres, a, _) = pair("auto");
+    a.ok(&["ledger", "move"]);
+    let strace = ["strace", "-f", "-o", "strace.log", "--trace=fdatasync", "--inject=fdatasync:error=EIO"];
+    assert_has(&Output::of(&mut a.wrapped(&strace, &["call", "probe_nothing"]), b"").stderr, "cannot be synced");
+    assert_eq!(postgres.sql("SELECT count(*) FROM calls"), "0");
+}
+
+#[test]
 #[ignore = "needs PostgreSQL's server programs"]
 fn a_ledger_moves_whole_and_an_interrupted_move_is_finished_by_the_next() {
     let (postgres, mut host) = (Postgres::new(), alone("auto"));

@@ -14,9 +14,11 @@ fn another_host_reads_a_value_until_its_writer_drops_it_or_prunes_its_record() {
     let shown = |call: &Value| b.ok(&["show", text(&call["id"])]);
     let [first, again] = [0, 0].map(|seed| read(&a, seed));
     let lie = a.steps("probe_glance", json!([["write", "/workspace/lie", noise(1, 8192)]]), "violation");
+    // So that the range of the calls that are dropped spans the violation.
+    read(&a, 0);
     assert_eq!((&shown(&first)["result"], stored().as_str()), (&first["result"], "2"));
 
-    assert_eq!(a.ok(&["prune", "--older-than", "0s"])["values"], 2);
+    assert_eq!(a.ok(&["prune", "--older-than", "0s"])["values"], 3);
     assert_eq!((&shown(&again)["gone"][0]["value"], stored().as_str()), (&json!("result"), "1"));
     assert_eq!(shown(&lie)["arguments"], lie["arguments"]);
     b.ok(&["verify", "--ledger"]);

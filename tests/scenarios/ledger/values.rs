@@ -107,6 +107,19 @@ fn a_server_keeps_values_within_the_size_as_it_goes() {
     });
 }
 
+#[test]
+fn exploring_drops_no_value_that_the_operators_settings_keep() {
+    let operator = alone();
+    operator.add_settings("[retention.values]\nage = '100y'");
+    (0..20).for_each(|seed| drop(read(&operator, seed)));
+    let ledger = rusqlite::Connection::open(operator.state.join("ledger.sqlite")).unwrap();
+    ledger.execute("UPDATE calls SET started = started - (20 - seq) * 86400000", []).unwrap();
+    let pack = operator.pack("trial", "1", PROBE);
+    let mut client = Client::start(operator.command(&["serve", "--explore", &pack])).initialized("agent");
+    client.succeeds("trial_nothing", json!({}));
+    assert!(operator.calls(&[]).iter().all(|call| call["gone"] == json!([])));
+}
+
 /// The run `r` has read the plans, in a file that is large enough to be dropped.
 fn having_read_plans(web: &Web) -> Operator {
     let operator = networked(&web.url("/"), "auto", "");
