@@ -80,6 +80,12 @@ impl Ledger {
         self.local.read_unflushed(|db| is_kept(db, digest))
     }
 
+    /// Whether it can be told without waiting that a run has had no listing. None ever waits in the intake.
+    pub(crate) fn surely_has_no_listing(&self, run: &str) -> bool {
+        let has_any = |db: &Transaction| db.any("SELECT 1 FROM listings WHERE run = ? LIMIT 1", [run]);
+        !self.is_shared() && self.local.database.read_if_free(has_any) == Some(false)
+    }
+
     /// The last listing of tools that a run was given up to a time.
     pub(crate) fn last_listing(&self, run: &str, time: Time) -> Result<Option<(Digest, BTreeMap<String, bool>)>> {
         let sql = "SELECT toolset, shown FROM listings WHERE run = ? AND at <= ? AND shown != 'null' ORDER BY at DESC, seq DESC LIMIT 1";

@@ -85,6 +85,10 @@ impl Handle {
         core.ledger.deliver(receipt, asked, end)
     }
 
+    pub(super) fn surely_has_no_listing(&self, run: &str) -> bool {
+        self.0.ledger.surely_has_no_listing(run)
+    }
+
     pub(super) fn others_news(&self) -> Option<u64> {
         self.0.ledger.others_news()
     }

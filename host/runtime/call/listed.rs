@@ -48,7 +48,7 @@ async fn last_listing(host: &Handle, run: &Run, toolset: &Toolset, tool: &Pinned
         let seen = host.lock(&run.seen).await;
         let same = seen.as_ref().map(|seen| seen.contracts.get(tool.name()).map(|it| *it == tool.contract_digest));
         // A run that a client has named outlasts the process that listed the tools for it.
-        if same.is_some() || !run.is_named_by_client() {
+        if same.is_some() || !run.is_named_by_client() || host.surely_has_no_listing(&run.id) {
             return Ok(same.map(Shown::of));
         }
     }
