@@ -169,7 +169,7 @@ fn the_manuals_roles_work_over_tls_and_no_password_is_ever_shown_or_stored() {
         ("toolpen_owner:hunter2", "sslrootcert=other", "invalid peer certificate"),
         ("toolpen_owner:hunter2", "sslmode=require", "sslrootcert=FILE"),
         ("toolpen_owner:hunter2x", "sslrootcert=server", "password authentication failed"),
-        ("toolpen_owner:hunter2", "sslrootcert=server", "has all"),
+        ("toolpen_owner:hunter2", "sslrootcert=server", "whole chain"),
     ] {
         host.fleet = Some((url(user, options), "a".into()));
         let output = host.run(&["ledger", "move"]);
