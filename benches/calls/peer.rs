@@ -14,6 +14,7 @@ use crate::{median, output, report_in, time};
 
 const ROUNDS: usize = 7;
 const IN_FLIGHT: usize = 8;
+const POLICY_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// One component, in an operator's folder and in Wassette's.
 struct Contest<'a> {
@@ -176,9 +177,15 @@ impl<'a> Contest<'a> {
         }
         let (started, mut server) = (Instant::now(), Server::of(command));
         let tool = server.find_tool(self.tool);
-        self.send(&mut server, &tool);
-        self.receive(&mut server);
-        (server, tool, started.elapsed())
+        loop {
+            self.send(&mut server, &tool);
+            let text = server.receive_text();
+            if text.contains(self.expected) {
+                return (server, tool, started.elapsed());
+            }
+            // Wassette lists a tool before it has read the policy that gives the tool its folder.
+            assert!(host == Host::Wassette && started.elapsed() < POLICY_TIMEOUT, "{text}");
+        }
     }
 
     fn send(&self, server: &mut Server, tool: &str) {
