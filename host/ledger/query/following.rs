@@ -66,8 +66,9 @@ impl Ledger {
         new.retain(|place| !bookmark.met.contains(place));
         let (mut ended, mut open, mut bytes) = (Vec::new(), Vec::new(), 0);
         let sql = format!("SELECT * FROM calls WHERE {order} = ?");
-        let read =
-            |row: &Row, values: &Values| Ok(self.read_call(row, values, Weight::Whole).ok().zip(Some(weight(row))));
+        let read = |row: &Row, values: &Values| {
+            Ok(self.read_call(row, values, Weight::Whole).ok().map(|call| (call, weight(row))))
+        };
         // Those that were running come first, so that no number of later calls crowds them out.
         for place in bookmark.open.iter().chain(&new) {
             match store.with_values(&sql, &[place], read)?.pop().flatten() {

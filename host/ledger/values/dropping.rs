@@ -77,8 +77,8 @@ impl Ledger {
     pub(crate) fn bound_values(&self, bounds @ Bounds { age, size }: Bounds) -> Result<()> {
         let claim = |db: &Transaction| Ok(is_due(db, bounds)? && note_swept(db).map(|()| true)?);
         if self.local.write_if_free(claim)? == Some(true) {
-            let (now, times) = (Time::now(), self.local.read(times_of_calls)?);
-            self.sweep_values(size - size / u64::from(SLACK), go_back(now, age, &times))?;
+            let times = self.local.read(times_of_calls)?;
+            self.sweep_with(size - size / u64::from(SLACK), go_back(Time::now(), age, &times), &times)?;
         }
         Ok(())
     }
@@ -86,7 +86,11 @@ impl Ledger {
     /// Drops the values of calls before `oldest_kept`, and then the oldest until the rest fit in `size`. Gives how many
     /// calls lost any.
     pub(crate) fn sweep_values(&self, size: u64, oldest_kept: Time) -> Result<u64> {
-        let paused_before = go_back(Time::now(), MONITORED_PAUSE, &self.local.read(times_of_calls)?);
+        self.sweep_with(size, oldest_kept, &self.local.read(times_of_calls)?)
+    }
+
+    fn sweep_with(&self, size: u64, oldest_kept: Time, times_of_calls: &[Time]) -> Result<u64> {
+        let paused_before = go_back(Time::now(), MONITORED_PAUSE, times_of_calls);
         let mut sweep = Sweep { size, oldest_kept, paused_before, monitored: HashMap::new() };
         let (mut dropped, mut reached) = (0, Some(0));
         while let Some(after) = reached {

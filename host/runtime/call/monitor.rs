@@ -124,7 +124,7 @@ pub(super) async fn marks(
         return Ok(Vec::new());
     }
     let is_stale = |since| since < asked.started.before(MONITORED_PAUSE / 2);
-    if host.lock(&run.monitor).await.on_record_since.is_none_or(is_stale) && !run.has_one_call() {
+    if !run.has_one_call() && host.lock(&run.monitor).await.on_record_since.is_none_or(is_stale) {
         let (core, monitor) = (host.blocking().await, &mut *run.monitor.lock());
         core.ledger.note_monitored(&run.id, monitor.is_shared)?;
         monitor.on_record_since = Some(asked.started);
