@@ -8,13 +8,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use crate::server::Server;
+use crate::server::{LOADING_TIMEOUT, Server};
 use crate::setup::{Bench, PROBE, READS, ROOT};
 use crate::{median, output, report_in, time};
 
 const ROUNDS: usize = 7;
 const IN_FLIGHT: usize = 8;
-const POLICY_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// One component, in an operator's folder and in Wassette's.
 struct Contest<'a> {
@@ -184,7 +183,7 @@ impl<'a> Contest<'a> {
                 return (server, tool, started.elapsed());
             }
             // Wassette lists a tool before it has read the policy that gives the tool its folder.
-            assert!(host == Host::Wassette && started.elapsed() < POLICY_TIMEOUT, "{text}");
+            assert!(host == Host::Wassette && started.elapsed() < LOADING_TIMEOUT, "{text}");
         }
     }
 

@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use crate::setup::Bench;
 
-/// How long a server may take to list a tool. Wassette compiles a component only after it has answered.
-const LISTING_TIMEOUT: Duration = Duration::from_secs(300);
+/// How long a server may take to have a tool ready. Wassette compiles a component only after it has answered.
+pub const LOADING_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Dropping it kills the server.
 pub struct Server {
@@ -48,7 +48,7 @@ impl Server {
             if let Some(name) = names.find(|name| name.replace('-', "_").ends_with(ending)) {
                 return name.to_owned();
             }
-            assert!(started.elapsed() < LISTING_TIMEOUT, "no tool's name ends in `{ending}`");
+            assert!(started.elapsed() < LOADING_TIMEOUT, "no tool's name ends in `{ending}`");
             std::thread::sleep(Duration::from_millis(5));
         }
     }

@@ -36,7 +36,7 @@ fn intake(operator: &Operator) -> PathBuf {
     paths.find(|path| path.extension().is_some_and(|extension| extension == "intake")).unwrap()
 }
 
-fn database(operator: &Operator) -> Connection {
+pub fn database(operator: &Operator) -> Connection {
     Connection::open(operator.state.join("ledger.sqlite")).unwrap()
 }
 

@@ -5,9 +5,8 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Command;
 
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
-use crate::support::{Operator, Output, PROBE, assert_has, repository, text};
+use crate::support::{Operator, Output, PROBE, assert_has, repository, sha256, text};
 
 #[test]
 fn packing_is_reproducible_and_leaves_a_valid_component_whose_pin_is_its_sha256() {
@@ -18,7 +17,7 @@ fn packing_is_reproducible_and_leaves_a_valid_component_whose_pin_is_its_sha256(
     wasmparser::validate(&first).unwrap();
 
     let inspected = operator.ok(&["inspect", &second]);
-    assert_eq!(inspected["digest"], hex::encode(Sha256::digest(&first)));
+    assert_eq!(inspected["digest"], sha256(&first));
     assert_eq!(text(&inspected["publisher"]), fs::read_to_string(operator.path("key.pub")).unwrap().trim());
     assert_has(&operator.run(&["inspect", &second]).stdout, "reads and writes its private /state");
 }

@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use std::process::Stdio;
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::{RUN, tiny};
-use crate::support::{Client, Operator, assert_has, snapshot, text, wait_until};
+use crate::support::{Client, Operator, assert_has, sha256, snapshot, text, wait_until};
 
 const PAGE: usize = 4096;
 
@@ -208,7 +207,7 @@ fn a_newer_journal_or_newer_kept_changes_are_not_called_damaged() {
     let operator = with_own_ledger();
     let call = operator.steps("probe_act", write("a", "new"), "staged");
     let newer = r#"{"version": 3, "new": []}"#;
-    let digest = hex::encode(Sha256::digest(newer));
+    let digest = sha256(newer);
     let bundle = [newer.as_bytes(), &(newer.len() as u64).to_le_bytes()].concat();
     fs::write(operator.state.join("changes").join(text(&call["id"])), bundle).unwrap();
     operator.tamper(&format!("UPDATE bundles SET digest = '{digest}'"));

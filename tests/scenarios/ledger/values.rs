@@ -7,9 +7,9 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::{export, faults};
-use crate::intake::alone;
+use crate::intake::{alone, database};
 use crate::network::networked;
-use crate::support::{ALLOW_LOOPBACK, Client, Operator, PROBE, Web, assert_has, sha256, text};
+use crate::support::{ALLOW_LOOPBACK, Client, Operator, PROBE, Web, assert_has, sha256, text, wait_until};
 
 const PLANS: &str = "The merger with Northwind closes on the third of May.";
 
@@ -22,6 +22,11 @@ pub fn noise(seed: usize, bytes: usize) -> String {
 pub fn read(operator: &Operator, seed: usize) -> Value {
     operator.write(&format!("{seed}.txt"), noise(seed, 8192));
     operator.steps("probe_look", json!([["read", format!("/workspace/{seed}.txt")]]), "ok")
+}
+
+/// As if each run had paused for long.
+fn end_runs(operator: &Operator) {
+    database(operator).execute("DELETE FROM monitored", []).unwrap();
 }
 
 fn ledger_bytes(operator: &Operator) -> u64 {
@@ -79,10 +84,7 @@ fn a_promotions_review_and_a_runs_report_say_that_traces_have_gone() {
         steps.push(json!(["read", format!("/workspace/{last}")]));
         operator.run(&["call", "probe_look", "--run", "r", "--args", &json!({"steps": steps}).to_string()]);
     }
-    rusqlite::Connection::open(operator.state.join("ledger.sqlite"))
-        .unwrap()
-        .execute("DELETE FROM monitored", [])
-        .unwrap();
+    end_runs(&operator);
     assert_eq!(operator.ok(&["prune", "--older-than", "0s"])["values"], 2);
 
     assert_has(&operator.run(&["show", "--run", "r"]).stdout, "(and perhaps more)");
@@ -101,7 +103,7 @@ fn a_server_keeps_values_within_the_size_as_it_goes() {
         client.succeeds("probe_look", json!({"steps": [["read", "/workspace/page"]]}))
     };
     let second = [read(), read()][1].clone();
-    crate::support::wait_until("its result has gone", || {
+    wait_until("its result has gone", || {
         read();
         operator.ok(&["show", &second])["gone"] != json!([])
     });
@@ -112,8 +114,7 @@ fn exploring_drops_no_value_that_the_operators_settings_keep() {
     let operator = alone();
     operator.add_settings("[retention.values]\nage = '100y'");
     (0..20).for_each(|seed| drop(read(&operator, seed)));
-    let ledger = rusqlite::Connection::open(operator.state.join("ledger.sqlite")).unwrap();
-    ledger.execute("UPDATE calls SET started = started - (20 - seq) * 86400000", []).unwrap();
+    operator.tamper("UPDATE calls SET started = started - (20 - seq) * 86400000");
     let pack = operator.pack("trial", "1", PROBE);
     let mut client = Client::start(operator.command(&["serve", "--explore", &pack])).initialized("agent");
     client.succeeds("trial_nothing", json!({}));
@@ -153,11 +154,7 @@ fn a_flood_of_other_calls_does_not_wash_away_what_the_monitor_needs() {
 fn a_run_that_goes_on_after_its_results_have_gone_may_send_nothing_unasked() {
     let web = Web::echo();
     let operator = having_read_plans(&web);
-    // As if it had paused for long.
-    rusqlite::Connection::open(operator.state.join("ledger.sqlite"))
-        .unwrap()
-        .execute("DELETE FROM monitored", [])
-        .unwrap();
+    end_runs(&operator);
     assert_eq!(operator.ok(&["prune"])["values"], 1);
     assert_has(text(&held_for(&operator, &web, "anything")["value"]), "no longer keeps");
 }
@@ -178,8 +175,7 @@ fn pruning_records_gives_their_room_back_and_does_so_in_a_ledger_of_the_first_re
     for is_old in [false, true] {
         let operator = alone();
         if is_old {
-            let ledger = rusqlite::Connection::open(operator.state.join("ledger.sqlite")).unwrap();
-            ledger.execute_batch("PRAGMA auto_vacuum = NONE; VACUUM").unwrap();
+            operator.tamper("PRAGMA auto_vacuum = NONE; VACUUM");
         }
         operator.promote("probe_look");
         fill(&operator);

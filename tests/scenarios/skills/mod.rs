@@ -17,9 +17,8 @@ use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use crate::support::{Client, Operator, assert_has, snapshot, text};
+use crate::support::{Client, Operator, assert_has, sha256, snapshot, text};
 
 const TRIAGE: &[u8] =
     b"\xef\xbb\xbf---\r\nname: triage\r\ndescription: Sorts new issues.\r\nowner: {team: core}\r\n---\r\n\
@@ -131,7 +130,7 @@ fn a_skill_is_served_as_sep_2640_describes() {
         let bytes = read(&mut client, &file["uri"]);
         assert_eq!(
             (&file["digest"], &file["size"]),
-            (&json!(format!("sha256:{}", hex::encode(Sha256::digest(&bytes)))), &json!(bytes.len()))
+            (&json!(format!("sha256:{}", sha256(&bytes))), &json!(bytes.len()))
         );
         served.insert(text(&file["uri"]).replace("%20", " ").replace("skill://guides/", ""), bytes);
     }

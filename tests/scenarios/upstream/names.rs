@@ -4,10 +4,9 @@ use std::fs;
 
 use regex::Regex;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use super::{Mock, names, tool};
-use crate::support::{Client, Operator, assert_has, text};
+use crate::support::{Client, Operator, assert_has, sha256, text};
 
 const LONG: &str = "query_weekly_regional_warehouse_shipment_delay_statistics";
 
@@ -48,7 +47,7 @@ fn a_tool_that_is_pinned_under_a_long_name_keeps_it_and_its_listing_keeps_its_di
     listing.as_object_mut().unwrap().shift_remove("names").unwrap();
     listing["format"] = 1.into();
     let (bytes, long) = (format!("{listing:#}\n"), format!("up_{LONG}"));
-    let digest = hex::encode(Sha256::digest(&bytes));
+    let digest = sha256(&bytes);
     fs::write(file.with_file_name(format!("up-{}.json", &digest[..12])), bytes).unwrap();
     let old = text(&pinned["digest"]).trim_start_matches("sha256:");
     mock.operator
